@@ -1,0 +1,82 @@
+//! The trait that every source of clusters implements.
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::{
+    evidence::cluster::{AuditEntry, LoadedImage},
+    model::{KubeVersion, Profile, ProviderKind},
+};
+
+/// The cluster that a run asks for.
+#[derive(Clone, Debug)]
+pub struct ClusterRequest {
+    pub provider: ProviderKind,
+    /// `None` leaves the choice to the provider.
+    pub kubernetes: Option<KubeVersion>,
+    pub profile: Profile,
+    /// Namespaces that the profile leaves alone.
+    pub profile_exempt: Vec<String>,
+    /// The provider's own configuration file; for `kubeconfig`, the kubeconfig.
+    pub config: Option<PathBuf>,
+    /// The node image of `kind` or `k3s`.
+    pub image: Option<String>,
+    /// The context that `kubeconfig` uses.
+    pub context: Option<String>,
+    /// Whether pods and image pulls may reach anything outside the cluster.
+    pub outside: bool,
+    /// Whether the cluster is to outlive this process.
+    pub keep: bool,
+}
+
+/// How to talk to a cluster as its administrator.
+#[derive(Clone)]
+pub struct Access {
+    /// Never retries by itself: callers own their deadlines.
+    pub client: kube::Client,
+    /// A file of the harness's own, for `kubectl`, `helm` and installers.
+    pub kubeconfig: PathBuf,
+    /// What the server says that it is.
+    pub version: KubeVersion,
+}
+
+/// A fault of the machine or the cluster, never of the stack.
+#[derive(Debug, thiserror::Error)]
+pub enum ClusterError {
+    #[error("the {provider} provider cannot {what}")]
+    Unsupported { provider: ProviderKind, what: &'static str },
+}
+
+/// A connection to something inside the cluster.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// A running cluster. Dropping it ends it too, so a cancelled run leaves nothing behind.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Usable at once for CustomResourceDefinitions; for anything else, after [`Provider::ready`].
+    fn access(&self) -> &Access;
+
+    /// Waits until the controllers are at work and, where pods run, the nodes are ready.
+    async fn ready(&self) -> Result<(), ClusterError>;
+
+    /// Puts the images of a Docker or OCI archive on every node.
+    async fn load_image(&self, archive: &Path) -> Result<Vec<LoadedImage>, ClusterError>;
+
+    /// Connects to a port of a node, as a client outside the cluster would.
+    async fn dial_node_port(&self, port: u16) -> Result<Box<dyn Stream>, ClusterError>;
+
+    /// The refusals in the audit log so far, or `None` where the harness cannot read one.
+    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError>;
+
+    /// Makes the garbage collector learn of new kinds now, which by itself takes it up to 40 s.
+    async fn restart_controllers(&self) -> Result<(), ClusterError>;
+
+    /// Resolves only if a part of the cluster dies.
+    async fn died(&self) -> ClusterError;
+
+    /// Ends the cluster and removes all that it made.
+    async fn stop(&self) -> Result<(), ClusterError>;
+}

@@ -1,0 +1,1 @@
+//! What an inference round trip showed.

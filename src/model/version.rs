@@ -1,0 +1,89 @@
+//! Kubernetes versions.
+
+use std::{borrow::Cow, fmt, str::FromStr};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// A Kubernetes 1.x version: a minor such as `1.34`, or a full one such as `1.34.3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct KubeVersion {
+    pub minor: u16,
+    pub patch: Option<u16>,
+}
+
+impl KubeVersion {
+    /// What a run uses when no version is asked for: the newest that is pinned.
+    pub const NEWEST: Self = Self::minor(34);
+
+    pub const fn minor(minor: u16) -> Self {
+        Self { minor, patch: None }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a Kubernetes version: write a minor such as 1.34, or a full version such as 1.34.3")]
+pub struct BadVersion(String);
+
+impl FromStr for KubeVersion {
+    type Err = BadVersion;
+
+    /// Also reads what servers report, such as `v1.30.3+k3s1`.
+    fn from_str(text: &str) -> Result<Self, BadVersion> {
+        let numbers = text.trim_start_matches('v').split(['+', '-']).next().unwrap_or_default();
+        match numbers.split('.').map(str::parse).collect::<Result<Vec<u16>, _>>().as_deref() {
+            Ok(&[1, minor]) => Ok(Self::minor(minor)),
+            Ok(&[1, minor, patch]) => Ok(Self { minor, patch: Some(patch) }),
+            _ => Err(BadVersion(text.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for KubeVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "1.{}", self.minor)?;
+        self.patch.map_or(Ok(()), |patch| write!(f, ".{patch}"))
+    }
+}
+
+impl TryFrom<String> for KubeVersion {
+    type Error = BadVersion;
+
+    fn try_from(text: String) -> Result<Self, BadVersion> {
+        text.parse()
+    }
+}
+
+impl From<KubeVersion> for String {
+    fn from(version: KubeVersion) -> Self {
+        version.to_string()
+    }
+}
+
+impl JsonSchema for KubeVersion {
+    fn schema_name() -> Cow<'static, str> {
+        "KubeVersion".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "number"], "description": "A minor such as 1.34, or a full version such as 1.34.3."})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("1.30", Some("1.30"))]
+    #[case("v1.34.3", Some("1.34.3"))]
+    #[case("v1.30.3+k3s1", Some("1.30.3"))]
+    #[case("2.0", None)]
+    #[case("latest", None)]
+    fn versions_are_read(#[case] text: &str, #[case] expected: Option<&str>) {
+        assert_eq!(text.parse::<KubeVersion>().ok().map(String::from).as_deref(), expected);
+    }
+}
