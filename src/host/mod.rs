@@ -1,1 +1,15 @@
 //! What the harness needs of the machine it runs on: programs, child processes and folders.
+
+mod files;
+mod http;
+mod process;
+pub mod programs;
+mod progress;
+mod scratch;
+
+pub use files::{FileError, cache_dir, replace_file};
+pub use http::{http_client, install_crypto};
+pub use process::{Captured, Daemon, Exit, Finished, RunError, RunOptions, run};
+pub use programs::ProgramError;
+pub use progress::Progress;
+pub use scratch::{Leftover, Scratch};

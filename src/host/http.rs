@@ -1,0 +1,22 @@
+//! The HTTP client for downloads.
+
+use std::time::Duration;
+
+/// Chooses the process's TLS implementation. Must precede any TLS client or server; harmless when repeated.
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but it is what kube links, and two providers clash"
+)]
+pub fn install_crypto() {
+    // An error means that one is installed already, by an earlier call or by the program that embeds us.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A client that trusts the system's roots, honours its proxy settings and gives up on a silent server.
+pub fn http_client() -> reqwest::ClientBuilder {
+    install_crypto();
+    reqwest::Client::builder()
+        .user_agent(concat!("shakedown/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(20))
+        .read_timeout(Duration::from_secs(60))
+}

@@ -1,0 +1,203 @@
+//! Deciding where each program comes from: `KUBEBUILDER_ASSETS`, a pinned package, Kubernetes' releases, or `PATH`.
+
+use std::{
+    env::{self, consts},
+    fs,
+    path::{self, Path, PathBuf},
+    process::Command,
+};
+
+use futures::future::try_join_all;
+
+use super::{
+    pins::{CLIENT, NODE, Pin, SERVER, fits, pinned_versions},
+    store::{Download, Format, ProgramError, Store, first_word},
+};
+use crate::{
+    host::{Progress, RunOptions, run},
+    model::KubeVersion,
+};
+
+const RELEASES: &str = "https://dl.k8s.io/release";
+
+/// The programs of a control plane.
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// Always a full version.
+    pub version: KubeVersion,
+    pub etcd: PathBuf,
+    pub api_server: PathBuf,
+    pub controller_manager: PathBuf,
+}
+
+/// What it takes besides a [`Server`] to run pods.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub scheduler: PathBuf,
+    pub kubelet: PathBuf,
+    pub kube_proxy: PathBuf,
+    pub kubeadm: PathBuf,
+    pub coredns: PathBuf,
+}
+
+/// With no version asked for: that of `KUBEBUILDER_ASSETS`, else the newest pinned.
+pub async fn server(asked: Option<KubeVersion>, progress: &Progress) -> Result<Server, ProgramError> {
+    let own = match asset("kube-apiserver") {
+        Some(path) => Some((version_of(&path).await?, path)),
+        None => None,
+    };
+    let own = own.filter(|(has, _)| asked.is_none_or(|asked| fits(asked, *has)));
+    let etcd = async {
+        match asset("etcd").filter(|_| own.is_some() || Pin::of("etcd").next().is_none()) {
+            Some(etcd) => Ok(etcd),
+            None => tool("etcd", "etcd", progress).await,
+        }
+    };
+    let kubernetes = async {
+        let Some((version, api_server)) = own.clone() else {
+            let version = resolve(SERVER, "kube-apiserver", asked.unwrap_or(KubeVersion::NEWEST)).await?;
+            let api_server = component(SERVER, "kube-apiserver", version, progress).await?;
+            return Ok((version, api_server, component(SERVER, "kube-controller-manager", version, progress).await?));
+        };
+        // envtest's folders have no controller manager.
+        Ok((version, api_server, asset_or_same_minor(SERVER, "kube-controller-manager", version, progress).await?))
+    };
+    let (etcd, (version, api_server, controller_manager)) = tokio::try_join!(etcd, kubernetes)?;
+    Ok(Server { version, etcd, api_server, controller_manager })
+}
+
+pub async fn node(version: KubeVersion, progress: &Progress) -> Result<Node, ProgramError> {
+    let (scheduler, kubelet, kube_proxy, kubeadm, coredns) = tokio::try_join!(
+        component(SERVER, "kube-scheduler", version, progress),
+        component(NODE, "kubelet", version, progress),
+        component(NODE, "kube-proxy", version, progress),
+        component(NODE, "kubeadm", version, progress),
+        tool("coredns", "coredns", progress),
+    )?;
+    Ok(Node { scheduler, kubelet, kube_proxy, kubeadm, coredns })
+}
+
+/// A kubectl of the server's minor.
+pub async fn kubectl(server: KubeVersion, progress: &Progress) -> Result<PathBuf, ProgramError> {
+    let minor = KubeVersion::minor(server.minor);
+    match Pin::matching(CLIENT, minor) {
+        Some(_) => component(CLIENT, "kubectl", minor, progress).await,
+        None => asset_or_same_minor(CLIENT, "kubectl", server, progress).await,
+    }
+}
+
+pub async fn kustomize(progress: &Progress) -> Result<PathBuf, ProgramError> {
+    tool("kustomize", "kustomize", progress).await
+}
+
+pub async fn helm(progress: &Progress) -> Result<PathBuf, ProgramError> {
+    tool("kubernetes-helm", "helm", progress).await
+}
+
+/// Fetches all that runs on these versions can need, so that they work offline.
+pub async fn prefetch(versions: &[KubeVersion], with_node: bool, progress: &Progress) -> Result<(), ProgramError> {
+    let clusters = versions.iter().map(|&asked| async move {
+        let (server, _) = tokio::try_join!(server(Some(asked), progress), kubectl(asked, progress))?;
+        if with_node {
+            node(server.version, progress).await?;
+        }
+        Ok(())
+    });
+    tokio::try_join!(try_join_all(clusters), kustomize(progress), helm(progress))?;
+    Ok(())
+}
+
+fn asset(program: &str) -> Option<PathBuf> {
+    let folder = path::absolute(env::var_os("KUBEBUILDER_ASSETS")?).ok()?;
+    Some(folder.join(program)).filter(|path| path.is_file())
+}
+
+async fn version_of(api_server: &Path) -> Result<KubeVersion, ProgramError> {
+    let mut command = Command::new(api_server);
+    command.arg("--version");
+    let finished = run(command, RunOptions::default()).await?;
+    finished.stdout.text().split_whitespace().find_map(|word| word.parse().ok()).ok_or_else(|| {
+        let reason = format!("{} does not tell its version ({})", api_server.display(), finished.complaint());
+        ProgramError::Unavailable { program: "kube-apiserver".into(), reason }
+    })
+}
+
+async fn asset_or_same_minor(
+    package: &str,
+    program: &'static str,
+    version: KubeVersion,
+    progress: &Progress,
+) -> Result<PathBuf, ProgramError> {
+    if let Some(path) = asset(program) {
+        return Ok(path);
+    }
+    let pinned = Pin::matching(package, KubeVersion::minor(version.minor));
+    component(package, program, pinned.map_or(version, |(_, pinned)| pinned), progress).await
+}
+
+/// A program that is not part of Kubernetes: pinned, or else the user's own.
+async fn tool(package: &str, program: &str, progress: &Progress) -> Result<PathBuf, ProgramError> {
+    match Pin::of(package).next() {
+        Some(pin) => Store::in_cache()?.program(&pin.download(), program, progress).await,
+        None => which::which(program).map_err(|_| ProgramError::Unavailable {
+            program: program.to_owned(),
+            reason: format!("none is pinned for {} on {}: install it on PATH", consts::OS, consts::ARCH),
+        }),
+    }
+}
+
+/// A program of Kubernetes: pinned, or else from the project's own releases.
+async fn component(
+    package: &str,
+    program: &'static str,
+    asked: KubeVersion,
+    progress: &Progress,
+) -> Result<PathBuf, ProgramError> {
+    let store = Store::in_cache()?;
+    if let Some((pin, _)) = Pin::matching(package, asked) {
+        return store.program(&pin.download(), program, progress).await;
+    }
+    let version = resolve(package, program, asked).await?;
+    let os = if consts::OS == "macos" { "darwin" } else { consts::OS };
+    let arch = match consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    let url = format!("{RELEASES}/v{version}/bin/{os}/{arch}/{program}");
+    let download =
+        Download { name: format!("{program}-{version}"), url, sha256: None, format: Format::Program(program) };
+    store.program(&download, program, progress).await.map_err(|error| unpinned(program, asked, error))
+}
+
+/// Makes a full version of a minor: the pinned one, one fetched before, or else its latest release.
+async fn resolve(package: &str, program: &str, asked: KubeVersion) -> Result<KubeVersion, ProgramError> {
+    if let Some((_, pinned)) = Pin::matching(package, asked) {
+        return Ok(pinned);
+    }
+    if package != CLIENT && !cfg!(target_os = "linux") {
+        let reason = "Kubernetes publishes it for Linux only: use --cluster kind, or set KUBEBUILDER_ASSETS".into();
+        return Err(ProgramError::Unavailable { program: program.to_owned(), reason });
+    }
+    let fetched = fs::read_dir(Store::in_cache()?.root).into_iter().flatten().flatten().filter_map(|entry| {
+        entry.file_name().to_str()?.strip_prefix(program)?.strip_prefix('-')?.parse::<KubeVersion>().ok()
+    });
+    if let Some(version) = asked.patch.map(|_| asked).or_else(|| fetched.filter(|has| fits(asked, *has)).max()) {
+        return Ok(version);
+    }
+    let latest = first_word(&format!("{RELEASES}/stable-{asked}.txt")).await;
+    latest.map_err(|error| unpinned(program, asked, error))?.parse().map_err(|_| ProgramError::Unavailable {
+        program: format!("{program} {asked}"),
+        reason: format!("{RELEASES} names no such release"),
+    })
+}
+
+/// Adds to a failed download what the user could ask for instead.
+fn unpinned(program: &str, asked: KubeVersion, error: ProgramError) -> ProgramError {
+    let ProgramError::Download { url, source } = error else { return error };
+    let cause = source.status().map_or_else(|| "cannot be reached".to_owned(), |status| format!("answers {status}"));
+    let pinned: Vec<_> = pinned_versions().iter().map(ToString::to_string).collect();
+    let choice = if pinned.is_empty() { String::new() } else { format!(", or choose one of {}", pinned.join(", ")) };
+    let reason = format!("it is not pinned, and {url} {cause}; set KUBEBUILDER_ASSETS{choice}");
+    ProgramError::Unavailable { program: format!("{program} {asked}"), reason }
+}

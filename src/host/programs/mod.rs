@@ -1,0 +1,10 @@
+//! The Kubernetes programs that the harness runs, each fetched once into the cache.
+
+mod archive;
+mod locate;
+mod pins;
+mod store;
+
+pub use locate::{Node, Server, helm, kubectl, kustomize, node, prefetch, server};
+pub use pins::pinned_versions;
+pub use store::ProgramError;
