@@ -1,8 +1,11 @@
 //! An end-to-end conformance harness for Kubernetes stacks.
 #![allow(dead_code, unused_imports)]
 
+mod check;
 mod cluster;
 mod evidence;
 mod host;
 mod inference;
+mod manifest;
 mod model;
+mod suite;

@@ -1,6 +1,10 @@
 //! What the cluster itself, and the harness's stand-ins in it, have to tell.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
+
+use crate::model::ObjectId;
 
 /// One request that the API server refused, from its audit log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,4 +27,17 @@ pub struct LoadedImage {
     /// The name by which a pod finds it.
     pub reference: String,
     pub digest: String,
+}
+
+/// What the stand-ins did in a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StandInLog {
+    /// The names of those that took part.
+    pub took_part: BTreeSet<String>,
+    /// Webhook configurations, CRDs and APIServices whose certificate or CA a stand-in supplied, because the
+    /// stack makes it at run time. Their TLS is not checked.
+    pub supplied: BTreeSet<ObjectId>,
+    /// How many calls the API server has made to them.
+    pub calls: u64,
 }

@@ -2,3 +2,10 @@
 
 pub mod cluster;
 pub mod inference;
+pub mod install;
+pub mod probe;
+mod run;
+pub mod scenario;
+pub mod snapshot;
+
+pub use run::{Evidence, Installer, Omission, Setting, Stage};

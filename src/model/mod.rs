@@ -1,7 +1,24 @@
 //! The vocabulary shared by every other module. Nothing here does I/O.
 
 mod axis;
+pub mod diff;
+mod field;
+mod finding;
+pub mod hook;
+mod id;
+mod object;
+mod origin;
+pub mod rbac;
+pub mod selector;
 mod version;
+pub mod wiring;
+mod workload;
 
 pub use axis::{ApplyMode, Depth, Phase, Profile, ProviderKind, Severity};
+pub use field::Field;
+pub use finding::{Finding, Symptom};
+pub use id::ObjectId;
+pub use object::{Object, Objects};
+pub use origin::{Lines, Origin, Source, SourceFile};
 pub use version::KubeVersion;
+pub use workload::Workload;

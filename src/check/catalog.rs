@@ -1,0 +1,16 @@
+//! The list of all checks.
+
+use super::{Check, idempotency};
+
+const FAMILIES: &[&[Check]] = &[idempotency::CHECKS];
+
+/// Every check, ordered by id.
+pub fn all() -> Vec<&'static Check> {
+    let mut checks: Vec<_> = FAMILIES.iter().copied().flatten().collect();
+    checks.sort_by_key(|check| check.id);
+    checks
+}
+
+pub fn find(id: &str) -> Option<&'static Check> {
+    all().into_iter().find(|check| check.id == id)
+}

@@ -1,0 +1,56 @@
+//! The evidence, with the views of it that most checks share.
+
+use std::{cell::OnceCell, ops::Deref};
+
+use crate::{
+    evidence::{Evidence, Stage},
+    model::{
+        Field, ObjectId, Objects, Profile,
+        rbac::{self, Permissions, Request},
+    },
+};
+
+/// What a rule is given. It dereferences to the [`Evidence`].
+pub struct Facts<'a> {
+    evidence: &'a Evidence,
+    /// The objects under judgement, as the user wrote them.
+    pub stack: &'a Objects,
+    /// All that a reference may resolve to: what is live, given and in the stack. The user's text wins.
+    pub world: &'a Objects,
+    accounts: OnceCell<Vec<Permissions<'a>>>,
+}
+
+impl<'a> Facts<'a> {
+    /// Works the views out once, and lends them to `then`.
+    pub fn with<T>(evidence: &Evidence, then: impl FnOnce(&Facts<'_>) -> T) -> T {
+        let stack = evidence.stack();
+        let given = Stage::objects_of(&evidence.given);
+        let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
+        then(&Facts { evidence, stack: &stack, world: &world, accounts: OnceCell::new() })
+    }
+
+    /// Whether one of the stack's own workloads runs as an account that is allowed the request.
+    pub fn stack_may(&self, request: Request<'_>) -> bool {
+        let accounts = self.accounts.get_or_init(|| rbac::of_workloads(self.world, self.stack));
+        accounts.iter().any(|permissions| permissions.allows(request))
+    }
+
+    /// The profile that holds in a namespace.
+    pub fn profile_in(&self, namespace: &str) -> Profile {
+        let exempt = namespace.starts_with("kube-") || self.setting.profile_exempt.iter().any(|name| name == namespace);
+        if exempt { Profile::Default } else { self.setting.profile }
+    }
+
+    /// A field of an object, as the user wrote it.
+    pub fn written(&self, id: &ObjectId, pointer: &str) -> Option<Field<'a>> {
+        Some(self.stack.get(id)?.at(pointer))
+    }
+}
+
+impl Deref for Facts<'_> {
+    type Target = Evidence;
+
+    fn deref(&self) -> &Evidence {
+        self.evidence
+    }
+}

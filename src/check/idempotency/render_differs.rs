@@ -1,0 +1,68 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::Installer,
+    model::{Depth, Finding, Phase, Symptom, diff},
+};
+
+pub const CHECK: Check = Check {
+    id: "idempotency/render-differs",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "Two renderings of the same input differ",
+    cause: "A template draws a password, a certificate or a timestamp afresh each time. Every upgrade, and every sync \
+            of a GitOps tool, then replaces the value under the pods that use it.",
+    cure: "take the value from the existing object with `lookup`, from the user's values, or from a controller",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    for stage in &facts.stages {
+        let Some(again) = &stage.rerendered else { continue };
+        out.judged();
+        // A chart may keep its values with `lookup`, which only a real second install shows.
+        let watched = facts.reinstall.as_ref().filter(|pass| stage.installer == Installer::Helm && pass.gap.is_none());
+        for object in &stage.objects {
+            if watched.is_some_and(|pass| pass.writes.iter().all(|write| write.object != *object.id())) {
+                continue;
+            }
+            let finding = match again.get(object.id()).map(|other| diff::of_content(object, other)) {
+                None => Finding::warning(format!("{} gets another name each time it is rendered", object.id().kind))
+                    .source(object.source_at("/metadata/name"))
+                    .key(&object.id().kind),
+                Some(changes) if changes.is_empty() => continue,
+                Some(changes) => Finding::warning(format!("{} is different each time it is rendered", object.id()))
+                    .at(&object.at(&changes[0].path))
+                    .diff(changes),
+            };
+            out.report(
+                finding.label("drawn afresh").phase(Phase::Render).explains(Symptom::Changed(object.id().clone())),
+            );
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::{Status, bench};
+
+    fn rendered_twice(first: &str, second: &str) -> crate::evidence::Evidence {
+        let secret =
+            |pin| format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{pin: {pin}}}}}");
+        let mut evidence = bench::linted(&secret(first));
+        evidence.stages[0].rerendered = Some(bench::objects(&secret(second)));
+        evidence
+    }
+
+    #[test]
+    fn a_generated_password_is_reported_without_its_value() {
+        let finding = CHECK.fires(&rendered_twice("hunter2", "hunter3"));
+        assert_eq!(finding.diff[0].path, "/stringData/pin");
+        assert!(!format!("{finding:?}").contains("hunter"));
+    }
+
+    #[test]
+    fn equal_renderings_pass() {
+        assert_eq!(CHECK.status(&rendered_twice("same", "same")), Status::Passed);
+    }
+}

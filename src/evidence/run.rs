@@ -1,0 +1,123 @@
+//! The evidence of one run as a whole.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    cluster::StandInLog,
+    install::{Pass, Refusal, Resource, Uninstall, Upgrade},
+    probe::ProbeEvidence,
+    scenario::ScenarioEvidence,
+    snapshot::SnapshotEvidence,
+};
+use crate::model::{ApplyMode, Depth, KubeVersion, Objects, Phase, Profile, Source};
+
+/// The conditions of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Setting {
+    /// The depth that the run reached.
+    pub depth: Depth,
+    pub kubernetes: KubeVersion,
+    pub profile: Profile,
+    /// Namespaces that the profile leaves alone.
+    pub profile_exempt: Vec<String>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self {
+            depth: Depth::Manifests,
+            kubernetes: KubeVersion::NEWEST,
+            profile: Profile::Default,
+            profile_exempt: Vec::new(),
+        }
+    }
+}
+
+/// What puts a stage on the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Installer {
+    Manifests(ApplyMode),
+    Helm,
+    /// Its objects are whatever it wrote, so they have no lines, and `lint` sees none.
+    Command,
+}
+
+/// One step of an install.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stage {
+    /// Its file, chart or command.
+    pub name: String,
+    /// Its line in the suite.
+    pub source: Option<Source>,
+    pub installer: Installer,
+    /// In the order of the files, duplicates included, each with its namespace filled in.
+    pub objects: Objects,
+    /// A second rendering, for a chart or a kustomization.
+    #[serde(default)]
+    pub rerendered: Option<Objects>,
+    /// How often the suite allows it to be tried again.
+    #[serde(default)]
+    pub retries: u32,
+}
+
+/// Why a phase left no evidence.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Omission {
+    /// It could have told something. The text says why it did not run, and how to make it.
+    NotRun(String),
+    /// It has nothing to tell in this run.
+    NotApplicable(String),
+}
+
+/// Everything that the checks may know.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Evidence {
+    pub setting: Setting,
+    /// What was on the cluster beforehand, by the suite's word. It is not judged.
+    pub given: Vec<Stage>,
+    /// The previous release, in an upgrade run.
+    pub previous: Vec<Stage>,
+    /// The stack.
+    pub stages: Vec<Stage>,
+    /// The first install of the stack. In an upgrade run, the upgrade.
+    pub install: Option<Pass>,
+    pub upgrade: Option<Upgrade>,
+    pub reinstall: Option<Pass>,
+    pub uninstall: Option<Uninstall>,
+    /// The cluster after the install and the scenarios: its own objects, pods and events too.
+    pub live: Objects,
+    /// What the API server served then.
+    pub served: Vec<Resource>,
+    /// Namespaces that the stack uses and nothing defines, so that the harness made them.
+    pub made_namespaces: Vec<String>,
+    pub stand_ins: StandInLog,
+    pub probe: ProbeEvidence,
+    pub scenarios: ScenarioEvidence,
+    pub snapshot: Option<SnapshotEvidence>,
+    pub omitted: BTreeMap<Phase, Omission>,
+}
+
+impl Evidence {
+    /// The objects of all the stack's stages.
+    pub fn stack(&self) -> Objects {
+        Stage::objects_of(&self.stages)
+    }
+
+    /// What the API server refused for good in the first install.
+    pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
+        self.install.iter().flat_map(|pass| &pass.refusals).filter(|refusal| !refusal.healed)
+    }
+}
+
+impl Stage {
+    pub fn objects_of(stages: &[Stage]) -> Objects {
+        stages.iter().flat_map(|stage| &stage.objects).collect()
+    }
+}

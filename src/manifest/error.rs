@@ -1,0 +1,47 @@
+//! What is wrong with the user's input.
+
+use std::fmt;
+
+use crate::model::Source;
+
+/// Input that cannot be used, with its file, line and cause. It ends the program with exit code 2.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct InputError {
+    pub file: String,
+    pub line: Option<u32>,
+    pub cause: String,
+    pub help: Option<String>,
+}
+
+impl InputError {
+    pub fn new(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self { file: file.to_string(), line: None, cause: cause.to_string(), help: None }
+    }
+
+    /// An error at a line, or at no place if the value came from the command line.
+    pub fn at(source: Option<Source>, cause: impl fmt::Display) -> Self {
+        match source {
+            Some(source) => Self::new(source.file, cause).line(source.line),
+            None => Self::new("", cause),
+        }
+    }
+
+    pub fn line(self, line: u32) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.file.as_str(), self.line) {
+            ("", _) => write!(f, "{}", self.cause)?,
+            (file, None) => write!(f, "{file}: {}", self.cause)?,
+            (file, Some(line)) => write!(f, "{file}:{line}: {}", self.cause)?,
+        }
+        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+    }
+}

@@ -1,0 +1,153 @@
+//! Field-level differences between two JSON values.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Field, Object};
+
+/// What stands in place of a Secret's value.
+pub const WITHHELD: &str = "<withheld>";
+
+/// One field that differs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// A JSON pointer: into the later value, or for a removed field into the earlier one.
+    pub path: String,
+    /// `None` if the field was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Value>,
+    /// `None` if the field was removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Value>,
+}
+
+/// The fields that differ. Empty exactly when the values are equal.
+pub fn between(before: &Value, after: &Value) -> Vec<Change> {
+    let mut changes = Vec::new();
+    walk(String::new(), Some(before), Some(after), &mut changes);
+    changes
+}
+
+/// What differs in two states of one object, less status and bookkeeping, with a Secret's values withheld.
+pub fn of_content(before: &Object, after: &Object) -> Vec<Change> {
+    const BOOKKEEPING: [&str; 8] = [
+        "/status",
+        "/metadata/managedFields",
+        "/metadata/resourceVersion",
+        "/metadata/generation",
+        "/metadata/uid",
+        "/metadata/creationTimestamp",
+        "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+        "/metadata/annotations/deployment.kubernetes.io~1revision",
+    ];
+    if before.json() == after.json() {
+        return Vec::new();
+    }
+    let content = |object: &Object| {
+        let mut json = object.json().clone();
+        BOOKKEEPING.iter().for_each(|pointer| remove(&mut json, pointer));
+        if json["metadata"]["annotations"].as_object().is_some_and(|annotations| annotations.is_empty()) {
+            remove(&mut json, "/metadata/annotations");
+        }
+        json
+    };
+    let mut changes = between(&content(before), &content(after));
+    if after.is("Secret") {
+        for change in changes.iter_mut().filter(|change| change.is_under("/data") || change.is_under("/stringData")) {
+            [&mut change.before, &mut change.after].into_iter().flatten().for_each(|value| *value = WITHHELD.into());
+        }
+    }
+    changes
+}
+
+/// Removes the entry of a map at a JSON pointer, if it is there.
+pub fn remove(json: &mut Value, pointer: &str) {
+    if let Some((parent, key)) = pointer.rsplit_once('/')
+        && let Some(Value::Object(map)) = json.pointer_mut(parent)
+    {
+        map.remove(&key.replace("~1", "/").replace("~0", "~"));
+    }
+}
+
+fn walk(path: String, before: Option<&Value>, after: Option<&Value>, changes: &mut Vec<Change>) {
+    match (before, after) {
+        _ if before == after => {}
+        (Some(Value::Object(before)), Some(Value::Object(after))) => {
+            for key in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+                walk(format!("{path}/{}", Field::escape(key)), before.get(key), after.get(key), changes);
+            }
+        }
+        (Some(Value::Array(before)), Some(Value::Array(after))) => {
+            // Lining up the equal ends keeps one inserted item from showing as a change to all that follow.
+            let head = before.iter().zip(after).take_while(|(a, b)| a == b).count();
+            let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+            let (before, after) = (&before[..before.len() - tail], &after[..after.len() - tail]);
+            for index in head..before.len().max(after.len()) {
+                walk(format!("{path}/{index}"), before.get(index), after.get(index), changes);
+            }
+        }
+        _ => changes.push(Change { path, before: before.cloned(), after: after.cloned() }),
+    }
+}
+
+impl Change {
+    /// Whether the change is at this pointer or inside it.
+    pub(crate) fn is_under(&self, pointer: &str) -> bool {
+        self.path.strip_prefix(pointer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// The path as people write it: `spec.ports[0].name`.
+    pub fn field(&self) -> String {
+        let mut field = String::new();
+        for step in self.path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")) {
+            match step {
+                _ if step.parse::<usize>().is_ok() => field += &format!("[{step}]"),
+                _ if step.contains(['.', '/']) => field += &format!("[{step:?}]"),
+                _ if field.is_empty() => field = step,
+                _ => field += &format!(".{step}"),
+            }
+        }
+        field
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let brief = |value: &Option<Value>| match value.as_ref().map(Value::to_string) {
+            None => "(absent)".to_owned(),
+            Some(text) if text.chars().count() > 80 => text.chars().take(77).chain("...".chars()).collect(),
+            Some(text) => text,
+        };
+        write!(f, "{}: {} -> {}", self.field(), brief(&self.before), brief(&self.after))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(changes: Vec<Change>) -> Vec<String> {
+        changes.iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn an_inserted_item_is_one_change() {
+        let changes = between(&json!({"a": {"x/y": [1, 3, 4]}}), &json!({"a": {"x/y": [1, 2, 3, 4]}}));
+        assert_eq!(shown(changes), [r#"a["x/y"][1]: (absent) -> 2"#]);
+    }
+
+    #[test]
+    fn a_changed_secret_shows_its_key_and_not_its_value() {
+        let secret = |value: &str, version: &str| {
+            let metadata = json!({"name": "s", "resourceVersion": version});
+            Object::new(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"pin": value}}))
+        };
+        let changes = of_content(&secret("MQ==", "1"), &secret("Mg==", "2"));
+        assert_eq!(shown(changes), [r#"data.pin: "<withheld>" -> "<withheld>""#]);
+    }
+}

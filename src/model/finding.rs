@@ -1,0 +1,150 @@
+//! One fault of a stack.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Field, Object, ObjectId, Phase, Severity, Source, diff::Change};
+
+/// Something that went wrong and that a more exact check may know the cause of.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Symptom {
+    /// The API server refused this object.
+    Refused(ObjectId),
+    /// This workload, CRD or APIService never settled.
+    Unsettled(ObjectId),
+    /// A hook that this webhook configuration, CRD or APIService declares could not be called.
+    Unreachable(ObjectId),
+    /// The second install changed this object.
+    Changed(ObjectId),
+}
+
+/// One cause of trouble, with its place and its cure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The id of the check, as `family/name`.
+    pub check: String,
+    /// An error was observed or is certain; a warning is a risk, or healed by itself.
+    pub severity: Severity,
+    /// When it shows.
+    pub phase: Phase,
+    /// The same in every run that has this fault, wherever its lines move.
+    pub fingerprint: String,
+    /// The object at fault.
+    pub object: Option<ObjectId>,
+    /// The line to change.
+    pub source: Option<Source>,
+    /// What will happen to a user.
+    pub message: String,
+    /// A few words on what is wrong with the line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The cluster's own words, where it spoke.
+    pub observed: Option<String>,
+    /// What to change.
+    pub help: Option<String>,
+    /// The fields that differ, where a difference is the fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<Change>,
+    /// Other objects that the fault or its cure involves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<ObjectId>,
+    #[serde(skip)]
+    pub(crate) key: String,
+    #[serde(skip)]
+    pub(crate) explains: Vec<Symptom>,
+    #[serde(skip)]
+    pub(crate) symptom: Option<Symptom>,
+}
+
+/// Checks build findings with these. The judge fills in `check` and `fingerprint`.
+impl Finding {
+    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            check: String::new(),
+            severity,
+            phase: Phase::Install,
+            fingerprint: String::new(),
+            object: None,
+            source: None,
+            message: message.into(),
+            label: None,
+            observed: None,
+            help: None,
+            diff: Vec::new(),
+            related: Vec::new(),
+            key: String::new(),
+            explains: Vec::new(),
+            symptom: None,
+        }
+    }
+
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    /// Blames a field: its object, and its line.
+    pub(crate) fn at(self, field: &Field<'_>) -> Self {
+        Self { object: Some(field.object.id().clone()), source: field.source(), ..self }
+    }
+
+    /// Blames a whole object, at the line of its name.
+    pub(crate) fn on(self, object: &Object) -> Self {
+        self.at(&object.at("/metadata/name"))
+    }
+
+    /// Blames an object by id. The judge finds its line, if the stack has one.
+    pub(crate) fn about(self, id: &ObjectId) -> Self {
+        Self { object: Some(id.clone()), ..self }
+    }
+
+    pub(crate) fn source(self, source: Option<Source>) -> Self {
+        Self { source, ..self }
+    }
+
+    pub(crate) fn phase(self, phase: Phase) -> Self {
+        Self { phase, ..self }
+    }
+
+    pub(crate) fn label(self, label: impl Into<String>) -> Self {
+        Self { label: Some(label.into()), ..self }
+    }
+
+    pub(crate) fn observed(self, observed: impl Into<String>) -> Self {
+        Self { observed: Some(observed.into()), ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn diff(self, diff: Vec<Change>) -> Self {
+        Self { diff, ..self }
+    }
+
+    pub(crate) fn related(mut self, id: &ObjectId) -> Self {
+        self.related.push(id.clone());
+        self
+    }
+
+    /// What tells this finding from others of its check on its object, such as a port or a
+    /// container's name. It goes into the fingerprint, so it holds no line and no generated name.
+    pub(crate) fn key(self, key: impl ToString) -> Self {
+        Self { key: key.to_string(), ..self }
+    }
+
+    /// Names this finding as the cause of a symptom. If a check reports that symptom, its finding
+    /// is folded into this one, which takes over its severity and, lacking any, the observed words.
+    pub(crate) fn explains(mut self, symptom: Symptom) -> Self {
+        self.explains.push(symptom);
+        self
+    }
+
+    /// Marks this finding as a mere symptom, to be reported only if no other finding explains it.
+    pub(crate) fn symptom(self, symptom: Symptom) -> Self {
+        Self { symptom: Some(symptom), ..self }
+    }
+}

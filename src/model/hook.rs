@@ -1,0 +1,145 @@
+//! Everything that the API server calls: admission webhooks, conversion webhooks and aggregated APIs.
+
+use super::{Field, Object, ObjectId, Objects};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookKind {
+    Mutating,
+    Validating,
+    Conversion,
+    AggregatedApi,
+}
+
+/// One callee of the API server, whichever API version declares it.
+#[derive(Clone, Debug)]
+pub struct Hook<'a> {
+    pub kind: HookKind,
+    /// The webhook configuration, CRD or APIService.
+    pub owner: &'a Object,
+    /// The name under which the API server speaks of it.
+    pub name: &'a str,
+    /// The entry of `webhooks`, a CRD's `conversion`, or an APIService's `spec`.
+    pub entry: Field<'a>,
+    /// What holds `service` and `caBundle`.
+    pub client: Field<'a>,
+}
+
+/// Where cert-manager's injector is told to get a CA. The field is the annotation.
+#[derive(Clone, Debug)]
+pub enum CaSource<'a> {
+    Secret(Field<'a>),
+    Certificate(Field<'a>),
+    ApiServer(Field<'a>),
+}
+
+impl<'a> Hook<'a> {
+    pub const OWNER_KINDS: [&'static str; 4] =
+        ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "CustomResourceDefinition", "APIService"];
+
+    pub fn all(objects: &'a Objects) -> impl Iterator<Item = Hook<'a>> {
+        Self::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind)).flat_map(Self::of)
+    }
+
+    /// The hooks that one object declares.
+    pub fn of(owner: &'a Object) -> Vec<Self> {
+        let admission = |kind| {
+            let hook = |entry: Field<'a>| Self {
+                kind,
+                owner,
+                name: entry.get("name").text(),
+                client: entry.get("clientConfig"),
+                entry,
+            };
+            owner.at("/webhooks").items().map(hook).collect()
+        };
+        let single = |kind, entry, client| vec![Self { kind, owner, name: owner.name(), entry, client }];
+        if owner.is("MutatingWebhookConfiguration") {
+            admission(HookKind::Mutating)
+        } else if owner.is("ValidatingWebhookConfiguration") {
+            admission(HookKind::Validating)
+        } else if owner.is("CustomResourceDefinition") && owner.at("/spec/conversion/strategy").text() == "Webhook" {
+            let entry = owner.at("/spec/conversion");
+            let client = entry.at("/webhook/clientConfig").or(entry.get("webhookClientConfig"));
+            single(HookKind::Conversion, entry, client)
+        } else if owner.is("APIService") && owner.at("/spec/service").exists() {
+            single(HookKind::AggregatedApi, owner.at("/spec"), owner.at("/spec"))
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The Service that is called and its port, unless the hook has a URL instead.
+    pub fn service(&self) -> Option<(ObjectId, i64)> {
+        let service = self.client.get("service");
+        let id = ObjectId::core("Service", service.get("namespace").text(), service.get("name").str()?);
+        Some((id, service.get("port").int().unwrap_or(443)))
+    }
+
+    /// The name that the served certificate must be valid for.
+    pub fn host(&self) -> Option<String> {
+        self.service().map(|(id, _)| format!("{}.{}.svc", id.name, id.namespace))
+    }
+
+    pub fn ca_bundle(&self) -> Field<'a> {
+        self.client.get("caBundle")
+    }
+
+    pub fn is_admission(&self) -> bool {
+        matches!(self.kind, HookKind::Mutating | HookKind::Validating)
+    }
+
+    pub fn skips_verification(&self) -> bool {
+        self.client.get("insecureSkipTLSVerify").bool() == Some(true)
+    }
+
+    /// Whether requests fail while the hook cannot be called.
+    pub fn fails_closed(&self) -> bool {
+        let by_default = !self.owner.api_version().ends_with("/v1beta1");
+        !self.is_admission() || self.entry.get("failurePolicy").str().map_or(by_default, |policy| policy == "Fail")
+    }
+
+    /// Whether an error of the API server says that this hook could not be called.
+    pub fn is_blamed_by(&self, message: &str) -> bool {
+        match self.kind {
+            HookKind::Mutating | HookKind::Validating => {
+                message.contains(&format!("failed calling webhook \"{}\"", self.name))
+            }
+            HookKind::Conversion => {
+                let group = self.owner.at("/spec/group").text();
+                let kind = self.owner.at("/spec/names/kind").text();
+                message.contains(&format!("conversion webhook for {group}/"))
+                    && message.contains(&format!("Kind={kind}"))
+            }
+            HookKind::AggregatedApi => false,
+        }
+    }
+}
+
+impl<'a> CaSource<'a> {
+    /// The annotation that the injector obeys: the first of these that is present, with no fallback.
+    pub fn of(owner: &'a Object) -> Option<Self> {
+        let annotation = |name: &str| {
+            let current = owner.annotation(&format!("cert-manager.io/{name}"));
+            Some(current.or(owner.annotation(&format!("certmanager.k8s.io/{name}")))).filter(Field::exists)
+        };
+        (annotation("inject-ca-from-secret").map(Self::Secret))
+            .or_else(|| annotation("inject-ca-from").map(Self::Certificate))
+            .or_else(|| annotation("inject-apiserver-ca").filter(|on| on.text() == "true").map(Self::ApiServer))
+    }
+
+    pub fn annotation(&self) -> &Field<'a> {
+        let (Self::Secret(field) | Self::Certificate(field) | Self::ApiServer(field)) = self;
+        field
+    }
+
+    /// The namespace and name that the annotation gives, if it is well formed.
+    pub fn reference(&self) -> Option<(&'a str, &'a str)> {
+        self.annotation().text().split_once('/')
+    }
+
+    /// The Secret or Certificate that is named, if it exists.
+    pub fn resolve<'o>(&self, objects: &'o Objects) -> Option<&'o Object> {
+        let (namespace, name) = self.reference()?;
+        objects.find(if matches!(self, Self::Secret(_)) { "Secret" } else { "Certificate" }, namespace, name)
+    }
+}

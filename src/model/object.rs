@@ -1,0 +1,237 @@
+//! Kubernetes objects of any kind, from a file or from a cluster.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use super::{Field, ObjectId, Origin, Source, Workload};
+
+/// An immutable object that is cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Object(Arc<(ObjectId, Stored)>);
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Stored {
+    json: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    origin: Option<Arc<Origin>>,
+}
+
+impl Object {
+    /// An object with no file behind it, such as one read from a cluster.
+    pub fn new(json: Value) -> Self {
+        Self::with_origin(json, None)
+    }
+
+    pub fn with_origin(json: Value, origin: Option<Arc<Origin>>) -> Self {
+        Self(Arc::new((ObjectId::of(&json), Stored { json, origin })))
+    }
+
+    /// A changed copy that still points at the same lines.
+    pub fn edited(&self, edit: impl FnOnce(&mut Value)) -> Self {
+        let mut json = self.json().clone();
+        edit(&mut json);
+        Self::with_origin(json, self.origin().cloned())
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.0.0
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.0.1.json
+    }
+
+    pub fn origin(&self) -> Option<&Arc<Origin>> {
+        self.0.1.origin.as_ref()
+    }
+
+    /// The field at a JSON pointer. It need not exist.
+    pub fn at(&self, pointer: &str) -> Field<'_> {
+        Field::root(self).at(pointer)
+    }
+
+    /// See [`ObjectId::is`].
+    pub fn is(&self, kind: &str) -> bool {
+        self.id().is(kind)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.id().name
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.id().namespace
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.json()["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.json()["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.json()["metadata"]["resourceVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn annotation(&self, key: &str) -> Field<'_> {
+        self.at("/metadata/annotations").get(key)
+    }
+
+    pub fn labels(&self) -> Field<'_> {
+        self.at("/metadata/labels")
+    }
+
+    /// The UIDs of the objects that own this one.
+    pub fn owners(&self) -> impl Iterator<Item = &str> {
+        self.json()["metadata"]["ownerReferences"].as_array().into_iter().flatten().filter_map(|o| o["uid"].as_str())
+    }
+
+    /// The entry of `status.conditions` with this type.
+    pub fn condition(&self, kind: &str) -> Option<Field<'_>> {
+        self.at("/status/conditions").items().find(|condition| condition.get("type").text() == kind)
+    }
+
+    pub fn has_condition(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.get("status").text() == "True")
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        !self.json()["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    /// Whether the harness made this object for its own ends.
+    pub fn is_of_harness(&self) -> bool {
+        self.json()["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "shakedown"
+    }
+
+    /// The line that holds the field at `pointer`, or the nearest thing around it.
+    pub fn source_at(&self, pointer: &str) -> Option<Source> {
+        let mut source = self.origin()?.source_at(pointer)?;
+        if self.is("Secret") {
+            source.text = None;
+        }
+        Some(source)
+    }
+}
+
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.1.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Stored::deserialize(deserializer).map(|stored| Self::with_origin(stored.json, stored.origin))
+    }
+}
+
+/// Objects in their order, with an index. One id may occur twice; lookups then find the later object.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Object>", into = "Vec<Object>")]
+pub struct Objects {
+    list: Vec<Object>,
+    by_id: HashMap<ObjectId, usize>,
+    by_kind: HashMap<String, Vec<usize>>,
+}
+
+impl Objects {
+    pub fn push(&mut self, object: Object) {
+        self.by_id.insert(object.id().clone(), self.list.len());
+        self.by_kind.entry(object.id().kind.clone()).or_default().push(self.list.len());
+        self.list.push(object);
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Object> {
+        self.list.iter()
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Option<&Object> {
+        self.by_id.get(id).map(|&index| &self.list[index])
+    }
+
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        self.by_id.contains_key(id)
+    }
+
+    /// The objects of a kind of Kubernetes or cert-manager, each id once.
+    pub fn of_kind<'a>(&'a self, kind: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let indexes = self.by_kind.get(kind).into_iter().flatten();
+        indexes.filter_map(|&index| {
+            let object = &self.list[index];
+            (object.is(&object.id().kind) && self.by_id[object.id()] == index).then_some(object)
+        })
+    }
+
+    /// One object of a kind of Kubernetes or cert-manager. `namespace` is empty for the cluster's own.
+    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Object> {
+        let group = &self.of_kind(kind).next()?.id().group;
+        self.get(&ObjectId::new(group, kind, namespace, name))
+    }
+
+    /// Everything that describes pods, less what a controller made from another such object.
+    pub fn workloads(&self) -> impl Iterator<Item = Workload<'_>> {
+        Workload::KINDS.iter().flat_map(|kind| self.of_kind(kind)).filter_map(Workload::of).filter(|w| !w.is_derived())
+    }
+
+    /// The definition of a custom kind.
+    pub fn definition_of(&self, id: &ObjectId) -> Option<&Object> {
+        self.of_kind("CustomResourceDefinition").find(|crd| {
+            let spec = &crd.json()["spec"];
+            spec["group"] == *id.group && spec["names"]["kind"] == *id.kind
+        })
+    }
+}
+
+impl Extend<Object> for Objects {
+    fn extend<I: IntoIterator<Item = Object>>(&mut self, objects: I) {
+        objects.into_iter().for_each(|object| self.push(object));
+    }
+}
+
+impl FromIterator<Object> for Objects {
+    fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
+        let mut all = Self::default();
+        all.extend(objects);
+        all
+    }
+}
+
+impl<'a> FromIterator<&'a Object> for Objects {
+    fn from_iter<I: IntoIterator<Item = &'a Object>>(objects: I) -> Self {
+        objects.into_iter().cloned().collect()
+    }
+}
+
+impl<'a> IntoIterator for &'a Objects {
+    type Item = &'a Object;
+    type IntoIter = std::slice::Iter<'a, Object>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl From<Vec<Object>> for Objects {
+    fn from(list: Vec<Object>) -> Self {
+        list.into_iter().collect()
+    }
+}
+
+impl From<Objects> for Vec<Object> {
+    fn from(objects: Objects) -> Self {
+        objects.list
+    }
+}

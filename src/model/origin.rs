@@ -1,0 +1,86 @@
+//! Where in the user's files a value stands.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+/// A line of one of the user's files.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// The path or URL, as the user gave it.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+    /// What the line says, unless it is very long or may hold a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// A file that was read. Its text is never stored, since it may hold Secrets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub name: Arc<str>,
+    #[serde(skip)]
+    pub text: Arc<str>,
+}
+
+impl SourceFile {
+    const LONGEST_QUOTE: usize = 200;
+
+    pub fn at(&self, line: u32) -> Source {
+        let text = self.text.lines().nth(line.saturating_sub(1) as usize).map(str::trim_end);
+        let text = text.filter(|text| text.len() <= Self::LONGEST_QUOTE).map(str::to_owned);
+        Source { file: self.name.to_string(), line, text }
+    }
+}
+
+/// The line of a value and of everything in it. List items are keyed by their index.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Lines {
+    #[serde(rename = "l")]
+    pub line: u32,
+    /// An index into [`Origin::files`].
+    #[serde(rename = "f", default)]
+    pub file: u16,
+    #[serde(rename = "c", default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<(Box<str>, Lines)>,
+}
+
+impl Lines {
+    pub fn child(&self, key: &str) -> Option<&Lines> {
+        self.children.iter().find(|(name, _)| **name == *key).map(|(_, lines)| lines)
+    }
+
+    /// The lines at a JSON pointer, or of the nearest thing around it that was written.
+    pub fn nearest(&self, pointer: &str) -> &Lines {
+        let mut lines = self;
+        for step in pointer.split('/').skip(1) {
+            match lines.child(&step.replace("~1", "/").replace("~0", "~")) {
+                Some(child) => lines = child,
+                None => break,
+            }
+        }
+        lines
+    }
+}
+
+/// The files that a document came from: one, unless overlays patched it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub files: Vec<SourceFile>,
+    pub lines: Lines,
+}
+
+impl Origin {
+    pub fn source_at(&self, pointer: &str) -> Option<Source> {
+        let lines = self.lines.nearest(pointer);
+        Some(self.files.get(usize::from(lines.file))?.at(lines.line))
+    }
+}

@@ -1,0 +1,122 @@
+//! Values that a suite writes as one string.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A duration such as `90s` or `5m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Timeout(pub Duration);
+
+impl Timeout {
+    /// Longer than any run, and short enough to add to a clock without overflow.
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+}
+
+impl std::str::FromStr for Timeout {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let duration = humantime::parse_duration(text);
+        let duration = duration.map_err(|_| format!("`{text}` is not a duration: write it like 90s or 5m"))?;
+        Ok(Self(duration.min(Self::LONGEST)))
+    }
+}
+
+impl TryFrom<String> for Timeout {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Timeout> for String {
+    fn from(timeout: Timeout) -> Self {
+        humantime::format_duration(timeout.0).to_string()
+    }
+}
+
+impl JsonSchema for Timeout {
+    fn schema_name() -> Cow<'static, str> {
+        "Timeout".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "description": "A duration such as 90s or 5m."})
+    }
+}
+
+/// A CEL expression that is true or false.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Condition {
+    pub text: String,
+    program: Arc<cel::Program>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{text}` cannot be evaluated: {cause}")]
+pub struct ConditionError {
+    text: String,
+    cause: String,
+}
+
+impl Condition {
+    /// Evaluates the expression. Each key of `variables` is a variable.
+    pub fn holds(&self, variables: &Value) -> Result<bool, ConditionError> {
+        let error = |cause: String| ConditionError { text: self.text.clone(), cause };
+        let mut context = cel::Context::default();
+        for (name, value) in variables.as_object().into_iter().flatten() {
+            context.add_variable_from_value(name, to_cel(value));
+        }
+        match self.program.execute(&context).map_err(|cause| error(cause.to_string()))? {
+            cel::Value::Bool(holds) => Ok(holds),
+            _ => Err(error("it is neither true nor false".into())),
+        }
+    }
+}
+
+/// Kubernetes gives whole numbers the type `int`; serde would make most of them `uint`.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(f64::NAN).into(), Into::into),
+        Value::String(text) => text.clone().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, value)| (key.clone(), to_cel(value)))
+            .collect::<std::collections::HashMap<_, _>>()
+            .into(),
+    }
+}
+
+impl TryFrom<String> for Condition {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let program = cel::Program::compile(&text).map_err(|errors| format!("not a CEL expression: {errors}"))?;
+        Ok(Self { text, program: Arc::new(program) })
+    }
+}
+
+impl From<Condition> for String {
+    fn from(condition: Condition) -> Self {
+        condition.text
+    }
+}
+
+impl JsonSchema for Condition {
+    fn schema_name() -> Cow<'static, str> {
+        "Condition".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "description": "A CEL expression that is true or false."})
+    }
+}
