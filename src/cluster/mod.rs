@@ -1,7 +1,23 @@
 //! Real clusters behind one trait, with the profiles and stand-ins that run in them.
 
+mod access;
 mod api;
+mod audit;
+mod components;
+mod control_plane;
+mod egress;
+mod error;
+mod facade;
+mod forward;
+mod own;
+mod pki;
+mod profile;
 mod provider;
+mod supervisor;
 
+pub use access::Access;
 pub use api::{Api, ApiError, Listing, MANAGER, Reply, WatchEvent, WriteOptions};
-pub use provider::{Access, ClusterError, ClusterRequest, Provider, Stream};
+pub use error::ClusterError;
+pub use facade::Cluster;
+pub use forward::connect;
+pub use provider::{Callback, ClusterRequest, Provider, Stream};

@@ -1,12 +1,17 @@
 //! The trait that every source of clusters implements.
 
-use std::path::{Path, PathBuf};
+use std::{
+    net::TcpListener,
+    path::{Path, PathBuf},
+};
 
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::{Access, ClusterError};
 use crate::{
     evidence::cluster::{AuditEntry, LoadedImage},
+    host::Scratch,
     model::{KubeVersion, Profile, ProviderKind},
 };
 
@@ -31,22 +36,28 @@ pub struct ClusterRequest {
     pub keep: bool,
 }
 
-/// How to talk to a cluster as its administrator.
-#[derive(Clone)]
-pub struct Access {
-    /// Never retries by itself: callers own their deadlines.
-    pub client: kube::Client,
-    /// A file of the harness's own, for `kubectl`, `helm` and installers.
-    pub kubeconfig: PathBuf,
-    /// What the server says that it is.
-    pub version: KubeVersion,
+impl ClusterRequest {
+    /// The provider's own choice of everything else.
+    pub fn new(provider: ProviderKind) -> Self {
+        Self {
+            provider,
+            kubernetes: None,
+            profile: Profile::Default,
+            profile_exempt: Vec::new(),
+            config: None,
+            image: None,
+            context: None,
+            outside: true,
+            keep: false,
+        }
+    }
 }
 
-/// A fault of the machine or the cluster, never of the stack.
-#[derive(Debug, thiserror::Error)]
-pub enum ClusterError {
-    #[error("the {provider} provider cannot {what}")]
-    Unsupported { provider: ProviderKind, what: &'static str },
+/// A socket of this process that the API server reaches as `https://<host>:<the socket's port>`.
+#[derive(Debug)]
+pub struct Callback {
+    pub listener: TcpListener,
+    pub host: String,
 }
 
 /// A connection to something inside the cluster.
@@ -58,6 +69,9 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 pub trait Provider: Send + Sync {
     /// Usable at once for CustomResourceDefinitions; for anything else, after [`Provider::ready`].
     fn access(&self) -> &Access;
+
+    /// The run's folder. Once that is kept, dropping the provider must leave the cluster alone.
+    fn scratch(&self) -> &Scratch;
 
     /// Waits until the controllers are at work and, where pods run, the nodes are ready.
     async fn ready(&self) -> Result<(), ClusterError>;
@@ -73,6 +87,14 @@ pub trait Provider: Send + Sync {
 
     /// Makes the garbage collector learn of new kinds now, which by itself takes it up to 40 s.
     async fn restart_controllers(&self) -> Result<(), ClusterError>;
+
+    /// Opens a socket for a webhook of the harness's own, or `None` where the API server cannot reach one.
+    async fn listen(&self) -> Result<Option<Callback>, ClusterError>;
+
+    /// Moves out of this process whatever the cluster needs in order to outlive it.
+    async fn keep(&self) -> Result<(), ClusterError> {
+        Ok(())
+    }
 
     /// Resolves only if a part of the cluster dies.
     async fn died(&self) -> ClusterError;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::ObjectId;
 
 /// One request that the API server refused, from its audit log.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct AuditEntry {
     pub user: String,

@@ -7,6 +7,10 @@ use std::{
     os::unix::process::CommandExt,
     path::Path,
     process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     thread::{self, JoinHandle},
 };
 
@@ -23,13 +27,17 @@ pub struct Exit {
     status: String,
     /// The last lines that it wrote.
     pub log: String,
+    /// Whether it was stopped or dropped.
+    pub asked_for: bool,
 }
 
 /// A child in a process group of its own. The group is killed when this is dropped or the harness dies, unless the
 /// scratch folder was kept.
 #[derive(Debug)]
 pub struct Daemon {
+    name: String,
     pid: u32,
+    ending: Arc<AtomicBool>,
     group: Group,
     exit: watch::Receiver<Option<Exit>>,
     /// A thread, not a task, so that dropping can wait for the end with or without a runtime.
@@ -66,11 +74,18 @@ impl Daemon {
         let mut child = retry_while_busy(|| command.spawn())?;
         let pid = child.id();
         let (ended, exit) = watch::channel(None);
+        let ending = Arc::new(AtomicBool::new(false));
+        let (asked_for, its_name) = (ending.clone(), name.clone());
         let waiter = thread::Builder::new().spawn(move || {
             let status = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-            ended.send_replace(Some(Exit { name, status, log: last_lines(&log_path).unwrap_or_default() }));
+            let log = last_lines(&log_path).unwrap_or_default();
+            ended.send_replace(Some(Exit { name: its_name, status, log, asked_for: asked_for.load(Ordering::SeqCst) }));
         })?;
-        Ok(Self { pid, group, exit, waiter: Some(waiter), scratch: scratch.clone() })
+        Ok(Self { name, pid, ending, group, exit, waiter: Some(waiter), scratch: scratch.clone() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn pid(&self) -> u32 {
@@ -88,8 +103,13 @@ impl Daemon {
 
     /// Kills the whole group, and waits for the process to end.
     pub async fn stop(&self) {
-        self.group.kill();
+        self.kill();
         self.exited().await;
+    }
+
+    fn kill(&self) {
+        self.ending.store(true, Ordering::SeqCst);
+        self.group.kill();
     }
 }
 
@@ -98,7 +118,7 @@ impl Drop for Daemon {
         if self.scratch.is_kept() {
             return self.group.release();
         }
-        self.group.kill();
+        self.kill();
         // The folder goes next, and nothing may still be writing to it.
         if let Some(waiter) = self.waiter.take() {
             let _ = waiter.join();

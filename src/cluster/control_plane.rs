@@ -1,0 +1,195 @@
+//! The `control-plane` provider: etcd, the API server and the controller manager as children of an ordinary user.
+
+use std::{
+    env::consts::ARCH,
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, Weak},
+};
+
+use async_trait::async_trait;
+use k8s_openapi::api::core::v1::Node;
+use kube::{Api, Client};
+
+use super::{
+    Access, Callback, ClusterError, ClusterRequest, Provider, Stream,
+    access::{self, LATE_HOOKS, until_controllers_work, until_garbage_is_collected, until_ready},
+    components::{Components, GO_TUNING, MASTERS, flags},
+    egress::Egress,
+    own,
+    supervisor::{Starting, Supervisor},
+};
+use crate::{
+    evidence::cluster::{AuditEntry, LoadedImage},
+    host::{
+        Daemon, Progress, Scratch,
+        programs::{self, Server},
+    },
+    model::{Profile, ProviderKind},
+};
+
+const KIND: ProviderKind = ProviderKind::ControlPlane;
+/// Another program may take a free port between our finding it and the server's binding it.
+const PORT_ATTEMPTS: u32 = 5;
+const CONTROLLERS: &str = "kube-controller-manager";
+const CONTROLLERS_KUBECONFIG: &str = "controllers.kubeconfig";
+
+pub struct ControlPlane {
+    access: Access,
+    /// The background start holds it only weakly, so that dropping the provider ends the processes at once.
+    parts: Arc<Parts>,
+    starting: Starting,
+}
+
+struct Parts {
+    programs: Server,
+    daemons: Supervisor,
+    components: Components,
+    scratch: Scratch,
+}
+
+impl ControlPlane {
+    /// Returns once CustomResourceDefinitions can be applied. The caller must serve the [`Egress`].
+    pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<(Self, Egress), ClusterError> {
+        let programs = programs::server(request.kubernetes, progress).await?;
+        let version = programs.version;
+        let scratch = Scratch::new(&KIND.to_string())?;
+        let egress = Egress::new(&scratch, version).await?;
+        let components = Components::prepare(&scratch, version, &[])?;
+        let parts = Arc::new(Parts { programs, daemons: Supervisor::default(), components, scratch });
+        let etcd = tuned(&parts.programs.etcd, parts.components.etcd());
+        parts.daemons.watch(Daemon::spawn("etcd", etcd, &parts.scratch)?);
+        let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request.profile, &egress)).await?;
+        let starting = Starting::spawn(KIND, finish_starting(Arc::downgrade(&parts), client.clone()));
+        Ok((Self { access: Access { client, kubeconfig, version }, parts, starting }, egress))
+    }
+}
+
+impl Parts {
+    async fn start_api_server(&self, profile: Profile, egress: &Egress) -> Result<(Client, PathBuf), ClusterError> {
+        self.components.until_etcd_listens().await?;
+        let mut attempt = 1;
+        loop {
+            let port = loopback()?.local_addr().map_err(ClusterError::Socket)?.port();
+            let url = format!("https://127.0.0.1:{port}");
+            let kubeconfig = self.components.kubeconfig("kubeconfig", &url, "shakedown", MASTERS)?;
+            self.components.kubeconfig(CONTROLLERS_KUBECONFIG, &url, "system:kube-controller-manager", MASTERS)?;
+            let mut args = self.components.api_server(Ipv4Addr::LOCALHOST.into(), port, profile);
+            // Loopback is no valid endpoint, and no kubelet will ever report the bare node ready.
+            args.extend(flags([
+                ("endpoint-reconciler-type", "none"),
+                ("disable-admission-plugins", "TaintNodesByCondition"),
+            ]));
+            let mut command = tuned(&self.programs.api_server, args);
+            egress.capture(&mut command, &self.scratch, self.programs.version)?;
+            let server = Daemon::spawn("kube-apiserver", command, &self.scratch)?;
+            let client = access::client(&kubeconfig).await?;
+            tokio::select! {
+                exit = server.exited() => {
+                    if attempt == PORT_ATTEMPTS || !exit.log.contains("address already in use") {
+                        return Err(exit.into());
+                    }
+                    attempt += 1;
+                }
+                answered = until_ready(&client, &LATE_HOOKS) => {
+                    answered?;
+                    self.daemons.watch(server);
+                    return Ok((client, kubeconfig));
+                }
+            }
+        }
+    }
+
+    fn start_controllers(&self) -> Result<(), ClusterError> {
+        let mut args = self.components.controller_manager(CONTROLLERS_KUBECONFIG);
+        // It would find the bare node dead, and taint it.
+        args.extend(flags([("controllers", "*,-nodelifecycle")]));
+        let command = tuned(&self.programs.controller_manager, args);
+        self.daemons.watch(Daemon::spawn(CONTROLLERS, command, &self.scratch)?);
+        Ok(())
+    }
+}
+
+fn tuned(program: &Path, args: Vec<String>) -> Command {
+    let mut command = Command::new(program);
+    command.args(args).envs(GO_TUNING);
+    command
+}
+
+fn loopback() -> Result<TcpListener, ClusterError> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(ClusterError::Socket)
+}
+
+/// A controller manager that starts before the server is ready backs off for a second.
+async fn finish_starting(parts: Weak<Parts>, client: Client) -> Result<(), ClusterError> {
+    until_ready(&client, &[]).await?;
+    let Some(running) = parts.upgrade() else { return Ok(()) };
+    running.start_controllers()?;
+    drop(running);
+    Api::<Node>::all(client.clone()).create(&own::post(), &bare_node()).await?;
+    until_controllers_work(&client).await
+}
+
+/// A DaemonSet makes no pod, and so shows no refusal, unless there is a node.
+fn bare_node() -> Node {
+    let arch = if ARCH == "aarch64" { "arm64" } else { "amd64" };
+    let labels = [
+        ("kubernetes.io/hostname", "shakedown"),
+        ("kubernetes.io/os", "linux"),
+        ("kubernetes.io/arch", arch),
+        ("beta.kubernetes.io/os", "linux"),
+        ("beta.kubernetes.io/arch", arch),
+        ("node-role.kubernetes.io/control-plane", ""),
+    ];
+    let mut metadata = own::metadata("shakedown");
+    metadata.labels.get_or_insert_default().extend(labels.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    Node { metadata, ..Node::default() }
+}
+
+#[async_trait]
+impl Provider for ControlPlane {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    fn scratch(&self) -> &Scratch {
+        &self.parts.scratch
+    }
+
+    async fn ready(&self) -> Result<(), ClusterError> {
+        self.parts.daemons.unless_dead(self.starting.wait()).await
+    }
+
+    async fn load_image(&self, _archive: &Path) -> Result<Vec<LoadedImage>, ClusterError> {
+        Err(ClusterError::Unsupported { provider: KIND, what: "load images: it runs no pods" })
+    }
+
+    async fn dial_node_port(&self, _port: u16) -> Result<Box<dyn Stream>, ClusterError> {
+        Err(ClusterError::Unsupported { provider: KIND, what: "reach a node port: it runs no pods" })
+    }
+
+    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError> {
+        Ok(Some(self.parts.components.refusals()?))
+    }
+
+    async fn restart_controllers(&self) -> Result<(), ClusterError> {
+        self.ready().await?;
+        self.parts.daemons.end(CONTROLLERS);
+        self.parts.start_controllers()?;
+        self.parts.daemons.unless_dead(until_garbage_is_collected(&self.access.client)).await
+    }
+
+    async fn listen(&self) -> Result<Option<Callback>, ClusterError> {
+        Ok(Some(Callback { listener: loopback()?, host: Ipv4Addr::LOCALHOST.to_string() }))
+    }
+
+    async fn died(&self) -> ClusterError {
+        self.parts.daemons.died().await.into()
+    }
+
+    async fn stop(&self) -> Result<(), ClusterError> {
+        self.parts.daemons.end_all();
+        Ok(())
+    }
+}
