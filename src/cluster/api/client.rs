@@ -21,6 +21,7 @@ const DEADLINE: Duration = Duration::from_secs(75);
 #[derive(Clone)]
 pub struct Api {
     pub(super) client: kube::Client,
+    pub(super) manager: &'static str,
     pub(super) discovered: Arc<Mutex<HashMap<String, Vec<Resource>>>>,
 }
 
@@ -61,7 +62,12 @@ impl ApiError {
 
 impl Api {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, discovered: Arc::default() }
+        Self { client, manager: super::MANAGER, discovered: Arc::default() }
+    }
+
+    /// The same server, written to under another field manager.
+    pub fn as_manager(&self, manager: &'static str) -> Self {
+        Self { manager, ..self.clone() }
     }
 
     /// Gets any path, such as that of an aggregated API.

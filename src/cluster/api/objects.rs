@@ -122,7 +122,7 @@ impl Api {
         (content_type, body): (&str, &Value),
         options: WriteOptions,
     ) -> Result<Reply, ApiError> {
-        query.push(("fieldManager", MANAGER));
+        query.push(("fieldManager", self.manager));
         query.extend(options.dry_run.then_some(("dryRun", "All")));
         let brief = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         let head = Request::builder().method(method).uri(with_query(path, &query)).header(CONTENT_TYPE, content_type);
