@@ -8,4 +8,6 @@ mod host;
 mod inference;
 mod manifest;
 mod model;
+mod report;
 mod suite;
+mod verdict;

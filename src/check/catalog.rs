@@ -1,8 +1,8 @@
 //! The list of all checks.
 
-use super::{Check, idempotency};
+use super::{Check, idempotency, snapshot, waiver};
 
-const FAMILIES: &[&[Check]] = &[idempotency::CHECKS];
+const FAMILIES: &[&[Check]] = &[idempotency::CHECKS, snapshot::CHECKS, &[waiver::CHECK]];
 
 /// Every check, ordered by id.
 pub fn all() -> Vec<&'static Check> {

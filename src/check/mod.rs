@@ -7,6 +7,8 @@ mod definition;
 mod facts;
 mod idempotency;
 mod judge;
+mod snapshot;
+pub mod waiver;
 
 pub use catalog::{all, find};
 pub use definition::{Check, Outcome};

@@ -1,0 +1,90 @@
+//! All the runs of one invocation: `report.json`.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Input, RunReport};
+use crate::verdict::{Baseline, Verdict};
+
+/// It rises only when a reader of the older version would misread the newer.
+pub(super) const SCHEMA_VERSION: u32 = 1;
+
+/// What one or more runs came to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this format.
+    pub schema_version: u32,
+    /// The gravest of the runs' verdicts.
+    pub verdict: Verdict,
+    /// The version of shakedown that made the runs.
+    pub tool_version: String,
+    /// When the report was made, in RFC 3339.
+    pub created: String,
+    /// Which part of the matrix this is, if not all of it.
+    pub(crate) shard: Option<Shard>,
+    /// The names of all the matrix's cells, in order, those of other shards too.
+    pub(crate) cells: Vec<String>,
+    /// What every shard has read, whichever cells fell to it.
+    pub(crate) inputs: Vec<Input>,
+    /// One for each cell and repetition.
+    pub runs: Vec<RunReport>,
+}
+
+impl Report {
+    /// The report of a whole matrix. For one shard, set `shard`, `cells` and `inputs` afterwards.
+    pub(crate) fn new(runs: Vec<RunReport>) -> Self {
+        let mut report = Self {
+            schema_version: SCHEMA_VERSION,
+            verdict: runs.iter().map(|run| run.verdict).max().unwrap_or(Verdict::Pass),
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            created: format!("{:.0}", jiff::Timestamp::now()),
+            runs,
+            ..Self::default()
+        };
+        report.cells = report.by_cell().iter().map(|runs| runs[0].name.clone()).collect();
+        report
+    }
+
+    /// The repetitions of each cell that ran, in order.
+    pub(super) fn by_cell(&self) -> Vec<Vec<&RunReport>> {
+        let mut cells: Vec<Vec<&RunReport>> = Vec::new();
+        for run in &self.runs {
+            match cells.iter_mut().find(|cell| cell[0].name == run.name) {
+                Some(cell) => cell.push(run),
+                None => cells.push(vec![run]),
+            }
+        }
+        cells
+    }
+
+    /// What `--baseline` takes from this report. Waived findings are no part of it: dropping a waiver is meant to show.
+    pub(crate) fn baseline(&self) -> Baseline {
+        self.runs.iter().flat_map(|run| &run.findings).collect()
+    }
+}
+
+/// One of several parts of a matrix, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.map(|(index, count)| Self { index, count }).filter(|s| (1..=s.count).contains(&s.index));
+        shard.ok_or_else(|| format!("`{text}` is not a shard: write I/N with I from 1 to N, such as 2/6"))
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}

@@ -1,0 +1,111 @@
+//! The verdict of one run.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Expected, Policy, Waived, expect, waive};
+use crate::{
+    check::{self, CheckResult, Judgement, Status},
+    evidence::Evidence,
+    model::{Depth, Finding, Phase, Severity},
+};
+
+/// How a run ended. Of several runs, the greatest counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// The stack conforms.
+    Pass,
+    /// The stack is at fault.
+    Fail,
+    /// The harness could not do its job, so nothing is proved.
+    #[default]
+    Error,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Decision {
+    pub verdict: Verdict,
+    pub reason: String,
+    pub checks: Vec<CheckResult>,
+    /// All that is not waived.
+    pub findings: Vec<Finding>,
+    /// The fingerprints of those findings that the baseline has too.
+    pub baselined: BTreeSet<String>,
+    pub waivers: Vec<Waived>,
+    pub expectations: Vec<Expected>,
+}
+
+/// `error` is what kept the harness from finishing the run. What was judged until then is kept.
+pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, error: Option<&str>) -> Decision {
+    let depth = evidence.setting.depth;
+    let expectations: Vec<_> = policy.expectations.iter().map(|e| expect::look_for(e, &judgement, depth)).collect();
+    let unchecked = policy.require.and_then(|required| left_unchecked(&judgement, evidence, required));
+    if error.is_none() {
+        waive::warn_of_unused(&mut judgement, &policy.waivers);
+    }
+    let waivers = waive::set_aside(&mut judgement, &policy.waivers);
+    let (known, new): (Vec<_>, Vec<_>) = judgement.findings.iter().partition(|f| policy.baseline.covers(f));
+
+    let (verdict, reason) = match (error, policy.require) {
+        (Some(error), _) => (Verdict::Error, error.to_owned()),
+        (None, Some(required)) if depth < required => {
+            (Verdict::Error, format!("depth {required} is required, and the run reached {depth}"))
+        }
+        _ if !expectations.is_empty() => expect::verdict(&expectations, policy.expect),
+        _ => {
+            let fails = new.iter().any(|finding| finding.severity >= policy.fail_on);
+            let waived = waivers.iter().map(|waiver| waiver.findings.len()).sum();
+            (if fails { Verdict::Fail } else { Verdict::Pass }, tally(&new, known.len(), waived))
+        }
+    };
+    // A broken install keeps later checks from running, and that is the stack's fault: a failure stands.
+    let (verdict, reason) = match unchecked {
+        Some(unchecked) if verdict == Verdict::Pass => (Verdict::Error, unchecked),
+        _ => (verdict, reason),
+    };
+    let baselined = known.iter().map(|finding| finding.fingerprint.clone()).collect();
+    let Judgement { checks, findings } = judgement;
+    Decision { verdict, reason, checks, findings, baselined, waivers, expectations }
+}
+
+/// Names the checks of the required depth that could not run.
+fn left_unchecked(judgement: &Judgement, evidence: &Evidence, required: Depth) -> Option<String> {
+    let lacks_evidence = |phase: Phase| {
+        let has_gap = phase == Phase::Reinstall && evidence.reinstall.as_ref().is_some_and(|pass| pass.gap.is_some());
+        has_gap || evidence.omitted.contains_key(&phase)
+    };
+    // Short of `pods`, a check that ran may leave a question to a deeper run, which was not asked for.
+    let was_due = |result: &&CheckResult| {
+        required == Depth::Pods
+            || check::find(&result.id).is_some_and(|c| c.depth <= required && c.needs.is_some_and(lacks_evidence))
+    };
+    let mut missed = judgement.checks.iter().filter(|result| result.status == Status::NotChecked).filter(was_due);
+    let first = missed.next()?;
+    let others = match missed.count() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let reason = first.reason.as_deref().unwrap_or_default();
+    Some(format!("depth {required} is required, and {}{others} could not be checked: {reason}", first.id))
+}
+
+fn tally(new: &[&Finding], baselined: usize, waived: usize) -> String {
+    let count = |severity| new.iter().filter(|finding| finding.severity == severity).count();
+    let parts = [
+        (count(Severity::Error), "error", "errors"),
+        (count(Severity::Warning), "warning", "warnings"),
+        (baselined, "in the baseline", "in the baseline"),
+        (waived, "waived", "waived"),
+    ];
+    let parts = parts.iter().filter(|(count, ..)| *count > 0);
+    let parts: Vec<_> = parts.map(|&(n, one, many)| format!("{n} {}", if n == 1 { one } else { many })).collect();
+    if parts.is_empty() { "no findings".into() } else { parts.join(", ") }
+}

@@ -1,0 +1,55 @@
+//! Sets waived findings aside, and notices waivers that have outlived their fault.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    check::{Judgement, Status, waiver},
+    model::Finding,
+    suite::policy::Waiver,
+};
+
+/// A waiver that was used, with all that it covered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Waived {
+    pub check: String,
+    pub object: Option<String>,
+    pub reason: String,
+    pub findings: Vec<Finding>,
+}
+
+/// Moves what the waivers cover out of the judgement. A finding that several cover goes to the first.
+pub(super) fn set_aside(judgement: &mut Judgement, waivers: &[Waiver]) -> Vec<Waived> {
+    let mut used = Vec::new();
+    for waiver in waivers {
+        let findings: Vec<_> = judgement.findings.extract_if(.., |finding| waiver.covers(finding)).collect();
+        for result in judgement.checks.iter_mut().filter(|result| findings.iter().any(|f| f.check == result.id)) {
+            let left = judgement.findings.iter().filter(|finding| finding.check == result.id);
+            result.status = Status::of(left).unwrap_or(Status::Waived);
+        }
+        if !findings.is_empty() {
+            let object = waiver.object.as_ref().map(ToString::to_string);
+            used.push(Waived { check: waiver.check.to_string(), object, reason: waiver.reason.clone(), findings });
+        }
+    }
+    used
+}
+
+/// Warns of each waiver that covers nothing although a check that it names has run.
+pub(super) fn warn_of_unused(judgement: &mut Judgement, waivers: &[Waiver]) {
+    let is_unused = |waiver: &&Waiver| {
+        let mut named = judgement.checks.iter().filter(|result| waiver.check.matches(&result.id)).peekable();
+        let could_tell = named.peek().is_none() || named.any(|result| result.status != Status::NotChecked);
+        could_tell && !judgement.findings.iter().any(|finding| waiver.covers(finding))
+    };
+    let describe = |waiver: &Waiver| match &waiver.object {
+        Some(object) => format!("{} on {object}", waiver.check),
+        None => waiver.check.to_string(),
+    };
+    let unused: Vec<_> = waivers.iter().filter(is_unused).map(|w| waiver::unused(&describe(w), &w.source)).collect();
+    if let Some(result) = judgement.checks.iter_mut().find(|result| result.id == waiver::CHECK.id)
+        && !waivers.is_empty()
+    {
+        result.status = Status::of(&unused).unwrap_or(Status::Passed);
+    }
+    judgement.findings.extend(unused);
+}
