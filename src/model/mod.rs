@@ -9,6 +9,7 @@ mod id;
 mod object;
 mod origin;
 pub mod rbac;
+pub mod scc;
 pub mod selector;
 mod version;
 pub mod wiring;

@@ -1,0 +1,175 @@
+//! Holding a pod against the constraints that its account may use.
+
+use serde_json::{Value, json};
+
+use super::{Constraint, UidRange, constraint::Users};
+use crate::model::{Field, Objects, Workload};
+
+const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+
+/// One setting that a constraint does not allow.
+#[derive(Clone, Debug)]
+pub struct Refusal<'a> {
+    pub field: Field<'a>,
+    /// Reads on from the field's name and value, as in "must be in the range [1, 9]".
+    pub reason: String,
+}
+
+/// What OpenShift would make of a workload's pods.
+#[derive(Clone, Debug)]
+pub struct Admission<'a> {
+    /// The first constraint that admits them, or else the one that comes nearest.
+    pub constraint: Constraint,
+    /// Empty if they are admitted.
+    pub refusals: Vec<Refusal<'a>>,
+    /// The namespace's.
+    pub range: UidRange,
+    fs_group: i64,
+    spec: Field<'a>,
+}
+
+impl<'a> Admission<'a> {
+    /// `objects` hold the namespace, the roles and bindings, and any constraints of the stack's own. A namespace that
+    /// is absent or names no range has the one that the `openshift` profile would assign.
+    pub fn of(objects: &Objects, workload: &Workload<'a>) -> Self {
+        let namespace = workload.object.namespace();
+        let annotated = |key| UidRange::parse(objects.find("Namespace", "", namespace)?.annotation(key).text());
+        let range = annotated(UidRange::ANNOTATION).unwrap_or_else(|| UidRange::assigned(namespace));
+        let fs_group = annotated(UidRange::GROUPS_ANNOTATION).unwrap_or(range).first;
+        let attempts = Constraint::usable_by(objects, &workload.account()).into_iter().map(|constraint| {
+            let mut attempt = Self { constraint, refusals: Vec::new(), range, fs_group, spec: workload.spec() };
+            attempt.judge();
+            attempt
+        });
+        attempts.min_by_key(|attempt| attempt.refusals.len()).expect("every account may use restricted-v2")
+    }
+
+    /// The UID that a container gets if neither it nor its pod names one. `None` leaves it to the image.
+    pub fn default_uid(&self) -> Option<i64> {
+        self.allowed_uids().map(|uids| uids.first)
+    }
+
+    fn allowed_uids(&self) -> Option<UidRange> {
+        match self.constraint.users {
+            Users::OfNamespace => Some(self.range),
+            Users::Between(first, last) => Some(UidRange { first, last }),
+            Users::NonRoot | Users::Any => None,
+        }
+    }
+
+    fn refuse(&mut self, field: Field<'a>, reason: impl Into<String>) {
+        self.refusals.push(Refusal { field, reason: reason.into() });
+    }
+
+    /// Refuses a switch that is on.
+    fn forbid(&mut self, field: Field<'a>, allowed: bool) {
+        if !allowed && field.bool() == Some(true) {
+            self.refuse(field, "is not allowed");
+        }
+    }
+
+    /// What is unset is never refused: the defaults fill it with something allowed.
+    fn judge(&mut self) {
+        let spec = self.spec.clone();
+        self.judge_context(&spec.get("securityContext"));
+        let fs_group = spec.at("/securityContext/fsGroup");
+        if !self.constraint.any_fs_group && fs_group.int().is_some_and(|group| group != self.fs_group) {
+            self.refuse(fs_group, format!("is not an allowed group: must be {}", self.fs_group));
+        }
+        self.forbid(spec.get("hostNetwork"), self.constraint.host_network);
+        self.forbid(spec.get("hostPID"), self.constraint.host_processes);
+        self.forbid(spec.get("hostIPC"), self.constraint.host_processes);
+        for (kind, source) in spec.get("volumes").items().flat_map(|volume| volume.entries()) {
+            if kind != "name" && source.exists() && !self.constraint.allows_volume(kind) {
+                self.refuse(source, format!("{kind} volumes are not allowed"));
+            }
+        }
+        for container in CONTAINER_LISTS.iter().flat_map(|list| spec.get(list).items()) {
+            self.judge_container(&container);
+        }
+    }
+
+    fn judge_container(&mut self, container: &Field<'a>) {
+        let context = container.get("securityContext");
+        self.judge_context(&context);
+        self.forbid(context.get("privileged"), self.constraint.privileged);
+        self.forbid(context.get("allowPrivilegeEscalation"), !self.constraint.hardened);
+        for capability in context.at("/capabilities/add").items() {
+            if !self.constraint.allows_capability(capability.text()) {
+                self.refuse(capability, "capability may not be added");
+            }
+        }
+        for port in container.get("ports").items().map(|port| port.get("hostPort")) {
+            if !self.constraint.host_ports && port.int().is_some_and(|port| port > 0) {
+                self.refuse(port, "host ports are not allowed");
+            }
+        }
+    }
+
+    /// The settings that pods and containers have in common.
+    fn judge_context(&mut self, context: &Field<'a>) {
+        let user = context.get("runAsUser");
+        match (user.int(), self.allowed_uids()) {
+            (Some(uid), Some(uids)) if !uids.contains(uid) => {
+                self.refuse(user, format!("must be in the ranges: [{}, {}]", uids.first, uids.last));
+            }
+            (Some(0), _) if self.constraint.users == Users::NonRoot => self.refuse(user, "must not be root"),
+            _ => {}
+        }
+        let seccomp = context.at("/seccompProfile/type");
+        if !self.constraint.any_seccomp && seccomp.str().is_some_and(|profile| profile != "RuntimeDefault") {
+            self.refuse(seccomp, "only the default seccomp profile is allowed");
+        }
+    }
+
+    /// The pod's spec with the constraint's defaults. Filling them in again changes nothing.
+    pub fn defaulted(&self) -> Value {
+        let mut spec = self.spec.value.clone();
+        if !self.constraint.any_fs_group {
+            fill(&mut spec, &["securityContext", "fsGroup"], self.fs_group.into());
+        }
+        if self.constraint.hardened {
+            fill(&mut spec, &["securityContext", "seccompProfile"], json!({"type": "RuntimeDefault"}));
+        }
+        let pod = self.spec.get("securityContext");
+        for list in CONTAINER_LISTS {
+            for container in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+                self.default_container(container, pod.value);
+            }
+        }
+        spec
+    }
+
+    fn default_container(&self, container: &mut Value, pod: &Value) {
+        let mut set = |key, value: Value| {
+            if pod[key].is_null() {
+                fill(container, &["securityContext", key], value);
+            }
+        };
+        if let Some(uid) = self.default_uid() {
+            set("runAsUser", uid.into());
+            // OpenShift leaves this to the runtime, which knows no group for such a user. Not every runtime picks 0.
+            set("runAsGroup", 0.into());
+        }
+        if self.constraint.users == Users::NonRoot || self.default_uid().is_some_and(|uid| uid > 0) {
+            set("runAsNonRoot", true.into());
+        }
+        if self.constraint.hardened {
+            fill(container, &["securityContext", "allowPrivilegeEscalation"], false.into());
+            fill(container, &["securityContext", "capabilities", "drop"], json!([]));
+            let dropped = container.pointer_mut("/securityContext/capabilities/drop").and_then(Value::as_array_mut);
+            if let Some(dropped) = dropped.filter(|dropped| !dropped.contains(&"ALL".into())) {
+                dropped.push("ALL".into());
+            }
+        }
+    }
+}
+
+/// Sets a nested field that is unset, and leaves anything malformed alone.
+fn fill(target: &mut Value, path: &[&str], value: Value) {
+    match path {
+        [] if target.is_null() => *target = value,
+        [key, rest @ ..] if target.is_null() || target.is_object() => fill(&mut target[*key], rest, value),
+        _ => {}
+    }
+}

@@ -1,0 +1,181 @@
+//! What one constraint allows, and which constraints an account may use.
+
+use std::cmp::Reverse;
+
+use crate::model::{
+    Object, ObjectId, Objects,
+    rbac::{Permissions, Request},
+};
+
+pub const GROUP: &str = "security.openshift.io";
+pub const KIND: &str = "SecurityContextConstraints";
+pub const RESOURCE: &str = "securitycontextconstraints";
+/// With a built-in constraint's name, the name of the ClusterRole that grants it.
+pub const ROLE_PREFIX: &str = "system:openshift:scc:";
+
+const SAFE_VOLUMES: [&str; 9] = [
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "ephemeral",
+    "image",
+    "persistentVolumeClaim",
+    "projected",
+    "secret",
+];
+
+/// The UIDs that a container may run as, from the fewest to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Users {
+    Between(i64, i64),
+    OfNamespace,
+    NonRoot,
+    Any,
+}
+
+/// The part of a `SecurityContextConstraints` that does not need SELinux.
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    pub name: String,
+    priority: i64,
+    pub(super) users: Users,
+    pub(super) any_fs_group: bool,
+    /// Drops all capabilities, forbids privilege escalation, and sets the default seccomp profile.
+    pub(super) hardened: bool,
+    pub(super) privileged: bool,
+    pub(super) host_network: bool,
+    pub(super) host_ports: bool,
+    pub(super) host_processes: bool,
+    pub(super) any_seccomp: bool,
+    /// Beyond those that every constraint allows.
+    capabilities: Vec<String>,
+    volumes: Vec<String>,
+}
+
+impl Constraint {
+    /// The one that every account may use.
+    fn restricted() -> Self {
+        Self {
+            name: "restricted-v2".into(),
+            priority: 0,
+            users: Users::OfNamespace,
+            any_fs_group: false,
+            hardened: true,
+            privileged: false,
+            host_network: false,
+            host_ports: false,
+            host_processes: false,
+            any_seccomp: false,
+            capabilities: Vec::new(),
+            volumes: Vec::new(),
+        }
+    }
+
+    /// Those that OpenShift ships, `restricted-v2` first.
+    pub fn built_in() -> Vec<Self> {
+        let list = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
+        let v2 = |name: &str| Self { name: name.into(), ..Self::restricted() };
+        let v1 = |name| Self { hardened: false, ..v2(name) };
+        let nonroot = |base| Self { users: Users::NonRoot, any_fs_group: true, ..base };
+        let anyuid = |base| Self { users: Users::Any, any_fs_group: true, ..base };
+        let network = |base| Self { host_network: true, host_ports: true, ..base };
+        let host = |base| Self { host_processes: true, volumes: list(&["hostPath"]), ..network(base) };
+        let everything = list(&["*"]);
+        vec![
+            Self::restricted(),
+            v1("restricted"),
+            nonroot(v2("nonroot-v2")),
+            nonroot(v1("nonroot")),
+            Self { priority: 10, ..anyuid(v1("anyuid")) },
+            network(v2("hostnetwork-v2")),
+            network(v1("hostnetwork")),
+            Self { volumes: list(&["hostPath", "nfs"]), ..anyuid(v1("hostmount-anyuid")) },
+            host(v1("hostaccess")),
+            Self {
+                privileged: true,
+                any_seccomp: true,
+                capabilities: Vec::clone(&everything),
+                volumes: everything,
+                ..anyuid(host(v1("privileged")))
+            },
+        ]
+    }
+
+    /// One that a stack defines.
+    fn defined_by(object: &Object) -> Self {
+        let allows = |key: &str| object.json()[key] == true;
+        let list = |pointer| object.at(pointer).strings().map(String::from).collect::<Vec<_>>();
+        let user = object.at("/runAsUser");
+        let bound = |key| user.get(key).or(user.get("uid")).int();
+        let users = match (user.get("type").text(), bound("uidRangeMin").zip(bound("uidRangeMax"))) {
+            ("RunAsAny", _) => Users::Any,
+            ("MustRunAsNonRoot", _) => Users::NonRoot,
+            (_, Some((first, last))) => Users::Between(first, last),
+            (_, None) => Users::OfNamespace,
+        };
+        Self {
+            name: object.name().into(),
+            priority: object.at("/priority").int().unwrap_or(0),
+            users,
+            any_fs_group: object.at("/fsGroup/type").text() != "MustRunAs" || object.at("/fsGroup/ranges").exists(),
+            hardened: object.at("/allowPrivilegeEscalation").bool() == Some(false)
+                && list("/requiredDropCapabilities").contains(&"ALL".into()),
+            privileged: allows("allowPrivilegedContainer"),
+            host_network: allows("allowHostNetwork"),
+            host_ports: allows("allowHostPorts"),
+            host_processes: allows("allowHostPID") || allows("allowHostIPC"),
+            any_seccomp: list("/seccompProfiles").iter().any(|profile| profile != "runtime/default"),
+            capabilities: [list("/allowedCapabilities"), list("/defaultAddCapabilities")].concat(),
+            volumes: [
+                list("/volumes"),
+                allows("allowHostDirVolumePlugin").then(|| "hostPath".into()).into_iter().collect(),
+            ]
+            .concat(),
+        }
+    }
+
+    /// Those that an account may use, in the order in which they are tried: by priority, then the strictest first.
+    pub fn usable_by(objects: &Objects, account: &ObjectId) -> Vec<Self> {
+        let permissions = Permissions::of(objects, account);
+        let granted = |name: &str| {
+            let request = Request {
+                name: Some(name),
+                namespace: Some(&account.namespace),
+                ..Request::new("use", GROUP, RESOURCE)
+            };
+            let grants = |binding: &&Object| {
+                binding.at("/roleRef/name").text().strip_prefix(ROLE_PREFIX) == Some(name)
+                    && ["", account.namespace.as_str()].contains(&binding.namespace())
+            };
+            name == "restricted-v2" || permissions.allows(request) || permissions.unresolved.iter().any(grants)
+        };
+        let defined = objects.iter().filter(|object| object.id().kind == KIND && object.id().group == GROUP);
+        let defined = defined.filter(|object| granted(object.name()) || lists(object, account)).map(Self::defined_by);
+        let mut usable: Vec<_> = Self::built_in().into_iter().filter(|c| granted(&c.name)).chain(defined).collect();
+        usable
+            .sort_by_key(|c| (Reverse(c.priority), c.privileged, c.host_ports, c.volumes.len(), c.users, !c.hardened));
+        usable
+    }
+
+    pub(super) fn allows_capability(&self, name: &str) -> bool {
+        name == "NET_BIND_SERVICE" || includes(&self.capabilities, name)
+    }
+
+    pub(super) fn allows_volume(&self, kind: &str) -> bool {
+        SAFE_VOLUMES.contains(&kind) || includes(&self.volumes, kind)
+    }
+}
+
+fn includes(list: &[String], wanted: &str) -> bool {
+    list.iter().any(|entry| entry == "*" || entry == wanted)
+}
+
+/// Whether a constraint grants itself to the account, by its own `users` or `groups`.
+fn lists(constraint: &Object, account: &ObjectId) -> bool {
+    let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
+    let groups =
+        ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{}", account.namespace)];
+    constraint.at("/users").strings().any(|name| name == user)
+        || constraint.at("/groups").strings().any(|name| groups.contains(&name))
+}
