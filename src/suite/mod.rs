@@ -2,5 +2,9 @@
 
 pub mod policy;
 mod scalar;
+mod scenario;
+pub mod step;
 
 pub use scalar::{Condition, Timeout};
+pub use scenario::{Gateway, Port, Scenario, ScenarioNamespace};
+pub use step::Step;

@@ -1,0 +1,230 @@
+//! One step of a scenario: which kind it is, and the keys that all kinds share.
+
+mod objects;
+mod requests;
+mod short;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::short::{Short, Shorthand};
+pub use self::{
+    objects::{Assert, Objects, Patch, PatchType, Reject, Selector, Subject},
+    requests::{Address, Http, Infer, Route},
+};
+use super::{Condition, Timeout};
+
+/// One thing to do or to see. It has exactly one of the keys from `apply` to `command`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "StepKeys", into = "StepKeys")]
+pub struct Step {
+    pub name: Option<String>,
+    pub timeout: Option<Timeout>,
+    pub when: Option<Condition>,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Apply(Objects),
+    Patch(Patch),
+    Delete(Objects),
+    Assert(Assert),
+    Reject(Reject),
+    Http(Http),
+    Infer(Infer),
+    Logs(Logs),
+    Command(Command),
+}
+
+impl Action {
+    /// Whether doing it again changes nothing in the cluster.
+    pub fn is_read_only(&self) -> bool {
+        match self {
+            Self::Assert(_) | Self::Reject(_) | Self::Infer(_) | Self::Logs(_) => true,
+            Self::Http(http) => http.is_read_only(),
+            Self::Apply(_) | Self::Patch(_) | Self::Delete(_) | Self::Command(_) => false,
+        }
+    }
+}
+
+/// Text to wait for in the logs of some pods. Give `target` or `selector`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Logs {
+    /// A pod, or a workload or Service that selects pods, as KIND/NAME.
+    pub target: Option<String>,
+    /// The pods' labels.
+    pub selector: Option<Selector>,
+    /// Default: the scenario's.
+    pub namespace: Option<String>,
+    /// Default: every container, init containers too.
+    pub container: Option<String>,
+    /// The text, within one line.
+    pub contains: String,
+}
+
+/// A program to run with KUBECONFIG set.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Command {
+    /// A command line for `sh`, run in the suite's folder.
+    pub run: String,
+    /// More environment variables.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// A JUnit file that the program writes. Its test cases are taken into the report.
+    pub junit: Option<PathBuf>,
+}
+
+impl Shorthand for Command {
+    const TEXT: &'static str = "a command line";
+
+    fn from_text(run: String) -> Self {
+        Self { run, ..Self::default() }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(inline)]
+struct StepKeys {
+    /// What reports call the step. Default: its kind and subject.
+    name: Option<String>,
+    /// How long the step may take. Default: 5m for `assert`, `logs` and `eventually`; 30m for `command`; else 1m.
+    timeout: Option<Timeout>,
+    /// The step runs only if this CEL expression holds.
+    when: Option<Condition>,
+    /// Fill in variables in the step's file. Off by default, since manifests hold shell text.
+    #[serde(default)]
+    substitute: bool,
+    /// Creates or updates objects, by server-side apply.
+    apply: Option<Short<Objects>>,
+    /// Changes some fields of objects that exist.
+    patch: Option<Short<Patch>>,
+    /// Deletes objects, and waits until they are gone.
+    delete: Option<Short<Objects>>,
+    /// Waits until objects match.
+    assert: Option<Short<Assert>>,
+    /// Expects the API server or a webhook to refuse objects.
+    reject: Option<Short<Reject>>,
+    /// Sends an HTTP request.
+    http: Option<Short<Http>>,
+    /// Sends one input to a model in each protocol, and checks the answers and the protocols' duties.
+    infer: Option<Infer>,
+    /// Waits for text in a container's log.
+    logs: Option<Logs>,
+    /// Runs a program with KUBECONFIG set.
+    command: Option<Short<Command>>,
+}
+
+impl TryFrom<StepKeys> for Step {
+    type Error = String;
+
+    fn try_from(keys: StepKeys) -> Result<Self, String> {
+        let actions = [
+            keys.apply.map(|short| Action::Apply(short.0)),
+            keys.patch.map(|short| Action::Patch(short.0)),
+            keys.delete.map(|short| Action::Delete(short.0)),
+            keys.assert.map(|short| Action::Assert(short.0)),
+            keys.reject.map(|short| Action::Reject(short.0)),
+            keys.http.map(|short| Action::Http(short.0)),
+            keys.infer.map(Action::Infer),
+            keys.logs.map(Action::Logs),
+            keys.command.map(|short| Action::Command(short.0)),
+        ];
+        let mut actions = actions.into_iter().flatten();
+        let (Some(mut action), None) = (actions.next(), actions.next()) else {
+            return Err(
+                "a step has exactly one of apply, patch, delete, assert, reject, http, infer, logs and command".into(),
+            );
+        };
+        match &mut action {
+            Action::Apply(step) | Action::Delete(step) => step.validate(keys.substitute)?,
+            Action::Patch(step) => step.validate(keys.substitute)?,
+            Action::Assert(step) => step.validate(keys.substitute)?,
+            Action::Reject(step) => step.validate(keys.substitute)?,
+            _ if keys.substitute => return Err("`substitute` is for steps that read objects from a file".into()),
+            Action::Http(step) => step.validate()?,
+            Action::Infer(step) => step.validate()?,
+            Action::Logs(step) if step.target.is_some() == step.selector.is_some() => {
+                return Err("`logs` takes either `target` or `selector`".into());
+            }
+            Action::Logs(step) => step.target.as_deref().map_or(Ok(()), requests::validate_target)?,
+            Action::Command(step) if step.run.trim().is_empty() => return Err("the command is empty".into()),
+            Action::Command(_) => {}
+        }
+        Ok(Self { name: keys.name, timeout: keys.timeout, when: keys.when, action })
+    }
+}
+
+impl From<Step> for StepKeys {
+    fn from(step: Step) -> Self {
+        let mut keys = Self { name: step.name, timeout: step.timeout, when: step.when, ..Self::default() };
+        match step.action {
+            Action::Apply(action) => keys.apply = Some(Short(action)),
+            Action::Patch(action) => keys.patch = Some(Short(action)),
+            Action::Delete(action) => keys.delete = Some(Short(action)),
+            Action::Assert(action) => keys.assert = Some(Short(action)),
+            Action::Reject(action) => keys.reject = Some(Short(action)),
+            Action::Http(action) => keys.http = Some(Short(action)),
+            Action::Infer(action) => keys.infer = Some(action),
+            Action::Logs(action) => keys.logs = Some(action),
+            Action::Command(action) => keys.command = Some(Short(action)),
+        }
+        keys
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn parse(yaml: &str) -> Result<Step, String> {
+        let value: serde_json::Value = serde_saphyr::from_str(yaml).unwrap();
+        serde_json::from_value(value).map_err(|error| error.to_string())
+    }
+
+    #[rstest]
+    #[case("apply: iris.yaml", false)]
+    #[case("{apply: iris.yaml, substitute: true, timeout: 3s}", false)]
+    #[case("apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", false)]
+    #[case("patch: {resource: {kind: Deployment, metadata: {name: a}}, type: strategic}", false)]
+    #[case("assert: {resource: {kind: Pod}, selector: {app: a}, count: 0}", true)]
+    #[case("reject: {file: bad.yaml, message: is required}", true)]
+    #[case("http: http://${gateway}/healthz", true)]
+    #[case("http: {service: web, port: 80, body: {a: 1}}", false)]
+    #[case("infer: {target: InferenceService/iris, protocols: [v1, v2-binary], input: iris.json, expect: [1]}", true)]
+    #[case("logs: {selector: app=a, contains: ready}", true)]
+    #[case("command: pytest", false)]
+    fn steps_survive_a_round_trip(#[case] yaml: &str, #[case] read_only: bool) {
+        let written = serde_json::to_value(parse(yaml).unwrap()).unwrap();
+        let again: Step = serde_json::from_value(written.clone()).unwrap();
+        assert_eq!(again.action.is_read_only(), read_only);
+        assert_eq!(serde_json::to_value(again).unwrap(), written);
+    }
+
+    #[rstest]
+    #[case("timeout: 3s", "exactly one of")]
+    #[case("{apply: a.yaml, delete: a.yaml}", "exactly one of")]
+    #[case("apply: {flie: a.yaml}", "unknown field `flie`")]
+    #[case("apply: [a.yaml]", "a file's name")]
+    #[case("assert: {count: 1}", "either `file` or `resource`")]
+    #[case("assert: {resource: {metadata: {name: a}}}", "needs a `kind`")]
+    #[case("http: {service: a, url: 'http://b'}", "exactly one of `target`, `service` and `url`")]
+    #[case("http: {service: a, port: 70000}", "is not a port")]
+    #[case("http: {service: a, method: 'G T'}", "is not an HTTP method")]
+    #[case("infer: {target: iris, input: a.json}", "KIND/NAME")]
+    #[case("infer: {url: 'http://a', input: a.json, protocols: []}", "at least one protocol")]
+    #[case("infer: {service: a, input: a.json, stream: true, protocols: [v1]}", "`stream` is for the protocol openai")]
+    #[case("infer: {service: a, input: a.json, tolerance: -1}", "`tolerance`")]
+    #[case("logs: {contains: a}", "either `target` or `selector`")]
+    fn a_bad_step_says_what_is_wrong(#[case] yaml: &str, #[case] expected: &str) {
+        let error = parse(yaml).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
