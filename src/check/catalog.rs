@@ -1,8 +1,9 @@
 //! The list of all checks.
 
-use super::{Check, idempotency, snapshot, waiver};
+use super::{Check, idempotency, inference, scenario, snapshot, waiver};
 
-const FAMILIES: &[&[Check]] = &[idempotency::CHECKS, snapshot::CHECKS, &[waiver::CHECK]];
+const FAMILIES: &[&[Check]] =
+    &[idempotency::CHECKS, inference::CHECKS, scenario::CHECKS, snapshot::CHECKS, &[waiver::CHECK]];
 
 /// Every check, ordered by id.
 pub fn all() -> Vec<&'static Check> {

@@ -6,7 +6,9 @@ mod catalog;
 mod definition;
 mod facts;
 mod idempotency;
+mod inference;
 mod judge;
+mod scenario;
 mod snapshot;
 pub mod waiver;
 

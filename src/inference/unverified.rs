@@ -42,6 +42,8 @@ impl ServerCertVerifier for Unverified {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        CryptoProvider::get_default().map(|provider| provider.signature_verification_algorithms.supported_schemes()).unwrap_or_default()
+        CryptoProvider::get_default()
+            .map(|provider| provider.signature_verification_algorithms.supported_schemes())
+            .unwrap_or_default()
     }
 }

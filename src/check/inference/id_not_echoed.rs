@@ -1,7 +1,7 @@
 use super::trips::{self, Notes};
 use crate::{
     check::Check,
-    evidence::inference::{RoundTrip},
+    evidence::inference::RoundTrip,
     model::{Depth, Phase, Severity},
 };
 

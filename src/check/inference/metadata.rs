@@ -43,7 +43,8 @@ fn flaw(probe: &Probe, metadata: &Value, model: &str) -> Option<(Severity, Strin
     if probe.duty == Duty::ServerMetadata {
         return lacks("extensions").filter(|_| !metadata["extensions"].is_array());
     }
-    let whole = |tensor: &Value| tensor["name"].is_string() && tensor["datatype"].is_string() && tensor["shape"].is_array();
+    let whole =
+        |tensor: &Value| tensor["name"].is_string() && tensor["datatype"].is_string() && tensor["shape"].is_array();
     if ["inputs", "outputs"].iter().flat_map(|key| metadata[key].as_array()).flatten().any(|tensor| !whole(tensor)) {
         return Some((Severity::Error, "a tensor lacks its name, datatype or shape".into()));
     }

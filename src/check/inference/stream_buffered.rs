@@ -1,7 +1,7 @@
 use super::trips::{self, Notes};
 use crate::{
     check::Check,
-    evidence::inference::{RoundTrip},
+    evidence::inference::RoundTrip,
     model::{Depth, Phase, Severity},
 };
 
@@ -28,7 +28,11 @@ fn rule(trip: &RoundTrip, notes: &mut Notes) {
             let certain = pacing.sized || pacing.first_ms >= NOTICEABLE_MS;
             let sized = if pacing.sized { ", with a Content-Length" } else { "" };
             let observed = format!("{} pieces came together after {} ms{sized}", pacing.pieces, pacing.first_ms);
-            notes.fault(if certain { Severity::Error } else { Severity::Warning }, "sends its stream all at once", observed);
+            notes.fault(
+                if certain { Severity::Error } else { Severity::Warning },
+                "sends its stream all at once",
+                observed,
+            );
         }
     }
 }

@@ -32,7 +32,8 @@ impl Notes {
     /// The probes of these duties that reached the server. An access rule may let only predictions through.
     pub fn probes<'a>(&mut self, trip: &'a RoundTrip, duties: &[Duty]) -> Vec<&'a Probe> {
         let asked = trip.probes.iter().filter(|probe| duties.contains(&probe.duty));
-        let (denied, reached): (Vec<_>, Vec<_>) = asked.partition(|probe| probe.outcome.as_ref().is_err_and(Fault::is_denial));
+        let (denied, reached): (Vec<_>, Vec<_>) =
+            asked.partition(|probe| probe.outcome.as_ref().is_err_and(Fault::is_denial));
         self.undecided = denied.first().map(|probe| format!("an access rule denies {}", probe.request));
         self.judged |= !reached.is_empty();
         reached

@@ -71,7 +71,11 @@ mod tests {
     #[case(StepKind::Wait, Some("not ready"), None, Status::Warned)]
     #[case(StepKind::Wait, None, Some("not ready"), Status::Failed)]
     fn a_repeat_is_judged_under_the_id_of_its_phase(
-        #[values((Phase::Reinstall, ON_REINSTALL, ON_UPGRADE), (Phase::Upgrade, ON_UPGRADE, ON_REINSTALL))] of: (Phase, Check, Check),
+        #[values((Phase::Reinstall, ON_REINSTALL, ON_UPGRADE), (Phase::Upgrade, ON_UPGRADE, ON_REINSTALL))] of: (
+            Phase,
+            Check,
+            Check,
+        ),
         #[case] kind: StepKind,
         #[case] during: Option<&str>,
         #[case] after: Option<&str>,

@@ -47,7 +47,8 @@ pub fn failed(message: String, failure: &Failure) -> Finding {
 #[cfg(test)]
 pub fn run_with(step: StepRecord) -> crate::evidence::Evidence {
     let mut evidence = crate::check::bench::installed("{apiVersion: v1, kind: Namespace, metadata: {name: a}}");
-    let scenario = crate::evidence::scenario::ScenarioRecord { name: "iris".into(), steps: vec![step], ..Default::default() };
+    let scenario =
+        crate::evidence::scenario::ScenarioRecord { name: "iris".into(), steps: vec![step], ..Default::default() };
     evidence.scenarios.scenarios.push(scenario);
     evidence
 }
