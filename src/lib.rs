@@ -8,6 +8,7 @@ mod host;
 mod inference;
 mod manifest;
 mod model;
+mod probe;
 mod report;
 mod suite;
 mod verdict;

@@ -2,6 +2,7 @@
 
 mod axis;
 pub mod diff;
+pub mod exposure;
 mod field;
 mod finding;
 pub mod hook;

@@ -1,0 +1,29 @@
+//! The ports at which something outside a pod expects it to listen.
+
+use super::{Field, Objects, Workload, selector, wiring};
+
+#[derive(Clone, Debug)]
+pub struct Exposure<'a> {
+    /// The entry of a Service's `ports`.
+    pub entry: Field<'a>,
+    /// In the pod.
+    pub port: u16,
+    pub udp: bool,
+}
+
+/// Every TCP and UDP port of a Service that leads to these pods.
+pub fn of<'a>(objects: &'a Objects, pods: &Workload<'_>) -> Vec<Exposure<'a>> {
+    let services = objects.of_kind("Service").filter(|service| {
+        let wanted = service.at("/spec/selector");
+        service.namespace() == pods.object.namespace()
+            && wanted.entries().next().is_some()
+            && selector::has_all(wanted.value, pods.pod_labels().value)
+    });
+    let entries = services.flat_map(|service| service.at("/spec/ports").items());
+    let exposure = |entry: Field<'a>| {
+        let port = wiring::port_number(pods, &wiring::target(&entry))?.try_into().ok()?;
+        let protocol = wiring::protocol(&entry);
+        (protocol != "SCTP").then_some(Exposure { port, udp: protocol == "UDP", entry })
+    };
+    entries.filter_map(exposure).collect()
+}

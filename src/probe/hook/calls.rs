@@ -1,0 +1,158 @@
+//! Has each of the stack's hooks called, and at depth `pods` examines those that can be reached.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    backend::Backend,
+    certificate,
+    isolation::{self, Trial},
+    repetition, sample,
+};
+use crate::{
+    cluster::ApiError,
+    evidence::{
+        install::Resource,
+        probe::{Answer, HookCall},
+    },
+    model::{
+        Objects,
+        hook::{Hook, HookKind},
+    },
+    probe::survey::Subject,
+};
+
+/// How long after a pod is ready its Service may still lead nowhere, or its CA be on the way.
+const PATIENCE: Duration = Duration::from_secs(12);
+/// Stand-ins need only learn of the last write.
+const STAND_IN_PATIENCE: Duration = Duration::from_millis(600);
+const PAUSE: Duration = Duration::from_millis(300);
+
+/// The hooks that the stack declares, and those that were registered at run time for one of its Services.
+fn of_stack<'a>(subject: Subject<'a>) -> Vec<Hook<'a>> {
+    let is_of_stack = |hook: &Hook<'_>| {
+        subject.stack.contains(hook.owner.id()) || hook.service().is_some_and(|(id, _)| subject.stack.contains(&id))
+    };
+    Hook::all(subject.live).filter(|hook| !hook.owner.is_of_harness() && is_of_stack(hook)).collect()
+}
+
+/// Calls each hook through the API server, again and again while it fails and might yet recover.
+pub async fn call_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError> {
+    let deadline = Instant::now() + if subject.runs_pods() { PATIENCE } else { STAND_IN_PATIENCE };
+    let (mut open, mut calls) = (of_stack(subject), Vec::<HookCall>::new());
+    while !open.is_empty() {
+        let is_last = Instant::now() > deadline;
+        let answers = call_once(subject, &open).await?;
+        for (hook, answer) in std::mem::take(&mut open).into_iter().zip(answers) {
+            let may_recover = !subject.runs_pods() || Backend::of(&hook, subject.live).is_some();
+            if answer.failure().is_some() && may_recover && !is_last {
+                open.push(hook);
+            } else {
+                calls.push(HookCall::new(&hook, answer));
+            }
+        }
+        if !open.is_empty() {
+            sleep(PAUSE).await;
+        }
+    }
+    calls.sort_by(|a, b| (&a.owner, &a.name).cmp(&(&b.owner, &b.name)));
+    Ok(calls)
+}
+
+/// Like [`call_all`], with what only a running server can tell.
+pub async fn examine_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError> {
+    let hooks = of_stack(subject);
+    let calls = call_all(subject).await?;
+    Ok(join_all(calls.into_iter().map(|call| examine(subject, &hooks, call))).await)
+}
+
+async fn examine(subject: Subject<'_>, hooks: &[Hook<'_>], mut call: HookCall) -> HookCall {
+    let Some(hook) = hooks.iter().find(|hook| *hook.owner.id() == call.owner && hook.name == call.name) else {
+        return call;
+    };
+    let backend = Backend::of(hook, subject.live);
+    if let Some(backend) = &backend {
+        call.certificate = certificate::served(subject, backend).await;
+    }
+    // A server that completes a handshake and then hangs up has panicked over the request.
+    if let Some(words) = call.answer.failure().filter(|words| words.ends_with(": EOF") && call.certificate.is_some()) {
+        call.answer = isolation::choked(words);
+    }
+    if hook.kind == HookKind::Mutating && call.answer.is_alive() {
+        call.repetition = Some(repetition::of(subject, hook, backend.as_ref()).await);
+    }
+    call
+}
+
+async fn call_once(subject: Subject<'_>, hooks: &[Hook<'_>]) -> Result<Vec<Answer>, ApiError> {
+    // A CA may have been injected since the objects were read.
+    let mut owners = Objects::default();
+    for Hook { owner, .. } in hooks {
+        let resource = subject.served.iter().find(|r| r.group == owner.id().group && r.kind == owner.id().kind);
+        if let Some(resource) = resource.filter(|_| !owners.contains(owner.id())) {
+            owners.extend(subject.api.get(resource, "", owner.name()).await?);
+        }
+    }
+    let (mut known, mut trials) = (Vec::new(), Vec::new());
+    for old in hooks {
+        let current = owners.get(old.owner.id()).into_iter().flat_map(Hook::of).find(|hook| hook.name == old.name);
+        known.push(match current {
+            None => Some(Answer::Untried("it is not on the cluster".into())),
+            Some(hook) if hook.kind == HookKind::AggregatedApi => Some(call_aggregated(subject, &hook).await?),
+            Some(hook) => plan(subject, hook).map(|trial| trials.push(trial)).err(),
+        });
+    }
+    let mut tried = isolation::run(subject.api, &trials).await?.into_iter();
+    Ok(known.into_iter().filter_map(|answer| answer.or_else(|| tried.next())).collect())
+}
+
+/// The request that reaches a webhook, or why there is none.
+fn plan<'a>(subject: Subject<'_>, hook: Hook<'a>) -> Result<Trial<'a>, Answer> {
+    let (sent, wanted) = if hook.is_admission() {
+        if subject.runs_pods() && !hook.entry.get("sideEffects").text().starts_with("None") {
+            return Err(Answer::Untried("it does not promise that a dry run has no side effects".into()));
+        }
+        let resource = sample::resource_for(&hook, subject.served).ok_or_else(|| {
+            let is_blank = hook.entry.get("rules").items().next().is_none();
+            if is_blank && !subject.runs_pods() {
+                Answer::Untried("it has no rules yet; the stack may add them at run time".into())
+            } else {
+                Answer::Unused("its rules name no kind that can be created here".into())
+            }
+        })?;
+        (resource, resource.clone())
+    } else {
+        versions_to_convert(&hook, subject.served)?
+    };
+    let sample = sample::samples(&hook, sent, subject.live).swap_remove(0);
+    Ok(Trial { hook, sample, wanted })
+}
+
+/// A served version of a CRD, and another one.
+fn versions_to_convert<'r>(hook: &Hook<'_>, served: &'r [Resource]) -> Result<(&'r Resource, Resource), Answer> {
+    let spec = hook.owner.at("/spec");
+    let mut versions =
+        served.iter().filter(|r| r.group == spec.get("group").text() && r.kind == spec.at("/names/kind").text());
+    let sent = versions.next().ok_or_else(|| Answer::Untried("its kind is not served".into()))?;
+    let stored = spec.get("versions").items().find(|version| version.get("storage").bool() == Some(true));
+    let stored = stored.map(|version| version.get("name").text()).filter(|name| *name != sent.version);
+    let version = stored.or(versions.next().map(|other| other.version.as_str()));
+    let version = version.ok_or_else(|| Answer::Unused("only the stored version is served".into()))?;
+    Ok((sent, Resource { version: version.into(), ..sent.clone() }))
+}
+
+async fn call_aggregated(subject: Subject<'_>, hook: &Hook<'_>) -> Result<Answer, ApiError> {
+    let path = format!("/apis/{}/{}", hook.entry.get("group").text(), hook.entry.get("version").text());
+    Ok(match subject.api.fetch(&path).await {
+        Ok(_) => Answer::Answered,
+        Err(error @ ApiError::Unreachable(_)) => return Err(error),
+        Err(error) if error.code() == Some(403) => Answer::Denied(error.to_string()),
+        // The reply says only "service unavailable"; the condition says why.
+        Err(error) => Answer::Failed(match hook.owner.condition("Available") {
+            Some(condition) if condition.get("status").text() == "False" => condition.get("message").text().into(),
+            _ => format!("GET {path}: {error}"),
+        }),
+    })
+}

@@ -1,0 +1,11 @@
+//! Calls a stack's hooks and looks into its pods, changing nothing of the stack.
+
+mod hook;
+mod lineage;
+mod pod;
+mod restless;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub use survey::{ProbeError, await_hooks, run};

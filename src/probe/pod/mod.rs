@@ -1,0 +1,11 @@
+//! What pods listen on, who they run as, and why they fail.
+
+mod exec;
+mod local;
+mod procfs;
+mod status;
+mod view;
+
+pub use local::read_file;
+pub use status::started;
+pub use view::view_all;

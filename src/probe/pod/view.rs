@@ -1,0 +1,53 @@
+//! Puts together the view of each of the stack's pods.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::{Instant, sleep};
+
+use super::{exec, local, status};
+use crate::{
+    evidence::probe::{PodView, Process, Socket},
+    model::{Object, Workload, exposure},
+    probe::{lineage::Lineage, survey::Subject},
+};
+
+/// With no readiness probe a pod is ready before it listens. One this young gets the rest of that time.
+const STARTUP: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub struct Inside {
+    pub sockets: Option<Vec<Socket>>,
+    pub processes: Vec<Process>,
+}
+
+pub async fn view_all(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<PodView> {
+    let pods = subject.live.of_kind("Pod").filter(|pod| !pod.is_deleted() && lineage.is_of_stack(pod));
+    join_all(pods.map(|pod| view(subject, pod, lineage.workload(pod)))).await
+}
+
+async fn view(subject: Subject<'_>, pod: &Object, workload: &Object) -> PodView {
+    let troubles = status::troubles(&subject.cluster.access().client, pod, subject.live).await;
+    let expected = Workload::of(pod).map(|pods| exposure::of(subject.live, &pods)).unwrap_or_default();
+    let age = status::started(pod).map_or(SignedDuration::MAX, |started| Timestamp::now().duration_since(started));
+    let deadline = Instant::now() + STARTUP.saturating_sub(age.try_into().unwrap_or_default());
+    loop {
+        let Inside { sockets, processes } = inside(subject, pod).await;
+        let is_starting = sockets.as_ref().is_some_and(|sockets| {
+            expected.iter().any(|wanted| !sockets.iter().any(|socket| socket.port == wanted.port))
+        });
+        if !is_starting || Instant::now() >= deadline {
+            return PodView { pod: pod.id().clone(), workload: workload.id().clone(), sockets, processes, troubles };
+        }
+        sleep(Duration::from_millis(500)).await;
+    }
+}
+
+async fn inside(subject: Subject<'_>, pod: &Object) -> Inside {
+    let own = pod.clone();
+    match tokio::task::spawn_blocking(move || local::inside(&own)).await {
+        Ok(Some(inside)) => inside,
+        _ => exec::inside(&subject.cluster.access().client, pod).await,
+    }
+}
