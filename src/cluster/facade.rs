@@ -19,13 +19,15 @@ pub struct Cluster {
 impl Cluster {
     /// Returns as soon as CustomResourceDefinitions can be applied; anything else must wait for [`Cluster::ready`].
     pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<Self, ClusterError> {
-        let egress;
+        let mut egress = None;
         let provider: Box<dyn Provider> = match request.provider {
             ProviderKind::ControlPlane => {
                 let (provider, dials) = ControlPlane::start(request, progress).await?;
                 egress = Some(dials);
                 Box::new(provider)
             }
+            #[cfg(target_os = "linux")]
+            ProviderKind::Native => Box::new(super::native::Native::start(request, progress).await?),
             provider => return Err(ClusterError::Unsupported { provider, what: "start here" }),
         };
         Ok(Self { request: request.clone(), egress, provider })

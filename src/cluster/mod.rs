@@ -9,11 +9,16 @@ mod egress;
 mod error;
 mod facade;
 mod forward;
+mod images;
+#[cfg(target_os = "linux")]
+mod native;
 mod own;
 mod pki;
 mod profile;
 mod provider;
+mod readiness;
 mod supervisor;
+mod tool;
 
 pub use access::Access;
 pub use api::{Api, ApiError, Listing, MANAGER, Reply, WatchEvent, WriteOptions};

@@ -1,0 +1,24 @@
+# shellcheck shell=sh
+# Takes a run's containers and image names out of the store in $1. Runs as process 1 of new namespaces.
+set -eu
+store=$1
+mount -t tmpfs run /run
+cat >/run/containerd.toml <<TOML
+version = 2
+disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]
+TOML
+containerd --config /run/containerd.toml --root "$store/root" --log-level error &
+until [ -S /run/containerd/containerd.sock ]; do
+  kill -0 $!
+  sleep 0.01
+done
+
+export CONTAINERD_NAMESPACE=k8s.io
+ctr containers list --quiet | xargs -r ctr containers delete
+xargs -r ctr images delete <"$store/used" 2>/dev/null
+# Deleting a lease is the one way to have the garbage collected now.
+ctr leases create >/dev/null
+ctr leases list --quiet | xargs ctr leases delete --sync
+kill $!
+wait
+rm -rf "$store/root/io.containerd.grpc.v1.cri" "$store/used"
