@@ -10,5 +10,6 @@ mod manifest;
 mod model;
 mod probe;
 mod report;
+mod snapshot;
 mod suite;
 mod verdict;

@@ -2,8 +2,24 @@
 
 mod document;
 mod folder;
+mod github;
+mod html;
+mod junit;
+mod markdown;
+mod merge;
+mod overview;
+mod print;
 mod run;
+mod sarif;
+mod scenario;
+mod sighting;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod text;
 
 pub use document::{Report, Shard};
-pub use folder::{read, write};
+pub use folder::{REPORT, read, read_with_resources, write};
+pub use merge::{MergeError, merge};
+pub use print::{print, print_review};
 pub use run::{Input, PhaseTime, Record, RunReport};

@@ -4,10 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::scenario::{InferenceCall, Trial};
 use crate::{
     check::{CheckResult, Judgement},
-    evidence::{Evidence, Redactor, cluster::LoadedImage},
+    evidence::{Evidence, Redactor, Stage, cluster::LoadedImage},
     model::{ApplyMode, Depth, Finding, Objects, Phase, Profile, ProviderKind, Severity},
+    snapshot::{
+        self,
+        review::{self, Review},
+    },
     verdict::{self, Decision, Expected, Policy, Verdict, Waived},
 };
 
@@ -94,6 +99,16 @@ pub struct RunReport {
     /// How many objects the stack has.
     #[serde(default)]
     pub(crate) objects: usize,
+    #[serde(default)]
+    pub(crate) scenarios: Vec<Trial>,
+    #[serde(default)]
+    pub(crate) inference: Vec<InferenceCall>,
+    /// What the upgrade changed, in a run that had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) upgrade: Option<Review>,
+    /// What `--update-snapshots` did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) snapshots: Option<String>,
     #[serde(flatten)]
     pub(crate) record: Record,
 }
@@ -103,6 +118,7 @@ impl RunReport {
     pub(crate) fn new(name: &str, record: Record, evidence: &Evidence, judgement: Judgement, policy: &Policy) -> Self {
         let Decision { verdict, reason, checks, findings, baselined, waivers, expectations } =
             verdict::decide(judgement, evidence, policy, record.error.as_deref());
+        let redactor = Redactor::of(evidence);
         let mut run = Self {
             name: name.into(),
             verdict,
@@ -118,9 +134,16 @@ impl RunReport {
             kubernetes: evidence.setting.kubernetes.to_string(),
             profile: evidence.setting.profile,
             objects: evidence.stages.iter().map(|stage| stage.objects.len()).sum(),
+            scenarios: Trial::all(&evidence.scenarios, &redactor),
+            inference: InferenceCall::all(&evidence.scenarios, &redactor),
+            upgrade: upgrade_review(evidence),
+            snapshots: evidence.snapshot.as_ref().filter(|snapshot| snapshot.updated).map(|snapshot| {
+                let (added, removed, changed) = (snapshot.added.len(), snapshot.removed.len(), snapshot.changed.len());
+                format!("updated {}: {added} added, {removed} removed, {changed} changed", snapshot.dir)
+            }),
             record,
         };
-        run.redact(&Redactor::of(evidence));
+        run.redact(&redactor);
         run
     }
 
@@ -136,4 +159,11 @@ impl RunReport {
             .chain(self.expectations.iter_mut().map(|expected| &mut expected.expectation));
         texts.for_each(|text| redactor.text(text));
     }
+}
+
+fn upgrade_review(evidence: &Evidence) -> Option<Review> {
+    const MOST_CHANGES: usize = 20;
+    let upgrade = evidence.upgrade.as_ref().filter(|upgrade| !upgrade.upgraded.is_empty())?;
+    let before = snapshot::normalise(&upgrade.before, &Stage::objects_of(&evidence.previous));
+    Some(review::between(&before, &upgrade.upgraded).abridged(MOST_CHANGES))
 }

@@ -1,5 +1,7 @@
 //! Whether a reproduction showed its fault.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Expect, Verdict};
@@ -25,6 +27,12 @@ pub enum Presence {
     Present,
     Absent,
     NotChecked,
+}
+
+impl fmt::Display for Presence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 pub(super) fn look_for(expectation: &Expectation, judgement: &Judgement, depth: Depth) -> Expected {

@@ -1,5 +1,7 @@
 //! Sets waived findings aside, and notices waivers that have outlived their fault.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -15,6 +17,17 @@ pub struct Waived {
     pub object: Option<String>,
     pub reason: String,
     pub findings: Vec<Finding>,
+}
+
+impl Waived {
+    /// What the waiver names.
+    pub fn subject(&self) -> String {
+        subject(&self.check, self.object.as_ref())
+    }
+}
+
+fn subject(check: impl Display, object: Option<impl Display>) -> String {
+    object.map_or_else(|| check.to_string(), |object| format!("{check} on {object}"))
 }
 
 /// Moves what the waivers cover out of the judgement. A finding that several cover goes to the first.
@@ -41,11 +54,8 @@ pub(super) fn warn_of_unused(judgement: &mut Judgement, waivers: &[Waiver]) {
         let could_tell = named.peek().is_none() || named.any(|result| result.status != Status::NotChecked);
         could_tell && !judgement.findings.iter().any(|finding| waiver.covers(finding))
     };
-    let describe = |waiver: &Waiver| match &waiver.object {
-        Some(object) => format!("{} on {object}", waiver.check),
-        None => waiver.check.to_string(),
-    };
-    let unused: Vec<_> = waivers.iter().filter(is_unused).map(|w| waiver::unused(&describe(w), &w.source)).collect();
+    let warning = |unused: &Waiver| waiver::unused(&subject(&unused.check, unused.object.as_ref()), &unused.source);
+    let unused: Vec<_> = waivers.iter().filter(is_unused).map(warning).collect();
     if let Some(result) = judgement.checks.iter_mut().find(|result| result.id == waiver::CHECK.id)
         && !waivers.is_empty()
     {

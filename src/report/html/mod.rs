@@ -1,0 +1,5 @@
+//! `report.html`: one file that needs no other, and no network.
+
+mod page;
+
+pub use page::render;

@@ -1,0 +1,73 @@
+//! Joins the reports of a matrix's shards, if they are all there and belong together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Report, Shard, text::some_of};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error("{first} and {second} come from different inputs: {what}")]
+    Unlike { first: String, second: String, what: String },
+    #[error("{first} and {second} are both shard {shard}")]
+    Twice { first: String, second: String, shard: Shard },
+    #[error("shard {0} is missing")]
+    MissingShards(String),
+    #[error("no shard has run {0}")]
+    MissingCells(String),
+    #[error("there is no report to merge")]
+    Nothing,
+}
+
+/// Each report comes with the name of its file. One that is no shard is the only one of its matrix.
+pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
+    let shard_of = |report: &Report| report.shard.unwrap_or(Shard { index: 1, count: 1 });
+    let (first, whole) = parts.first().ok_or(MergeError::Nothing)?;
+    let count = shard_of(whole).count;
+    let (mut shards, mut digests) = (BTreeMap::new(), BTreeMap::new());
+    for (name, part) in &parts {
+        let unlike =
+            |first: &String, what: String| MergeError::Unlike { first: first.clone(), second: name.clone(), what };
+        let shard = shard_of(part);
+        if part.tool_version != whole.tool_version {
+            return Err(unlike(first, format!("shakedown {} and {}", whole.tool_version, part.tool_version)));
+        } else if shard.count != count {
+            return Err(unlike(first, format!("the matrix was split in {count} and in {}", shard.count)));
+        } else if part.cells != whole.cells {
+            return Err(unlike(first, "their matrices have different cells".into()));
+        }
+        for (input, digest) in part.digests() {
+            let (other, known) = digests.entry(input).or_insert((name, digest));
+            if *other != name && *known != digest {
+                return Err(unlike(other, format!("the content of {input} differs")));
+            }
+        }
+        // Paths may differ from machine to machine.
+        let sums = |report: &Report| report.inputs.iter().map(|input| input.sha256.clone()).collect::<BTreeSet<_>>();
+        if sums(part) != sums(whole) {
+            return Err(unlike(first, "they were given different files".into()));
+        }
+        if let Some(other) = shards.insert(shard.index, name) {
+            return Err(MergeError::Twice { first: other.clone(), second: name.clone(), shard });
+        }
+    }
+    if shards.len() < count as usize {
+        let missing = (1..=count).filter(|index| !shards.contains_key(index)).take(1000);
+        return Err(MergeError::MissingShards(some_of(missing.map(|index| Shard { index, count }), 8)));
+    }
+
+    let (cells, inputs, tool_version) = (whole.cells.clone(), whole.inputs.clone(), whole.tool_version.clone());
+    let mut runs: Vec<_> = parts.into_iter().flat_map(|(_, part)| part.runs).collect();
+    let unrun: Vec<_> = cells.iter().filter(|&cell| runs.iter().all(|run| run.name != *cell)).collect();
+    if !unrun.is_empty() {
+        return Err(MergeError::MissingCells(some_of(unrun, 8)));
+    }
+    runs.sort_by_cached_key(|run| (cells.iter().position(|cell| *cell == run.name), run.record.repeat));
+    Ok(Report { cells, inputs, tool_version, ..Report::new(runs) })
+}
+
+impl Report {
+    fn digests(&self) -> impl Iterator<Item = (&str, &str)> {
+        let inputs = self.inputs.iter().chain(self.runs.iter().flat_map(|run| &run.record.inputs));
+        inputs.map(|input| (input.name.as_str(), input.sha256.as_str()))
+    }
+}

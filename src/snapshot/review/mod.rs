@@ -1,0 +1,10 @@
+//! The difference between two sets of resources, led by what a reviewer must not miss.
+
+mod access;
+mod compare;
+mod schema;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use compare::{Review, Topic, between};

@@ -1,0 +1,147 @@
+//! A folder of snapshots: one YAML file an object, beside which anything else may lie.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{ignore, ignoring, name::file_name};
+use crate::{
+    evidence::snapshot::{Drift, SnapshotEvidence},
+    host::{FileError, replace_file},
+    manifest::{self, InputError, Numbers},
+    model::{Object, Objects, Origin, diff},
+    suite::policy::Ignore,
+};
+
+/// The first line of each file, less its version.
+const HEADER: &str = "# shakedown snapshot v";
+const VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SnapshotError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+/// A file that has the header, or the name that one of the resources would get.
+struct Entry {
+    path: PathBuf,
+    has_header: bool,
+    object: Result<Object, InputError>,
+}
+
+/// The objects of a folder's snapshots.
+pub fn load(dir: &Path) -> Result<Objects, SnapshotError> {
+    Ok(scan(dir, &BTreeMap::new())?.into_iter().map(|entry| entry.object).collect::<Result<_, _>>()?)
+}
+
+/// Compares normalised resources with a folder. One that does not exist holds no snapshots.
+pub fn compare(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
+    let resources = ignoring(resources, rules);
+    let stored = scan(dir, &by_file_name(&resources))?.into_iter().map(|entry| entry.object);
+    Ok(differences(dir, &stored.collect::<Result<_, _>>()?, &resources, rules))
+}
+
+/// Makes the folder match the resources, and tells what that changed.
+pub fn update(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
+    let resources = ignoring(resources, rules);
+    let wanted = by_file_name(&resources);
+    let entries = scan(dir, &wanted)?;
+    if let Some(foreign) = entries.iter().find(|entry| !entry.has_header && entry.object.is_err()) {
+        let cause = "a snapshot belongs here, and shakedown did not write this file";
+        return Err(InputError::new(foreign.path.display(), cause).help("move it away").into());
+    }
+    let stored: Objects = entries.iter().filter_map(|entry| entry.object.as_ref().ok()).collect();
+    for (name, object) in &wanted {
+        let (path, text) = (dir.join(name), render(object));
+        let text = text.map_err(FileError::at("write", &path))?;
+        if !fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+            replace_file(&path, text)?;
+        }
+    }
+    for entry in entries.iter().filter(|entry| entry.has_header) {
+        if entry.object.as_ref().is_ok_and(|object| !resources.contains(object.id())) {
+            fs::remove_file(&entry.path).map_err(FileError::at("remove", &entry.path))?;
+        }
+    }
+    Ok(SnapshotEvidence { updated: true, ..differences(dir, &stored, &resources, rules) })
+}
+
+fn by_file_name(resources: &Objects) -> BTreeMap<String, &Object> {
+    resources.iter().map(|object| (file_name(object.id()), object)).collect()
+}
+
+fn differences(dir: &Path, stored: &Objects, resources: &Objects, rules: &[Ignore]) -> SnapshotEvidence {
+    let mut evidence = SnapshotEvidence { dir: dir.display().to_string(), stored: stored.len(), ..Default::default() };
+    // A rule holds from the moment it is written, without an update.
+    for snapshot in stored.iter().filter_map(|snapshot| ignore::kept(snapshot, rules)) {
+        let drift =
+            |at: &str, changes| Drift { object: snapshot.id().clone(), source: snapshot.source_at(at), changes };
+        match resources.get(snapshot.id()).map(|resource| diff::between(snapshot.json(), resource.json())) {
+            None => evidence.removed.push(drift("/metadata/name", Vec::new())),
+            Some(changes) if changes.is_empty() => {}
+            Some(changes) => evidence.changed.push(drift(&changes[0].path.clone(), changes)),
+        }
+    }
+    evidence.added = resources.iter().map(Object::id).filter(|id| !stored.contains(id)).cloned().collect();
+    evidence
+}
+
+fn scan(dir: &Path, wanted: &BTreeMap<String, &Object>) -> Result<Vec<Entry>, SnapshotError> {
+    let mut paths: Vec<_> = match fs::read_dir(dir) {
+        Ok(listing) => listing.map(|e| Ok(e?.path())).collect::<io::Result<_>>().map_err(FileError::at("read", dir))?,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        Err(error) => return Err(InputError::new(dir.display(), format!("not a folder of snapshots: {error}")).into()),
+    };
+    paths.sort();
+    let mut entries = Vec::new();
+    for path in paths.into_iter().filter(|path| path.extension().is_some_and(|e| e == "yaml") && path.is_file()) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let bytes = fs::read(&path).map_err(FileError::at("read", &path))?;
+        let version = version_of(&bytes);
+        if let Some(newer) = version.filter(|&version| version > VERSION) {
+            let cause = format!("a snapshot of version {newer}, and this shakedown reads up to {VERSION}");
+            return Err(InputError::new(path.display(), cause).line(1).help("use a newer shakedown").into());
+        }
+        if version.is_some() || wanted.contains_key(&name) {
+            let object = parse(&path, &bytes);
+            // Under another name, it is a copy that somebody made.
+            let is_misnamed = object.as_ref().is_ok_and(|object| file_name(object.id()) != name);
+            if !is_misnamed {
+                entries.push(Entry { path, has_header: version.is_some(), object });
+            } else if wanted.contains_key(&name) {
+                let error = InputError::new(path.display(), "it holds another object than its name says");
+                entries.push(Entry { path, has_header: version.is_some(), object: Err(error) });
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn version_of(bytes: &[u8]) -> Option<u32> {
+    let first_line = String::from_utf8_lossy(bytes.split(|&byte| byte == b'\n').next()?);
+    first_line.trim_start_matches('\u{feff}').strip_prefix(HEADER)?.trim().parse().ok()
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<Object, InputError> {
+    let file = manifest::decode(&path.display().to_string(), bytes)?;
+    match <[_; 1]>::try_from(manifest::documents(&file, Numbers::AsWritten)?) {
+        Ok([document]) if document.value["metadata"].is_object() => {
+            let origin = Origin { files: vec![file], lines: document.lines };
+            Ok(Object::with_origin(document.value, Some(Arc::new(origin))))
+        }
+        _ => Err(InputError::new(&file.name, "a snapshot holds exactly one object").help("use --update-snapshots")),
+    }
+}
+
+fn render(object: &Object) -> io::Result<String> {
+    // Folded lines would make a change of one word a change of a paragraph.
+    let options = serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
+    let yaml = serde_saphyr::to_string_with_options(object.json(), options).map_err(io::Error::other)?;
+    Ok(format!("{HEADER}{VERSION}\n{yaml}"))
+}
