@@ -131,9 +131,12 @@ impl Judgement {
             let symptom = self.findings[index].clone();
             let candidates = symptom.symptom.as_ref().and_then(|symptom| causes.get(symptom)).into_iter().flatten();
             // Of several causes the gravest takes it, so that a mere risk is not raised beside a certain fault.
-            let candidates = candidates.rev().filter(|&cause| *cause != index && !folded.contains(cause));
+            let candidates = candidates.rev().filter(|&cause| *cause != index);
             let Some(&cause) = candidates.max_by_key(|&&cause| self.findings[cause].severity) else { continue };
+            // What the folded finding explained is now explained by its cause.
+            causes.values_mut().flatten().filter(|known| **known == index).for_each(|known| *known = cause);
             let cause = &mut self.findings[cause];
+            cause.related.extend(symptom.related);
             cause.severity = cause.severity.max(symptom.severity);
             cause.observed = cause.observed.take().or(symptom.observed);
             cause.related.extend(symptom.object.filter(|id| Some(id) != cause.object.as_ref()));

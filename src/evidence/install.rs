@@ -119,6 +119,13 @@ pub struct Write {
     pub changes: Vec<Change>,
 }
 
+impl Write {
+    /// Whether a field manager is one of the programs that install: the harness, kubectl or Helm.
+    pub fn is_tool(manager: &str) -> bool {
+        matches!(manager, "shakedown" | "helm") || manager.starts_with("kubectl")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verb {

@@ -23,6 +23,10 @@ pub struct Setting {
     pub profile: Profile,
     /// Namespaces that the profile leaves alone.
     pub profile_exempt: Vec<String>,
+    /// Why the cluster does not enforce the profile, where the harness could not configure it.
+    pub profile_unenforced: Option<String>,
+    /// When the run began, so that a replay judges certificates by the same clock.
+    pub now: jiff::Timestamp,
 }
 
 impl Default for Setting {
@@ -32,6 +36,8 @@ impl Default for Setting {
             kubernetes: KubeVersion::NEWEST,
             profile: Profile::Default,
             profile_exempt: Vec::new(),
+            profile_unenforced: None,
+            now: jiff::Timestamp::now(),
         }
     }
 }
@@ -57,7 +63,7 @@ pub struct Stage {
     pub installer: Installer,
     /// In the order of the files, duplicates included, each with its namespace filled in.
     pub objects: Objects,
-    /// A second rendering, for a chart or a kustomization.
+    /// A second rendering, for a chart.
     #[serde(default)]
     pub rerendered: Option<Objects>,
     /// How often the suite allows it to be tried again.

@@ -2,7 +2,25 @@
 
 use std::fmt;
 
-use crate::model::Source;
+use crate::{
+    host::{FileError, ProgramError, RunError},
+    model::Source,
+};
+
+/// Why manifests could not be had: by the user's fault, or by the machine's.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("cannot download {what}: {cause}")]
+    Download { what: String, cause: String },
+    #[error(transparent)]
+    Program(#[from] ProgramError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
 
 /// Input that cannot be used, with its file, line and cause. It ends the program with exit code 2.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -23,6 +41,16 @@ impl InputError {
         match source {
             Some(source) => Self::new(source.file, cause).line(source.line),
             None => Self::new("", cause),
+        }
+    }
+
+    /// Puts an error that has no line of its own, such as a missing file, at the line that named it.
+    pub fn named_at(self, source: Option<&Source>) -> Self {
+        match source.filter(|_| self.line.is_none()) {
+            Some(source) => {
+                Self { help: self.help.clone(), ..Self::at(Some(source.clone()), Self { help: None, ..self }) }
+            }
+            None => self,
         }
     }
 

@@ -2,13 +2,23 @@
 
 mod decode;
 mod error;
+mod folder;
+mod helm;
+mod kustomize;
 mod objects;
+mod reader;
 mod scalar;
 mod scope;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 pub use decode::decode;
-pub use error::InputError;
-pub use objects::parse;
-pub use scope::{is_cluster_scoped, place};
-pub use yaml::{Document, Numbers, documents};
+pub use error::{InputError, LoadError};
+pub use folder::{Shape, yaml_files};
+pub use helm::Release;
+pub use kustomize::tidy;
+pub use objects::{parse, strip_server_fields};
+pub use reader::{Reader, is_remote};
+pub use scope::place;
+pub use yaml::{Document, Numbers, documents, documents_with};

@@ -58,7 +58,7 @@ fn collect(file: &SourceFile, mut value: Value, mut lines: Lines, objects: &mut 
         });
     }
     validate(file, &value, &lines)?;
-    clean(&mut value);
+    strip_server_fields(&mut value);
     objects.push(Object::with_origin(value, Some(Arc::new(Origin { files: vec![file.clone()], lines }))));
     Ok(())
 }
@@ -92,7 +92,8 @@ fn validate(file: &SourceFile, value: &Value, lines: &Lines) -> Result<(), Input
     Ok(())
 }
 
-fn clean(value: &mut Value) {
+/// Leaves of an object what an install could have sent.
+pub fn strip_server_fields(value: &mut Value) {
     let exported = value["metadata"]["uid"].is_string() || value["metadata"]["resourceVersion"].is_string();
     SERVER_FIELDS.iter().for_each(|pointer| diff::remove(value, pointer));
     if !exported {

@@ -7,6 +7,7 @@ use super::Numbers;
 pub fn resolve(text: &str, numbers: Numbers) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        _ if numbers == Numbers::Text => text.into(),
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "y" | "Y" | "on" | "On" | "ON" => true.into(),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "n" | "N" | "off" | "Off" | "OFF" => false.into(),
         _ => number(text, numbers).map_or_else(|| text.into(), Value::Number),

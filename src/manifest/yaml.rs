@@ -1,6 +1,6 @@
 //! YAML and JSON text to JSON values with their lines.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::{Map, Value};
@@ -10,19 +10,21 @@ use crate::model::{Lines, SourceFile};
 
 /// Kubeflow's deepest schema has under 40 levels.
 const MOST_LEVELS: usize = 100;
-/// Kubeflow has about 200,000 values.
+/// Kubeflow has about 300,000 keys and values.
 const MOST_VALUES: usize = 3_000_000;
 /// What aliases may add to a file, counting each value as [`VALUE_WEIGHT`] bytes plus its text.
 const MOST_ALIASED_BYTES: usize = 64 << 20;
 const VALUE_WEIGHT: usize = 256;
 
-/// How `2.0` is read.
+/// How unquoted scalars such as `2.0` are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Numbers {
     /// As the whole number that kubectl would send.
     AsKubernetes,
     /// As the fraction that it is written as.
     AsWritten,
+    /// As text, like every other scalar but null, so that the version 1.30 is not 1.3.
+    Text,
 }
 
 /// One value with the lines of all its parts.
@@ -36,7 +38,14 @@ pub struct Document {
 
 /// The documents of a file, without the empty ones. JSON values may simply follow each other.
 pub fn documents(file: &SourceFile, numbers: Numbers) -> Result<Vec<Document>, InputError> {
-    let mut builder = Builder::new(file, numbers);
+    documents_with(file, numbers, &|text| Ok(text.into()))
+}
+
+/// Rewrites the text of a key or scalar before it is read, or says why it cannot.
+pub type Expand<'a> = &'a dyn for<'t> Fn(&'t str) -> Result<Cow<'t, str>, String>;
+
+pub fn documents_with(file: &SourceFile, numbers: Numbers, expand: Expand<'_>) -> Result<Vec<Document>, InputError> {
+    let mut builder = Builder::new(file, numbers, expand);
     match json_pieces(&file.text) {
         Some(pieces) => pieces.into_iter().try_for_each(|piece| builder.read(piece))?,
         None => builder.read(&file.text)?,
@@ -79,6 +88,7 @@ struct Open {
 struct Builder<'a> {
     file: &'a SourceFile,
     numbers: Numbers,
+    expand: Expand<'a>,
     lines_before: u32,
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
@@ -89,9 +99,9 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(file: &'a SourceFile, numbers: Numbers) -> Self {
+    fn new(file: &'a SourceFile, numbers: Numbers, expand: Expand<'a>) -> Self {
         let (open, anchors, repeated, documents) = Default::default();
-        Self { file, numbers, lines_before: 0, open, anchors, values: 0, aliased: 0, repeated, documents }
+        Self { file, numbers, expand, lines_before: 0, open, anchors, values: 0, aliased: 0, repeated, documents }
     }
 
     fn error(&self, line: u32, cause: impl std::fmt::Display) -> InputError {
@@ -104,6 +114,7 @@ impl<'a> Builder<'a> {
             let line = self.lines_before + span.start.line() as u32;
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    let value = (self.expand)(&value).map_err(|cause| self.error(line, cause))?;
                     let weight = VALUE_WEIGHT + value.len();
                     let value = self.scalar(&value, style, tag.as_deref());
                     self.close(
@@ -188,7 +199,7 @@ impl<'a> Builder<'a> {
     /// Hands a finished value to what is open around it.
     fn close(&mut self, mut node: Node, anchor: usize) -> Result<(), InputError> {
         self.values += 1;
-        if self.values > 2 * MOST_VALUES {
+        if self.values > MOST_VALUES {
             return Err(self.error(node.lines.line, format!("more than the limit of {MOST_VALUES} keys and values")));
         }
         if anchor != 0 {

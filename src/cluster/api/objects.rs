@@ -94,10 +94,14 @@ impl Api {
         self.write(&resource, target, ("application/json", object.json()), options).await
     }
 
-    /// A list is sent as a JSON patch, and a map as a merge patch.
+    /// A list is sent as a JSON patch, and a map as a merge patch: a strategic one for a built-in kind.
     pub async fn patch(&self, of: &Object, patch: &Value, options: WriteOptions) -> Result<Reply, ApiError> {
         let resource = self.resource(of.api_version(), &of.id().kind).await?;
-        let kind = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        let kind = match patch {
+            Value::Array(_) => "application/json-patch+json",
+            _ if of.id().is_built_in() => "application/strategic-merge-patch+json",
+            _ => "application/merge-patch+json",
+        };
         let target = (Method::PATCH, object_path(&resource, of.namespace(), of.name())?, Vec::new());
         self.write(&resource, target, (kind, patch), options).await
     }

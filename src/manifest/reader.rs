@@ -1,0 +1,130 @@
+//! Files, folders, URLs and standard input to objects.
+
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use futures::StreamExt;
+use sha2::{Digest, Sha256};
+
+use super::{
+    InputError, LoadError, Shape,
+    decode::{MOST_BYTES, decode, too_large},
+    folder, kustomize, parse,
+};
+use crate::{
+    host::{self, Progress},
+    model::{Object, SourceFile},
+};
+
+const STANDARD_INPUT: &str = "<stdin>";
+
+/// Reads each input once, so that a pipe serves every run of a matrix, and keeps its SHA-256 sum.
+#[derive(Clone)]
+pub struct Reader {
+    pub(super) progress: Progress,
+    read: Arc<tokio::sync::Mutex<BTreeMap<String, (SourceFile, String)>>>,
+    digests: Arc<Mutex<BTreeMap<String, String>>>,
+}
+
+pub fn is_remote(location: &str) -> bool {
+    ["http://", "https://", "oci://"].iter().any(|scheme| location.starts_with(scheme))
+}
+
+impl Reader {
+    pub fn new(progress: Progress) -> Self {
+        Self { progress, read: Arc::default(), digests: Arc::default() }
+    }
+
+    /// A reader that shares what was read, and keeps its own list of sums.
+    pub fn fork(&self) -> Self {
+        Self { digests: Arc::default(), ..self.clone() }
+    }
+
+    /// The SHA-256 sum of each input that this reader was asked for.
+    pub fn digests(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.digests.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub(super) fn note_digest(&self, name: &str, bytes: &[u8]) {
+        self.digests().insert(name.into(), hex::encode(Sha256::digest(bytes)));
+    }
+
+    /// The text of a file, a URL, or `-`.
+    pub async fn text(&self, location: &str) -> Result<SourceFile, LoadError> {
+        let mut read = self.read.lock().await;
+        if !read.contains_key(location) {
+            let name = shown(location);
+            let bytes = if is_remote(location) { download(location, &name).await? } else { slurp(location).await? };
+            read.insert(location.into(), (decode(&name, &bytes)?, hex::encode(Sha256::digest(&bytes))));
+        }
+        let (file, digest) = &read[location];
+        self.digests().insert(file.name.to_string(), digest.clone());
+        Ok(file.clone())
+    }
+
+    /// The objects of a file, folder, kustomization, URL, or `-`. There is at least one.
+    pub async fn objects(&self, location: &str) -> Result<Vec<Object>, LoadError> {
+        let objects = match Shape::of(location) {
+            Shape::File => parse(&self.text(location).await?)?,
+            Shape::Folder => folder::objects(self, Path::new(location)).await?,
+            Shape::Kustomization(folder) => kustomize::build(self, &folder).await?,
+            Shape::Chart(_) => {
+                return Err(InputError::new(location, "this is a Helm chart")
+                    .help("give it a stage of its own")
+                    .into());
+            }
+        };
+        if objects.is_empty() {
+            return Err(InputError::new(shown(location), "holds no Kubernetes objects").into());
+        }
+        Ok(objects)
+    }
+}
+
+/// The name in messages and reports. A URL's password and query may be secrets.
+fn shown(location: &str) -> String {
+    match url::Url::parse(location) {
+        _ if location == "-" => STANDARD_INPUT.into(),
+        Ok(url) if is_remote(location) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        _ => location.into(),
+    }
+}
+
+async fn slurp(location: &str) -> Result<Vec<u8>, InputError> {
+    let path = location.to_owned();
+    let read = tokio::task::spawn_blocking(move || {
+        let source: Box<dyn Read> =
+            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        source.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let bytes = read.await.unwrap_or_else(|error| Err(error.into()));
+    bytes.map_err(|error| InputError::new(shown(location), format!("cannot be read: {error}")))
+}
+
+async fn download(url: &str, name: &str) -> Result<Vec<u8>, LoadError> {
+    let failed = |error: reqwest::Error| {
+        let error = error.without_url();
+        let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+        LoadError::Download { what: name.into(), cause: root.map(ToString::to_string).unwrap_or_default() }
+    };
+    let client = host::http_client().timeout(Duration::from_secs(300)).build().map_err(failed)?;
+    let response = client.get(url).send().await.map_err(failed)?;
+    if matches!(response.status().as_u16(), 404 | 410) {
+        return Err(InputError::new(name, format!("cannot be read: {}", response.status())).into());
+    }
+    let mut body = response.error_for_status().map_err(failed)?.bytes_stream();
+    let mut bytes = Vec::new();
+    while let Some(chunk) = body.next().await {
+        bytes.extend_from_slice(&chunk.map_err(failed)?);
+        if bytes.len() > MOST_BYTES {
+            return Err(too_large(name).into());
+        }
+    }
+    Ok(bytes)
+}

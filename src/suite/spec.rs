@@ -1,0 +1,110 @@
+//! The keys of a suite file. Their comments are the descriptions in its JSON Schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Expectation, Gateway, Matrix, Scenario, Snapshots, StageSpec, Step, Waiver};
+use crate::model::{ApplyMode, KubeVersion, Profile, ProviderKind};
+
+/// A stack, the cluster that it is put on, and what is asked of it there. Paths are relative to this file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "shakedown suite")]
+pub struct SuiteSpec {
+    /// The version of this format.
+    #[schemars(extend("const" = "shakedown/v1"))]
+    pub api_version: String,
+    /// Always `Suite`.
+    #[schemars(extend("const" = "Suite"))]
+    pub kind: String,
+    /// Names the runs in reports.
+    pub name: String,
+    /// Values for `${name}` anywhere in this file. `--set` overrides them, and `$${` is a literal `${`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Word>")]
+    pub vars: BTreeMap<String, String>,
+    /// The cluster to start.
+    #[serde(default)]
+    pub cluster: ClusterSpec,
+    /// Runs the suite once for each combination of these values.
+    #[serde(default)]
+    pub matrix: Matrix,
+    /// The namespace of objects that name none, unless their stage gives one. Default: `default`.
+    pub namespace: Option<String>,
+    /// How manifests are applied, unless their stage says. Default: server-side from Kubernetes 1.22, else client-side.
+    pub apply: Option<ApplyMode>,
+    /// Images to load into the cluster.
+    #[serde(default)]
+    pub images: Vec<ImageSpec>,
+    /// What the stack takes for granted: installed once, and not judged.
+    #[serde(default)]
+    pub given: Vec<StageSpec>,
+    /// The previous release. With it there are two runs, an upgrade and a fresh install.
+    #[serde(default)]
+    pub upgrade_from: Vec<StageSpec>,
+    /// The stack, in stages. Each settles before the next.
+    pub install: Vec<StageSpec>,
+    /// Steps after the install that are not judged.
+    #[serde(default)]
+    pub setup: Vec<Step>,
+    /// Where requests to a `target` go.
+    pub gateway: Option<Gateway>,
+    /// What shows that the stack does its job.
+    #[serde(default)]
+    pub scenarios: Vec<Scenario>,
+    /// Where the accepted resources are kept.
+    pub snapshots: Option<Snapshots>,
+    /// Findings that are accepted, each with its reason.
+    #[serde(default)]
+    pub waive: Vec<Waiver>,
+    /// Makes the suite a reproduction: it passes when these findings appear.
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
+}
+
+/// For the schema only: what is read as text need not be quoted.
+pub struct Word;
+
+impl JsonSchema for Word {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Word".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": ["string", "number", "boolean"], "description": "Read as it is written."})
+    }
+}
+
+/// The cluster of a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct ClusterSpec {
+    /// Where it comes from. Default: control-plane.
+    pub provider: Option<ProviderKind>,
+    /// Its version. Default: the newest that is pinned.
+    pub kubernetes: Option<KubeVersion>,
+    /// The rules that it holds pods to.
+    pub profile: Option<Profile>,
+    /// Namespaces that the profile leaves alone. Those that `given` makes are exempt already.
+    pub profile_exempt: Vec<String>,
+    /// The provider's own configuration file, merged with the harness's. For `kubeconfig`, the kubeconfig.
+    pub config: Option<String>,
+    /// The node image of kind or k3s.
+    pub image: Option<String>,
+    /// The context that the `kubeconfig` provider uses.
+    pub context: Option<String>,
+    /// Whether pods and image pulls may reach anything outside the cluster. Default: true.
+    pub outside: Option<bool>,
+}
+
+/// An image that is loaded into the cluster.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ImageSpec {
+    /// A Docker or OCI archive.
+    pub archive: String,
+    /// An image of the stack that this one takes the place of, wherever it is named, ConfigMaps too.
+    pub replace: Option<String>,
+}
