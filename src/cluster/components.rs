@@ -48,8 +48,7 @@ impl Components {
         let Self { authority, .. } = &components;
         let usual = ["127.0.0.1", "localhost", API_SERVICE_ADDRESS, "kubernetes", "kubernetes.default"];
         let qualified = ["kubernetes.default.svc", "kubernetes.default.svc.cluster.local"];
-        components
-            .write_identity("ca", &Identity { certificate: authority.certificate.clone(), key: authority.key() })?;
+        components.write_identity("ca", &authority.identity())?;
         components.write_identity("apiserver", &authority.server(&[&usual, &qualified[..], names].concat())?)?;
         let front_proxy = Authority::new("shakedown-front-proxy")?;
         scratch.write("front-proxy-ca.crt", &front_proxy.certificate)?;

@@ -103,8 +103,8 @@ impl Parts {
 
     fn start_controllers(&self) -> Result<(), ClusterError> {
         let mut args = self.components.controller_manager(CONTROLLERS_KUBECONFIG);
-        // It would find the bare node dead, and taint it.
-        args.extend(flags([("controllers", "*,-nodelifecycle")]));
+        // One would find the bare node dead and taint it; the other would empty the stand-ins' Endpoints.
+        args.extend(flags([("controllers", "*,-nodelifecycle,-endpoint")]));
         let command = tuned(&self.programs.controller_manager, args);
         self.daemons.watch(Daemon::spawn(CONTROLLERS, command, &self.scratch)?);
         Ok(())

@@ -23,6 +23,8 @@ pub enum ClusterError {
     Died(#[from] Exit),
     #[error("a request to the API server failed")]
     Api(#[source] Box<kube::Error>),
+    #[error("a request to the API server failed")]
+    Request(#[from] super::ApiError),
     #[error("the kubeconfig cannot be used")]
     Kubeconfig(#[source] Box<kube::config::KubeconfigError>),
     #[error("the server's version is not understood: {0}")]

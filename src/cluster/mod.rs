@@ -9,7 +9,10 @@ mod egress;
 mod error;
 mod facade;
 mod forward;
+mod https;
 mod images;
+mod keeper;
+mod mirror;
 #[cfg(target_os = "linux")]
 mod native;
 mod own;
@@ -17,7 +20,10 @@ mod pki;
 mod profile;
 mod provider;
 mod readiness;
+mod stand_in;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod tool;
 
 pub use access::Access;
@@ -25,4 +31,5 @@ pub use api::{Api, ApiError, Listing, MANAGER, Reply, WatchEvent, WriteOptions};
 pub use error::ClusterError;
 pub use facade::Cluster;
 pub use forward::connect;
+pub use keeper::{KEEPER_COMMAND, Kept, run_keeper};
 pub use provider::{Callback, ClusterRequest, Provider, Stream};

@@ -6,14 +6,47 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, Error, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose,
 };
+use rustls::{
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
+    server::ParsedCertificate,
+    sign::CertifiedKey,
+};
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
+
+use crate::host::install_crypto;
 
 /// A certificate and its private key, both in PEM.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     pub certificate: String,
     pub key: String,
+}
+
+impl Identity {
+    /// As TLS needs it, if the key is the certificate's and of a kind that can be loaded.
+    pub fn certified(&self) -> Option<CertifiedKey> {
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).map_while(Result::ok).collect();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).ok()?;
+        let key = install_crypto().key_provider.load_private_key(key).ok()?;
+        // rustls would compare the keys too, but rejects old certificates that are for the API server to judge.
+        let (_, leaf) = x509_parser::parse_x509_certificate(chain.first()?).ok()?;
+        let fits = key.public_key()?.as_ref() == leaf.public_key().raw;
+        fits.then(|| CertifiedKey::new(chain, key))
+    }
+
+    /// Whether the certificate names this host.
+    pub fn is_for(&self, host: &str) -> bool {
+        let verify = || {
+            let leaf = CertificateDer::from_pem_slice(self.certificate.as_bytes()).ok()?;
+            rustls::client::verify_server_name(
+                &ParsedCertificate::try_from(&leaf).ok()?,
+                &ServerName::try_from(host).ok()?,
+            )
+            .ok()
+        };
+        verify().is_some()
+    }
 }
 
 /// A certificate authority.
@@ -36,9 +69,9 @@ impl Authority {
         Ok(Self { certificate: certificate.to_owned(), issuer })
     }
 
-    /// Its private key, in PEM.
-    pub fn key(&self) -> String {
-        self.issuer.key().serialize_pem()
+    /// Its own certificate and key.
+    pub fn identity(&self) -> Identity {
+        Identity { certificate: self.certificate.clone(), key: self.issuer.key().serialize_pem() }
     }
 
     /// For a server with these DNS names and IP addresses.

@@ -38,6 +38,9 @@ pub struct StandInLog {
     /// Webhook configurations, CRDs and APIServices whose certificate or CA a stand-in supplied, because the
     /// stack makes it at run time. Their TLS is not checked.
     pub supplied: BTreeSet<ObjectId>,
-    /// How many calls the API server has made to them.
+    /// Those whose server no stand-in can play, such as one at a URL outside the cluster. Calls to it fail with
+    /// "not reachable at depth api", which says nothing of the stack.
+    pub unfollowed: BTreeSet<ObjectId>,
+    /// How many requests the API server has passed to them, discovery aside.
     pub calls: u64,
 }

@@ -1,15 +1,18 @@
 //! The HTTP client for downloads.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-/// Chooses the process's TLS implementation. Must precede any TLS client or server; harmless when repeated.
+use rustls::crypto::{CryptoProvider, ring};
+
+/// Chooses and returns the process's TLS implementation. Must precede any TLS client or server; harmless when repeated.
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange, but it is what kube links, and two providers clash"
 )]
-pub fn install_crypto() {
+pub fn install_crypto() -> Arc<CryptoProvider> {
     // An error means that one is installed already, by an earlier call or by the program that embeds us.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = ring::default_provider().install_default();
+    CryptoProvider::get_default().expect("one is installed by now").clone()
 }
 
 /// A client that trusts the system's roots, honours its proxy settings and gives up on a silent server.

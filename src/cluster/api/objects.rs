@@ -15,6 +15,8 @@ use crate::{
 
 /// The field manager of all that the harness writes on the user's behalf.
 pub const MANAGER: &str = "shakedown";
+/// Asks for an object's metadata alone.
+pub(super) const BRIEF: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WriteOptions {
@@ -106,6 +108,13 @@ impl Api {
         self.write(&resource, target, (kind, patch), options).await
     }
 
+    /// Merges into the `status` subresource.
+    pub async fn patch_status(&self, of: &Object, status: &Value, options: WriteOptions) -> Result<Reply, ApiError> {
+        let resource = self.resource(of.api_version(), &of.id().kind).await?;
+        let target = (Method::PATCH, object_path(&resource, of.namespace(), of.name())? + "/status", Vec::new());
+        self.write(&resource, target, ("application/merge-patch+json", &json!({"status": status})), options).await
+    }
+
     /// Deletes in the background. An object that is gone already is no error.
     pub async fn delete(&self, object: &Object, options: WriteOptions) -> Result<(), ApiError> {
         let dry_run: &[&str] = if options.dry_run { &["All"] } else { &[] };
@@ -128,9 +137,8 @@ impl Api {
     ) -> Result<Reply, ApiError> {
         query.push(("fieldManager", self.manager));
         query.extend(options.dry_run.then_some(("dryRun", "All")));
-        let brief = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         let head = Request::builder().method(method).uri(with_query(path, &query)).header(CONTENT_TYPE, content_type);
-        let head = head.header(ACCEPT, if options.brief { brief } else { "application/json" });
+        let head = head.header(ACCEPT, if options.brief { BRIEF } else { "application/json" });
         let response = self.send(head, body.to_string().into()).await?;
         // A warning is `299 - "text"`, quoted much as JSON quotes.
         let warnings = response

@@ -1,7 +1,7 @@
 //! The stream of changes to one kind.
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use http::Request;
+use http::{Request, header::ACCEPT};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio_util::{
@@ -12,7 +12,7 @@ use tokio_util::{
 use super::{
     Api, ApiError,
     client::json,
-    objects::{collection_path, typed, with_query},
+    objects::{BRIEF, collection_path, typed, with_query},
 };
 use crate::{evidence::install::Resource, model::Object};
 
@@ -23,6 +23,8 @@ pub enum WatchEvent {
     Deleted(Object),
 }
 
+type Events = BoxStream<'static, Result<WatchEvent, ApiError>>;
+
 impl Api {
     /// Watches on from the version of a listing. The stream ends when the server closes it. An
     /// error with code 410 means that changes were lost, and that the caller must list again.
@@ -32,9 +34,26 @@ impl Api {
         namespace: &str,
         query: &[(&str, &str)],
         from: &str,
-    ) -> Result<BoxStream<'static, Result<WatchEvent, ApiError>>, ApiError> {
+    ) -> Result<Events, ApiError> {
+        self.watch_as(resource, namespace, query, from, "application/json").await
+    }
+
+    /// Like [`Api::watch`] over all namespaces, with only the metadata of each object.
+    pub async fn watch_briefly(&self, resource: &Resource, from: &str) -> Result<Events, ApiError> {
+        self.watch_as(resource, "", &[], from, BRIEF).await
+    }
+
+    async fn watch_as(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        query: &[(&str, &str)],
+        from: &str,
+        accept: &str,
+    ) -> Result<Events, ApiError> {
         let query = [query, &[("watch", "true"), ("resourceVersion", from)]].concat();
-        let request = Request::get(with_query(collection_path(resource, namespace), &query)).body(Body::empty());
+        let request = Request::get(with_query(collection_path(resource, namespace), &query));
+        let request = request.header(ACCEPT, accept).body(Body::empty());
         let response =
             self.client.send(request.map_err(ApiError::unreachable)?).await.map_err(ApiError::unreachable)?;
         let (head, body) = response.into_parts();

@@ -1,0 +1,93 @@
+//! Leaving a cluster up after the harness has gone.
+//!
+//! A *keeper*, a second copy of this program, takes over the stand-ins and the profile's webhooks, and holds the
+//! lifeline of the cluster's daemons. It is one of those daemons itself, so `clean` ends it with the rest.
+
+use std::{
+    env, fmt, fs, io,
+    os::fd::{AsFd, OwnedFd},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Access, ClusterError,
+    access::until,
+    profile::{self, Enforcer},
+    stand_in::{self, StandIns},
+};
+use crate::host::{Daemon, FileError, Scratch};
+
+/// The hidden subcommand that calls [`run_keeper`] with its one argument.
+pub const KEEPER_COMMAND: &str = "keeper";
+const ORDERS: &str = "keeper.json";
+const AT_WORK: &str = "keeper.ready";
+
+/// How to reach a cluster that was kept.
+#[derive(Clone, Debug)]
+pub struct Kept {
+    pub kubeconfig: PathBuf,
+}
+
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.kubeconfig.to_string_lossy();
+        let quoted = shlex::try_quote(&path).map_err(|_| fmt::Error)?;
+        write!(f, "the cluster is kept until `shakedown clean`; reach it with\n  export KUBECONFIG={quoted}")
+    }
+}
+
+/// Read only by the program that wrote it, so it needs no version.
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    kubeconfig: PathBuf,
+    stand_ins: Option<stand_in::Handover>,
+    /// Its socket is the keeper's standard input.
+    profile: Option<profile::Handover>,
+}
+
+/// Starts the keeper. The scratch folder is kept only once that is at work.
+pub(super) async fn hand_over(
+    scratch: &Scratch,
+    access: &Access,
+    stand_ins: Option<&StandIns>,
+    enforcer: Option<&Enforcer>,
+) -> Result<Kept, ClusterError> {
+    let stand_ins = futures::future::OptionFuture::from(stand_ins.map(StandIns::hand_over)).await;
+    let (profile, socket) = enforcer.map(Enforcer::hand_over).transpose()?.unzip();
+    let orders = Orders { kubeconfig: access.kubeconfig.clone(), stand_ins, profile };
+    scratch.write(ORDERS, serde_json::json!(orders).to_string())?;
+    let mut command = Command::new(env::current_exe().map_err(FileError::at("find", Path::new("this program")))?);
+    command.arg(KEEPER_COMMAND).arg(scratch.path());
+    let input = socket.map_or_else(Stdio::null, |socket| OwnedFd::from(socket).into());
+    let keeper = Daemon::spawn_with_input(KEEPER_COMMAND, command, input, scratch)?;
+    let at_work = scratch.path().join(AT_WORK);
+    tokio::select! {
+        exit = keeper.exited() => return Err(exit.into()),
+        ready = until("the keeper", || std::future::ready(at_work.metadata())) => ready?,
+    };
+    scratch.keep()?;
+    Ok(Kept { kubeconfig: access.kubeconfig.clone() })
+}
+
+/// The keeper's whole life. It returns only with an error.
+pub async fn run_keeper(folder: &Path) -> Result<(), ClusterError> {
+    let path = folder.join(ORDERS);
+    let orders: io::Result<Orders> = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+    let orders = orders.map_err(FileError::at("read", &path))?;
+    let _lifeline = Scratch::adopt(folder)?;
+    let access = Access::from_kubeconfig(&orders.kubeconfig).await?;
+    let _stand_ins = match orders.stand_ins {
+        Some(handover) => Some(StandIns::resume(&access, handover).await?),
+        None => None,
+    };
+    let resume = |handover| {
+        let socket = io::stdin().as_fd().try_clone_to_owned().map_err(ClusterError::Socket)?;
+        Enforcer::resume(&access, handover, socket.into())
+    };
+    let _enforcer = orders.profile.map(resume).transpose()?;
+    fs::write(folder.join(AT_WORK), "").map_err(FileError::at("write to", folder))?;
+    std::future::pending().await
+}

@@ -1,0 +1,13 @@
+//! What plays cert-manager, the webhook servers and the aggregated APIs where nothing of the stack runs.
+//!
+//! Each decides from the cluster's live objects alone. The deciding is pure, and `runner` does the writing.
+
+mod aggregated;
+mod calls;
+mod cert_manager;
+mod change;
+mod runner;
+mod secret;
+mod server;
+
+pub use runner::{Handover, StandIns};

@@ -1,0 +1,49 @@
+use serde_json::json;
+
+use super::bench::Bench;
+use crate::{host::http_client, model::Profile};
+
+const DAEMON_SET: &str = "
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: agent, namespace: default}
+spec:
+  selector: {matchLabels: {app: agent}}
+  template:
+    metadata: {labels: {app: agent}}
+    spec: {nodeSelector: {kubernetes.io/os: linux}, containers: [{name: agent, image: agent}]}
+";
+
+#[tokio::test]
+async fn two_control_planes_are_private_work_and_leave_nothing() {
+    let (one, other) = tokio::join!(Bench::start("1.34", Profile::Default), Bench::start("1.31", Profile::Default));
+    assert_eq!(other.api.fetch("/version").await.unwrap()["minor"], "31");
+    let kubeconfig = other.cluster.access().kubeconfig.clone();
+    drop(other);
+    assert!(!kubeconfig.parent().unwrap().exists());
+
+    let file = kube::config::Kubeconfig::read_from(&one.cluster.access().kubeconfig).unwrap();
+    let server = file.clusters[0].cluster.clone().unwrap().server.unwrap();
+    let stranger = http_client().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
+    assert_eq!(stranger.get(format!("{server}/version")).send().await.unwrap().status(), 401);
+
+    one.cluster.restart_controllers().await.unwrap();
+    one.install(DAEMON_SET).await;
+    one.await_at("/api/v1/namespaces/default/pods", |pods| pods.at("/items").items().count() == 1).await;
+
+    let misnamed =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "No!"}});
+    one.try_out(misnamed).await.unwrap_err();
+    let is_logged = || async {
+        let refusals = one.cluster.refusals().await.unwrap().unwrap();
+        refusals.into_iter().find(|entry| entry.code == 422).ok_or("no entry")
+    };
+    let entry = crate::cluster::access::until("the audit log", is_logged).await.unwrap();
+    assert_eq!(
+        (entry.user.as_str(), entry.verb.as_str(), entry.resource.as_str()),
+        ("shakedown", "create", "configmaps")
+    );
+
+    one.cluster.stop().await.unwrap();
+    assert!(stranger.get(server).send().await.unwrap_err().is_connect());
+}
