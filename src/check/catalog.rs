@@ -1,9 +1,19 @@
 //! The list of all checks.
 
-use super::{Check, idempotency, inference, scenario, snapshot, waiver};
+use super::{Check, idempotency, identity, inference, install, port, rbac, scenario, snapshot, waiver, webhook};
 
-const FAMILIES: &[&[Check]] =
-    &[idempotency::CHECKS, inference::CHECKS, scenario::CHECKS, snapshot::CHECKS, &[waiver::CHECK]];
+const FAMILIES: &[&[Check]] = &[
+    idempotency::CHECKS,
+    identity::CHECKS,
+    install::CHECKS,
+    port::CHECKS,
+    rbac::CHECKS,
+    webhook::CHECKS,
+    inference::CHECKS,
+    scenario::CHECKS,
+    snapshot::CHECKS,
+    &[waiver::CHECK],
+];
 
 /// Every check, ordered by id.
 pub fn all() -> Vec<&'static Check> {

@@ -1,16 +1,25 @@
 //! Pure functions from evidence to findings. One file holds one check: its id, depth, explanation and rule.
 
+mod absence;
 #[cfg(test)]
 pub mod bench;
 mod catalog;
 mod definition;
 mod facts;
 mod idempotency;
+mod identity;
 mod inference;
+mod install;
 mod judge;
+mod phrase;
+mod port;
+mod rbac;
 mod scenario;
 mod snapshot;
+#[cfg(test)]
+mod specimen;
 pub mod waiver;
+mod webhook;
 
 pub use catalog::{all, find};
 pub use definition::{Check, Outcome};

@@ -1,12 +1,15 @@
 //! The vocabulary shared by every other module. Nothing here does I/O.
 
+pub mod admission;
 mod axis;
 pub mod diff;
 pub mod exposure;
 mod field;
 mod finding;
+pub mod flags;
 pub mod hook;
 mod id;
+pub mod listener;
 mod object;
 mod origin;
 pub mod rbac;

@@ -1,0 +1,47 @@
+use super::admitted::is_by_policy;
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Finding, Phase, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "identity/pods-refused",
+    depth: Depth::Api,
+    needs: Some(Phase::Install),
+    summary: "The cluster's security policy refuses a workload's pods",
+    cause: "The policy judges a pod as it is after the mutating webhooks, so a template that is sound by itself can be \
+            refused for a container that was injected into it.",
+    cure: "mend the container that the refusal names, in the template or in whatever injects it",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(pass) = &facts.install else { return };
+    if facts.stack.workloads().next().is_some() {
+        out.judged();
+    }
+    for refused in pass.unsettled.iter().filter(|one| is_by_policy(&one.cause)) {
+        let (id, symptom) = (&refused.object, Symptom::Unsettled(refused.object.clone()));
+        let finding = Finding::error(format!("the pods of {id} are refused")).about(id).observed(&refused.cause);
+        out.report(finding.phase(pass.phase).symptom(symptom.clone()).explains(symptom));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::{
+        check::{Status, specimen::Specimen},
+        evidence::install::Trouble,
+    };
+
+    #[rstest]
+    #[case("violates PodSecurity \"restricted:latest\": container \"injected\"", Status::Failed)]
+    #[case("unable to validate against any security context constraint", Status::Failed)]
+    #[case("exceeded quota", Status::Passed)]
+    fn only_refusals_by_policy_count(#[case] cause: &str, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&Specimen::sound().unsettled(Trouble::PodsRefused, cause)), expected);
+    }
+}

@@ -1,0 +1,63 @@
+use std::collections::HashMap;
+
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::Installer,
+    model::{Depth, Finding, Symptom, diff},
+};
+
+pub const CHECK: Check = Check {
+    id: "install/duplicate-object",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "One object is defined twice",
+    cause: "`kubectl create` and kustomize fail on the second definition. Under `apply` the later one wins, and if they \
+            differ, every install flips the object back and forth.",
+    cure: "keep one definition, or give the other another name",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let mut seen = HashMap::new();
+    let stages = facts.stages.iter().filter(|stage| stage.installer != Installer::Command);
+    for object in stages.flat_map(|stage| &stage.objects).filter(|object| object.at("/metadata/name").exists()) {
+        out.judged();
+        let id = object.id();
+        let Some(earlier) = seen.insert(id, object) else { continue };
+        let changes = diff::of_content(earlier, object);
+        let mut finding = if changes.is_empty() {
+            Finding::warning(format!("{id} is defined twice"))
+        } else {
+            Finding::error(format!("{id} is defined twice, and the definitions differ"))
+                .diff(changes)
+                .explains(Symptom::Changed(id.clone()))
+        };
+        if let Some(source) = earlier.source_at("/metadata/name") {
+            finding = finding.label(format!("also at {source}"));
+        }
+        if facts.refusals().any(|refusal| refusal.object == *id && refusal.message.ends_with("already exists")) {
+            finding = finding.explains(Symptom::Refused(id.clone()));
+        }
+        out.report(finding.on(object));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, bench};
+
+    #[rstest]
+    #[case("name: a", "name: a, labels: {x: z}", Status::Failed)]
+    #[case("name: a", "namespace: default, name: a", Status::Warned)]
+    #[case("name: a", "name: a, namespace: other", Status::Passed)]
+    #[case("generateName: a", "generateName: a", Status::NotApplicable)]
+    fn stages_are_compared_too(#[case] first: &str, #[case] second: &str, #[case] expected: Status) {
+        let map = |metadata| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{{metadata}}}}}");
+        let mut evidence = bench::linted(&map(first));
+        evidence.stages.push(bench::stage(&map(second)));
+        assert_eq!(CHECK.status(&evidence), expected);
+    }
+}

@@ -1,0 +1,48 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::Installer,
+    model::{Depth, Finding, Phase},
+};
+
+pub const CHECK: Check = Check {
+    id: "install/installer-failed",
+    depth: Depth::Api,
+    needs: Some(Phase::Install),
+    summary: "Helm or an installer command fails",
+    cause: "The program that installs a stage ended with an error, or ran out of time.",
+    cure: "follow the installer's last words; `--keep` leaves the cluster up to look into",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(pass) = &facts.install else { return };
+    if facts.stages.iter().any(|stage| !matches!(stage.installer, Installer::Manifests(_))) {
+        out.judged();
+    }
+    for failure in pass.failures.iter().filter(|failure| !failure.healed) {
+        let Some(stage) = facts.stages.get(failure.stage) else { continue };
+        let finding = Finding::error(format!("installing {} fails", stage.name)).source(stage.source.clone());
+        out.report(finding.observed(&failure.output).phase(pass.phase).key(&stage.name));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::{
+        check::{Status, specimen::Specimen},
+        evidence::install::Failure,
+    };
+
+    #[rstest]
+    #[case(false, Status::Failed)]
+    #[case(true, Status::Passed)]
+    fn only_a_failure_for_good_counts(#[case] healed: bool, #[case] expected: Status) {
+        let mut evidence = Specimen::sound().installed();
+        evidence.stages[0].installer = Installer::Command;
+        evidence.install.as_mut().unwrap().failures.push(Failure { stage: 0, output: "exit 1".into(), healed });
+        assert_eq!(CHECK.status(&evidence), expected);
+    }
+}

@@ -1,0 +1,164 @@
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value;
+
+use super::references::{self, Reference};
+use crate::{
+    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    evidence::install::Trouble,
+    model::{
+        Depth, Finding, Object, ObjectId, Severity, Symptom,
+        rbac::{self, Request},
+    },
+};
+
+pub const CHECK: Check = Check {
+    id: "install/missing-reference",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "A pod needs a Secret, ConfigMap, ServiceAccount or claim that nothing makes",
+    cause: "The workload is accepted, and its pods are refused or wait for ever. It goes unnoticed on a cluster where \
+            the object was once made by hand. It is a warning in a namespace that the stack does not define, since \
+            the object may be there beforehand.",
+    cure: "add the object to the stack, mark the reference `optional`, or declare the object with `--given`",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let mut wanted: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for reference in facts.stack.workloads().flat_map(|workload| references::of(&workload)) {
+        wanted.entry(reference.target.clone()).or_default().push(reference);
+    }
+    let (issued, mentioned) = (issued(facts), mentioned(facts));
+    for (target, mut references) in wanted {
+        out.judged();
+        references.sort_by_key(|reference| reference.name.object.id());
+        let is_automatic =
+            matches!((&*target.kind, &*target.name), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"));
+        if is_automatic || issued.contains(&target) {
+            continue;
+        }
+        let existing = facts.world.get(&target);
+        let suspicion = match existing {
+            Some(object) => missing_key(facts, object, &references),
+            None => Some(missing_object(facts, &target, &references[0])),
+        };
+        let Some(mut finding) = suspicion else { continue };
+        let resource = rbac::resource_of(facts.world, &target);
+        let verbs: &[_] = if existing.is_some() { &["update", "patch"] } else { &["create"] };
+        let may_be_made = mentioned.contains(target.name.as_str())
+            || verbs.iter().any(|verb| facts.stack_may(Request::new(verb, "", &resource).on(&target)));
+        for stuck in facts.install.iter().flat_map(|pass| &pass.unsettled) {
+            let is_its_user = references.iter().any(|reference| *reference.name.object.id() == stuck.object);
+            if is_its_user && (stuck.cause.contains(&target.name) || stuck.kind == Trouble::NotReady) {
+                finding = finding.explains(Symptom::Unsettled(stuck.object.clone()));
+            }
+        }
+        if !facts.sees_every_stage() {
+            out.not_checked(UNSEEN_STAGE);
+        } else if may_be_made && facts.setting.depth < Depth::Pods && finding.explains.is_empty() {
+            out.not_checked(format!("{target} may be made at run time, which needs running pods"));
+        } else {
+            let others = references.iter().map(|reference| reference.name.object.id());
+            finding.related.extend(others.filter(|id| Some(*id) != finding.object.as_ref()).cloned());
+            out.report(finding);
+        }
+    }
+}
+
+fn missing_object(facts: &Facts<'_>, target: &ObjectId, reference: &Reference<'_>) -> Finding {
+    let is_certain = target.home().is_some_and(|home| facts.stack.contains(&home)) && is_needed(reference);
+    let message = format!("the pods of {} need {target}, which nothing makes", reference.name.object.id());
+    let finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message)
+        .at(&reference.name)
+        .label(format!("no such {}", target.kind))
+        .key(target);
+    match facts.lookalike(target) {
+        Some(meant) => finding.help(format!("the stack defines {}", meant.id())).related(meant.id()),
+        None => finding,
+    }
+}
+
+/// The kubelet passes over a volume that no container mounts.
+fn is_needed(reference: &Reference<'_>) -> bool {
+    let Some((spec, rest)) = reference.name.pointer.split_once("/volumes/") else { return true };
+    let spec = reference.name.object.at(spec);
+    let volume = spec.at(&format!("/volumes/{}/name", rest.split('/').next().unwrap_or_default()));
+    let containers = spec.get("containers").items().chain(spec.get("initContainers").items());
+    containers.flat_map(|c| c.get("volumeMounts").items()).any(|mount| mount.get("name").value == volume.value)
+}
+
+fn missing_key(facts: &Facts<'_>, object: &Object, references: &[Reference<'_>]) -> Option<Finding> {
+    let has = |key: &str| {
+        let versions = [object].into_iter().chain(facts.live.get(object.id()));
+        versions
+            .flat_map(|o| ["data", "stringData", "binaryData"].map(|map| o.json()[map].get(key)))
+            .any(|v| v.is_some())
+    };
+    // Kubernetes fills a token's Secret in.
+    let is_complete = object.at("/type").text() != "kubernetes.io/service-account-token";
+    let key = references.iter().flat_map(|reference| &reference.keys).find(|key| is_complete && !has(key.text()))?;
+    let message =
+        format!("the pods of {} need the key {} of {}, which has none", key.object.id(), key.value, object.id());
+    let finding = Finding::error(message).at(key).label("no such key").help("correct the key, or add it");
+    Some(finding.key(object.id()).related(object.id()))
+}
+
+/// The Secrets that cert-manager makes.
+fn issued(facts: &Facts<'_>) -> HashSet<ObjectId> {
+    let secret = |c: &Object| ObjectId::core("Secret", c.namespace(), c.at("/spec/secretName").text());
+    facts.world.of_kind("Certificate").map(secret).collect()
+}
+
+/// The names that other controllers are told of, in custom resources and annotations, and may make objects for.
+fn mentioned<'a>(facts: &Facts<'a>) -> HashSet<&'a str> {
+    let mut open: Vec<&Value> = Vec::new();
+    for object in facts.world.iter().filter(|object| !object.id().is_cert_manager()) {
+        if object.is("Service") {
+            open.push(&object.json()["metadata"]["annotations"]);
+        } else if !object.id().is_built_in() {
+            open.extend([&object.json()["spec"], &object.json()["metadata"]["name"]]);
+        }
+    }
+    let mut names = HashSet::new();
+    while let Some(value) = open.pop() {
+        names.extend(value.as_str());
+        open.extend(value.as_array().into_iter().flatten());
+        open.extend(value.as_object().into_iter().flat_map(|map| map.values()));
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, specimen::Specimen};
+
+    fn needing(setting: &str) -> Specimen {
+        Specimen::sound()
+            .with("args: []", setting)
+            .plus("{apiVersion: v1, kind: ConfigMap, metadata: {name: prices, namespace: shop}, data: {tea: '1'}}")
+    }
+
+    const PASSWORD: &str = "envFrom: [{secretRef: {name: password}}]";
+    const SEALED: &str = "{apiVersion: vault.example/v1, kind: Sealed, metadata: {name: password, namespace: shop}}";
+
+    #[rstest]
+    #[case::secret(needing(PASSWORD), Status::Failed)]
+    #[case::volume(needing("volumeMounts: [{name: tls}]").with("{secretName: tls}", "{secretName: x}"), Status::Failed)]
+    #[case::account(Specimen::sound().with("serviceAccountName: clerk", "serviceAccountName: x"), Status::Failed)]
+    #[case::key(needing("env: [{valueFrom: {configMapKeyRef: {name: prices, key: rum}}}]"), Status::Failed)]
+    #[case::namespace_of_the_user(needing(PASSWORD).with("{name: shop}", "{name: other}"), Status::Warned)]
+    #[case::may_be_created(
+        needing(PASSWORD).granted("{apiGroups: [''], resources: [secrets], verbs: [create]}"),
+        Status::NotChecked
+    )]
+    #[case::made_from_a_custom_resource(needing(PASSWORD).plus(SEALED), Status::NotChecked)]
+    #[case::optional(needing("envFrom: [{secretRef: {name: password, optional: true}}]"), Status::Passed)]
+    #[case::present(needing("env: [{valueFrom: {configMapKeyRef: {name: prices, key: tea}}}]"), Status::Passed)]
+    fn what_a_pod_needs_must_be_made(#[case] specimen: Specimen, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&specimen.linted()), expected);
+    }
+}

@@ -1,0 +1,40 @@
+//! Whether a stack goes onto a cluster at the first try.
+
+mod blamed_field;
+mod crd_in_same_stage;
+mod curly_quotes;
+mod duplicate_object;
+mod generate_name;
+mod installer_failed;
+mod missing_reference;
+mod namespace_late;
+mod namespace_missing;
+mod needed_retry;
+mod races_webhook;
+mod references;
+mod refused;
+mod removals;
+mod removed_api;
+mod too_large;
+mod unknown_field;
+mod unknown_kind;
+mod unsettled;
+
+pub const CHECKS: &[super::Check] = &[
+    crd_in_same_stage::CHECK,
+    curly_quotes::CHECK,
+    duplicate_object::CHECK,
+    generate_name::CHECK,
+    installer_failed::CHECK,
+    missing_reference::CHECK,
+    namespace_late::CHECK,
+    namespace_missing::CHECK,
+    needed_retry::CHECK,
+    races_webhook::CHECK,
+    refused::CHECK,
+    removed_api::CHECK,
+    too_large::CHECK,
+    unknown_field::CHECK,
+    unknown_kind::CHECK,
+    unsettled::CHECK,
+];

@@ -1,0 +1,74 @@
+use std::collections::BTreeMap;
+
+use crate::{
+    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE, phrase::and_more},
+    model::{Depth, Finding, Object},
+};
+
+pub const CHECK: Check = Check {
+    id: "install/namespace-missing",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "The stack uses a namespace that it does not define",
+    cause: "On a fresh cluster every object in it is refused. This tool makes the namespace in order to go on, and a \
+            user has to know to do the same.",
+    cure: "add the Namespace to the stack, or declare it with `--given`",
+    rule,
+};
+
+const ON_EVERY_CLUSTER: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let mut used: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
+    for object in facts.stack {
+        if let Some(home) = object.id().home() {
+            used.entry(home).or_default().push(object);
+        }
+    }
+    for (namespace, objects) in used {
+        out.judged();
+        let is_missing = match facts.install {
+            Some(_) => facts.made_namespaces.contains(&namespace.name) && !facts.stack.contains(&namespace),
+            None => !facts.world.contains(&namespace) && !ON_EVERY_CLUSTER.contains(&&*namespace.name),
+        };
+        let Some(first) = objects.iter().min_by_key(|object| object.id()).filter(|_| is_missing) else { continue };
+        if !facts.sees_every_stage() {
+            out.not_checked(UNSEEN_STAGE);
+            continue;
+        }
+        let all = and_more(first.id(), objects.len());
+        let message = format!("nothing defines the namespace {}, which holds {all}", namespace.name);
+        let finding = Finding::warning(message).about(&namespace).source(first.source_at("/metadata/namespace"));
+        out.report(finding.label("no such Namespace").related(first.id()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::{Status, bench, specimen::Specimen};
+
+    fn homeless() -> Specimen {
+        Specimen::sound().with("{name: shop}", "{name: other}")
+    }
+
+    #[test]
+    fn a_namespace_is_one_finding() {
+        assert_eq!(CHECK.fires(&homeless().linted()).object.unwrap().name, "shop");
+    }
+
+    #[test]
+    fn on_a_cluster_only_one_that_had_to_be_made_counts() {
+        let mut evidence = homeless().installed();
+        assert_eq!(CHECK.status(&evidence), Status::Passed);
+        evidence.made_namespaces.push("shop".into());
+        assert_eq!(CHECK.status(&evidence), Status::Warned);
+    }
+
+    #[test]
+    fn a_given_namespace_passes() {
+        let mut evidence = homeless().linted();
+        evidence.given.push(bench::stage("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"));
+        assert_eq!(CHECK.status(&evidence), Status::Passed);
+    }
+}

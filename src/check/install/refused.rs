@@ -1,0 +1,70 @@
+use std::collections::HashMap;
+
+use super::blamed_field;
+use crate::{
+    check::{Check, Facts, Outcome, phrase::and_more},
+    evidence::install::Refusal,
+    model::{Depth, Finding, Phase, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "install/refused",
+    depth: Depth::Api,
+    needs: Some(Phase::Install),
+    summary: "The API server refuses an object",
+    cause: "Validation or admission turned the object down, and no other check knows more of the cause than the server \
+            says. A user's install stops there, half done.",
+    cure: "change the field that the API server names",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(pass) = &facts.install else { return };
+    out.judged();
+    let mut copies: HashMap<_, usize> = HashMap::new();
+    facts.stack.iter().for_each(|object| *copies.entry(object.id()).or_default() += 1);
+    let was_there = |refusal: &&Refusal| {
+        refusal.message.ends_with("already exists") && copies.get(&refusal.object).is_none_or(|&copies| copies == 1)
+    };
+    let (existing, others): (Vec<_>, Vec<_>) = facts.refusals().partition(was_there);
+    for refusal in others {
+        let (id, symptom) = (&refusal.object, Symptom::Refused(refusal.object.clone()));
+        let finding = Finding::error(format!("the API server refuses {id}"));
+        let finding = match facts.stack.get(id).and_then(|object| blamed_field::named_in(object, &refusal.message)) {
+            Some(field) => finding.at(&field).label("refused"),
+            None => finding.about(id).help("mend what the API server objects to"),
+        };
+        out.report(finding.observed(&refusal.message).phase(pass.phase).symptom(symptom.clone()).explains(symptom));
+    }
+    if let Some(first) = existing.iter().min_by_key(|refusal| &refusal.object) {
+        let message = format!("creating fails on what exists already: {}", and_more(&first.object, existing.len()));
+        let mut finding = Finding::error(message).about(&first.object).observed(&first.message).key("exists");
+        finding.related.extend(existing.iter().map(|refusal| refusal.object.clone()).filter(|id| *id != first.object));
+        out.report(finding.phase(pass.phase).help("install with `apply`, which takes over what exists"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::{Status, bench, specimen::Specimen};
+
+    #[test]
+    fn the_field_that_the_server_names_is_pointed_at() {
+        let evidence = Specimen::sound().refused("guard", "is invalid: spec.replicas: Invalid value: 1");
+        assert_eq!(CHECK.fires(&evidence).source.unwrap().text.unwrap().trim(), "replicas: 1");
+    }
+
+    #[test]
+    fn all_that_exists_already_is_one_finding() {
+        let mut evidence = Specimen::sound().refused("guard", "deployments \"guard\" already exists");
+        let second = bench::refusal(&evidence, "door", "services \"door\" already exists");
+        evidence.install.as_mut().unwrap().refusals.push(second);
+        assert_eq!(CHECK.fires(&evidence).related.len(), 1);
+    }
+
+    #[test]
+    fn an_accepted_stack_passes() {
+        assert_eq!(CHECK.status(&Specimen::sound().installed()), Status::Passed);
+    }
+}

@@ -1,0 +1,66 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::Installer,
+    model::{ApplyMode, Depth, Finding, Object, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "install/too-large",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "An object is too large for client-side apply",
+    cause: "`kubectl apply` keeps a copy of the whole object in an annotation, and an object's annotations may hold \
+            256 KiB in all. CRDs that embed pod templates soon outgrow that.",
+    cure: "install with `kubectl apply --server-side`, or make the object smaller, for instance by dropping descriptions",
+    rule,
+};
+
+const LIMIT: usize = 256 * 1024;
+const COPY: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let stages = facts.stages.iter().filter(|stage| stage.installer == Installer::Manifests(ApplyMode::ClientSide));
+    for object in stages.flat_map(|stage| &stage.objects) {
+        out.judged();
+        let (id, size) = (object.id(), annotations_size(object));
+        if size > LIMIT {
+            let message =
+                format!("client-side apply needs {size} bytes of annotations for {id}, and {LIMIT} are allowed");
+            out.report(Finding::error(message).on(object).label("too large").explains(Symptom::Refused(id.clone())));
+        }
+    }
+}
+
+fn annotations_size(object: &Object) -> usize {
+    // Go writes each of these as an escape of six bytes.
+    let encoded = |json: String| json.len() + 5 * json.matches(['<', '>', '&']).count();
+    let annotations = object.at("/metadata/annotations").entries().filter(|(key, _)| *key != COPY);
+    let own: usize = annotations.map(|(key, value)| key.len() + value.text().len()).sum();
+    let old_copy = object.annotation(COPY).value.to_string();
+    own + COPY.len() + encoded(object.json().to_string()).saturating_sub(encoded(old_copy))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, bench};
+
+    #[rstest]
+    #[case("a", 270_000, ApplyMode::ClientSide, Status::Failed)]
+    #[case("<", 50_000, ApplyMode::ClientSide, Status::Failed)]
+    #[case("a", 250_000, ApplyMode::ClientSide, Status::Passed)]
+    #[case("a", 270_000, ApplyMode::ServerSide, Status::NotApplicable)]
+    fn the_copy_must_fit(
+        #[case] letter: &str,
+        #[case] count: usize,
+        #[case] mode: ApplyMode,
+        #[case] expected: Status,
+    ) {
+        let map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: big}\ndata:\n  page: ";
+        let mut evidence = bench::linted(&format!("{map}{}", letter.repeat(count)));
+        evidence.stages[0].installer = Installer::Manifests(mode);
+        assert_eq!(CHECK.status(&evidence), expected);
+    }
+}

@@ -1,0 +1,49 @@
+use crate::{
+    check::{Check, Facts, Outcome, identity},
+    evidence::install::Trouble,
+    model::{Depth, Finding, Phase, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "install/unsettled",
+    depth: Depth::Api,
+    needs: Some(Phase::Install),
+    summary: "A workload, CRD or APIService is accepted and never gets ready",
+    cause: "The install reports success, and what it installed does not work. No other check knows more of the cause \
+            than the cluster says.",
+    cure: "follow the cluster's words; `--keep` leaves the cluster up to look into",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(pass) = &facts.install else { return };
+    out.judged();
+    for unsettled in pass.unsettled.iter().filter(|one| !identity::is_by_policy(&one.cause)) {
+        let (id, symptom) = (&unsettled.object, Symptom::Unsettled(unsettled.object.clone()));
+        let message = match unsettled.kind {
+            Trouble::PodsRefused => format!("the pods of {id} are refused"),
+            Trouble::PodsFailing => format!("the pods of {id} do not start"),
+            Trouble::NotReady => format!("{id} never gets ready"),
+            Trouble::Stuck => format!("{id} is stuck in deletion"),
+        };
+        let finding = Finding::error(message).about(id).observed(&unsettled.cause).phase(pass.phase);
+        out.report(finding.symptom(symptom.clone()).explains(symptom));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::{Status, specimen::Specimen};
+
+    #[test]
+    fn the_cause_is_quoted() {
+        let finding = CHECK.fires(&Specimen::sound().unsettled(Trouble::PodsRefused, "exceeded quota"));
+        assert_eq!(finding.observed.unwrap(), "exceeded quota");
+    }
+
+    #[test]
+    fn a_settled_stack_passes() {
+        assert_eq!(CHECK.status(&Specimen::sound().installed()), Status::Passed);
+    }
+}

@@ -1,0 +1,68 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::Installer,
+    model::{ApplyMode, Depth, Finding, Severity, Symptom, Workload, wiring},
+};
+
+pub const CHECK: Check = Check {
+    id: "port/listed-twice",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "A container lists one port twice",
+    cause: "Number and protocol are the key of the list. Server-side apply refuses a key that occurs twice, and \
+            client-side apply takes it but loses one of the entries in a later patch.",
+    cure: "keep one of the entries, and use its name everywhere",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    for stage in &facts.stages {
+        for workload in stage.objects.iter().filter_map(Workload::of) {
+            let id = workload.object.id();
+            for container in workload.all_containers() {
+                let mut seen = Vec::new();
+                for entry in container.get("ports").items() {
+                    out.judged();
+                    let Some(port) = entry.get("containerPort").int() else { continue };
+                    let key = (port, wiring::protocol(&entry));
+                    if !seen.contains(&key) {
+                        seen.push(key);
+                        continue;
+                    }
+                    let is_refused = match facts.install {
+                        Some(_) => facts.refusals().any(|r| r.object == *id && r.message.contains("duplicate entries")),
+                        None => stage.installer == Installer::Manifests(ApplyMode::ServerSide),
+                    };
+                    let name = container.get("name").text();
+                    let message =
+                        format!("container {name} of {id} lists port {port} twice, which server-side apply refuses");
+                    let mut finding =
+                        Finding::new(if is_refused { Severity::Error } else { Severity::Warning }, message);
+                    finding.explains.extend(is_refused.then(|| Symptom::Refused(id.clone())));
+                    out.report(
+                        finding.at(&entry.get("containerPort")).label("listed before").key(format!("{name}:{port}")),
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, specimen::Specimen};
+
+    #[rstest]
+    #[case("TCP", ApplyMode::ServerSide, Status::Failed)]
+    #[case("TCP", ApplyMode::ClientSide, Status::Warned)]
+    #[case("UDP", ApplyMode::ServerSide, Status::Passed)]
+    fn number_and_protocol_are_the_key(#[case] protocol: &str, #[case] mode: ApplyMode, #[case] expected: Status) {
+        let ports = format!("{{containerPort: 8443, protocol: {protocol}}}, {{name: https");
+        let mut evidence = Specimen::sound().with("{name: https", &ports).linted();
+        evidence.stages[0].installer = Installer::Manifests(mode);
+        assert_eq!(CHECK.status(&evidence), expected);
+    }
+}

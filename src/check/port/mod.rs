@@ -1,0 +1,22 @@
+//! Whether ports can be had, and whether connections find them.
+
+mod container_clash;
+mod fixed_node_port;
+mod host_port_rollout;
+mod listed_twice;
+mod loopback;
+mod privileged;
+mod probe_undeclared;
+mod routes;
+mod target_undeclared;
+
+pub const CHECKS: &[super::Check] = &[
+    container_clash::CHECK,
+    fixed_node_port::CHECK,
+    host_port_rollout::CHECK,
+    listed_twice::CHECK,
+    loopback::CHECK,
+    privileged::CHECK,
+    probe_undeclared::CHECK,
+    target_undeclared::CHECK,
+];

@@ -1,0 +1,69 @@
+use std::collections::HashSet;
+
+use crate::{
+    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    model::{Depth, Finding, ObjectId, rbac},
+};
+
+pub const CHECK: Check = Check {
+    id: "rbac/account-missing",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "A binding names a ServiceAccount that does not exist",
+    cause: "A subject is plain text, so it stays behind when an overlay renames the account or moves it to another \
+            namespace. The binding is accepted, and the real account's requests are forbidden at run time.",
+    cure: "correct the subject's name and namespace",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let inhabited: HashSet<_> = facts.stack.workloads().map(|workload| workload.object.namespace()).collect();
+    for binding in rbac::bindings(facts.stack) {
+        for subject in binding.at("/subjects").items().filter(|subject| subject.get("kind").text() == "ServiceAccount")
+        {
+            out.judged();
+            let namespace = subject.get("namespace").str().unwrap_or(binding.namespace());
+            let account = ObjectId::core("ServiceAccount", namespace, subject.get("name").text());
+            if account.name == "default" || facts.world.contains(&account) {
+                continue;
+            }
+            let meant = facts.lookalike(&account);
+            // An account in another project's namespace is an optional integration, such as a metrics scraper.
+            if meant.is_none() && (!inhabited.contains(namespace) || namespace.starts_with("kube-")) {
+                continue;
+            }
+            if !facts.sees_every_stage() {
+                out.not_checked(UNSEEN_STAGE);
+                continue;
+            }
+            let wrong = if meant.is_some_and(|meant| meant.name() == account.name) { "namespace" } else { "name" };
+            let mut finding = Finding::warning(format!("{} is for {account}, which does not exist", binding.id()))
+                .at(&subject.get(wrong))
+                .label("no such ServiceAccount")
+                .key(&account);
+            if let Some(meant) = meant {
+                finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
+            }
+            out.report(finding);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, specimen::Specimen};
+
+    #[rstest]
+    #[case("name: clerk, namespace: system", Status::Warned)]
+    #[case("name: porter, namespace: shop", Status::Warned)]
+    #[case("name: clerk, namespace: shop", Status::Passed)]
+    #[case("name: default, namespace: shop", Status::Passed)]
+    #[case("name: scraper, namespace: monitoring", Status::Passed)]
+    fn a_subject_of_the_stack_must_exist(#[case] subject: &str, #[case] expected: Status) {
+        let specimen = Specimen::sound().granted("").with("name: clerk, namespace: shop}]", &format!("{subject}}}]"));
+        assert_eq!(CHECK.status(&specimen.linted()), expected);
+    }
+}

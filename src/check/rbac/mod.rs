@@ -1,0 +1,17 @@
+//! Whether a stack's accounts may do what its controllers need.
+
+mod account_missing;
+mod aggregated_rules_lost;
+mod finalizers;
+mod leader_election;
+mod role_missing;
+mod unknown_resource;
+
+pub const CHECKS: &[super::Check] = &[
+    account_missing::CHECK,
+    aggregated_rules_lost::CHECK,
+    finalizers::CHECK,
+    leader_election::CHECK,
+    role_missing::CHECK,
+    unknown_resource::CHECK,
+];

@@ -1,0 +1,134 @@
+use super::{
+    callee::{NO_CA, blame, has_answered, leave_to_pods},
+    pem::Certificates,
+};
+use crate::{
+    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    model::{
+        Depth, Finding, Object, ObjectId, Severity,
+        hook::{CaSource, Hook},
+        rbac::Request,
+        wiring,
+    },
+};
+
+pub const CHECK: Check = Check {
+    id: "webhook/ca-source-missing",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "A CA is to be injected from a Certificate or Secret that does not exist",
+    cause: "cert-manager's injector follows the annotation to the letter, and only logs a wrong one. The annotation is \
+            plain text, so it stays behind when an overlay changes a namespace or a name. The API server is left with \
+            no CA, and every call fails with \"unable to load root certificates\" or \"unknown authority\".",
+    cure: "write the namespace and name of the server's Certificate into the annotation",
+    rule,
+};
+
+const CONSENT: &str = "cert-manager.io/allow-direct-injection";
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+        let hooks = Hook::of(owner);
+        let Some(source) = CaSource::of(owner).filter(|_| !hooks.is_empty()) else { continue };
+        out.judged();
+        if hooks.iter().any(|hook| has_answered(facts, hook)) {
+            continue;
+        }
+        let has_own =
+            |hook: &Hook<'_>| hook.skips_verification() || Certificates::encoded_in(&hook.ca_bundle()).is_some();
+        let severity = if hooks.iter().all(has_own) { Severity::Warning } else { Severity::Error };
+        let finding = Finding::new(severity, format!("nothing will inject a CA into {}", owner.name()));
+        let finding = finding.at(source.annotation());
+        let finding = match (&source, source.reference()) {
+            (CaSource::ApiServer(_), _) => None,
+            (_, None) => Some(finding.label("not of the form namespace/name")),
+            _ if source.resolve(facts.world).is_none() && !facts.sees_every_stage() => {
+                out.not_checked(UNSEEN_STAGE);
+                None
+            }
+            (CaSource::Secret(_), Some((namespace, name))) => {
+                of_secret(finding, facts, &ObjectId::core("Secret", namespace, name), out)
+            }
+            _ if source.resolve(facts.world).is_some() => None,
+            (_, Some((namespace, name))) => {
+                let missing = ObjectId::new("cert-manager.io", "Certificate", namespace, name);
+                Some(of_certificate(finding, facts, &missing, &hooks))
+            }
+        };
+        if let Some(finding) = finding {
+            out.report(blame(finding, facts, &hooks, NO_CA));
+        }
+    }
+}
+
+fn of_certificate(finding: Finding, facts: &Facts<'_>, missing: &ObjectId, hooks: &[Hook<'_>]) -> Finding {
+    let finding = finding.label("no such Certificate");
+    let mounted = hooks.iter().find_map(|hook| {
+        let (service, port) = hook.service()?;
+        let secrets = wiring::resolve(facts.world, &service, port).ok()?.mounted_secrets();
+        secrets.iter().find_map(|secret| wiring::certificate_for(facts.world, secret))
+    });
+    let Some(meant) = mounted.or_else(|| facts.lookalike(missing)) else { return finding };
+    finding.help(format!("the stack defines {}/{}", meant.namespace(), meant.name())).related(meant.id())
+}
+
+fn of_secret(finding: Finding, facts: &Facts<'_>, secret: &ObjectId, out: &mut Outcome) -> Option<Finding> {
+    let (written, maker) = (facts.world.get(secret), wiring::certificate_for(facts.world, secret));
+    let consents = |object: Option<&Object>, at| object.is_some_and(|o| o.at(at).get(CONSENT).text() == "true");
+    let verb = if written.is_some() { "update" } else { "create" };
+    if consents(written, "/metadata/annotations") || consents(maker, "/spec/secretTemplate/annotations") {
+        None
+    } else if maker.is_none() && facts.stack_may(Request::new(verb, "", "secrets").on(secret)) {
+        leave_to_pods(facts, out, format!("{secret}, which holds a CA, may be made"));
+        None
+    } else if let Some(holder) = maker.or(written) {
+        let help = format!("annotate {secret} with `{CONSENT}: \"true\"`");
+        Some(finding.label("this Secret does not allow injection").help(help).related(holder.id()))
+    } else {
+        Some(finding.label("no such Secret").help("write the namespace and name of the Secret that holds the CA"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{
+        Status, all, judge,
+        specimen::{CART, INJECTION, Specimen},
+    };
+
+    #[rstest]
+    #[case("cert-manager.io/inject-ca-from: old/serving", "no such Certificate")]
+    #[case("cert-manager.io/inject-ca-from: serving", "not of the form namespace/name")]
+    #[case("cert-manager.io/inject-ca-from-secret: shop/other", "no such Secret")]
+    #[case("cert-manager.io/inject-ca-from-secret: shop/tls", "this Secret does not allow injection")]
+    fn a_wrong_source_is_named(#[case] annotation: &str, #[case] label: &str) {
+        assert_eq!(CHECK.fires(&Specimen::sound().with(INJECTION, annotation).linted()).label.unwrap(), label);
+    }
+
+    #[test]
+    fn refusals_become_its_evidence() {
+        let words = "failed calling webhook \"carts.shop.example\": unable to load root certificates";
+        let evidence = Specimen::sound().with("shop/serving", "old/serving").plus(CART).refused("first", words);
+        let mut errors = judge(&evidence, &all()).findings;
+        errors.retain(|finding| finding.severity == Severity::Error);
+        assert_eq!(errors.len(), 1, "{errors:#?}");
+        assert!(errors[0].observed.as_ref().unwrap().ends_with(words));
+        assert_eq!(errors[0].help.as_deref(), Some("the stack defines shop/serving"));
+    }
+
+    #[test]
+    fn a_secret_that_the_stack_may_make_is_left_open() {
+        let specimen = Specimen::sound()
+            .with(INJECTION, "cert-manager.io/inject-ca-from-secret: shop/other")
+            .granted("{apiGroups: [''], resources: [secrets], verbs: [create]}");
+        assert_eq!(CHECK.status(&specimen.linted()), Status::NotChecked);
+    }
+
+    #[test]
+    fn an_existing_certificate_passes() {
+        assert_eq!(CHECK.status(&Specimen::sound().linted()), Status::Passed);
+    }
+}

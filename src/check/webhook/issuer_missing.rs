@@ -1,0 +1,71 @@
+use super::{callee::blame, served::issuer_of};
+use crate::{
+    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    model::{
+        Depth, Finding, ObjectId, Severity, Symptom,
+        hook::{CaSource, Hook},
+    },
+};
+
+pub const CHECK: Check = Check {
+    id: "webhook/issuer-missing",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "The Certificate of a webhook or aggregated API names an issuer that does not exist",
+    cause: "The Certificate stays pending. Its Secret is never made, so the server's pods cannot start, and there is no \
+            CA to inject.",
+    cure: "add the issuer to the stack, or declare it as given",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let sourced = |hook: Hook<'_>| Some(CaSource::of(hook.owner)?.resolve(facts.stack)?.id().clone());
+    let sources: Vec<_> = Hook::all(facts.stack).map(|hook| (sourced(hook.clone()), hook)).collect();
+    for certificate in facts.stack.of_kind("Certificate") {
+        let users = sources.iter().filter(|(source, _)| source.as_ref() == Some(certificate.id()));
+        let hooks: Vec<_> = users.map(|(_, hook)| hook.clone()).collect();
+        let Some(issuer) = issuer_of(certificate).filter(|_| !hooks.is_empty()) else { continue };
+        out.judged();
+        if facts.world.contains(&issuer) {
+            continue;
+        }
+        if !facts.sees_every_stage() {
+            out.not_checked(UNSEEN_STAGE);
+            continue;
+        }
+        // A ClusterIssuer is often the cluster's own, and an Issuer can only be where its namespace was before.
+        let is_certain = issuer.home().is_some_and(|home| facts.stack.contains(&home));
+        let severity = if is_certain { Severity::Error } else { Severity::Warning };
+        let mut finding = Finding::new(severity, format!("{} is never issued: there is no {issuer}", certificate.id()))
+            .at(&certificate.at("/spec/issuerRef/name"))
+            .label(format!("no such {}", issuer.kind));
+        let of_kind = |kind: &str| facts.lookalike(&ObjectId { kind: kind.into(), ..issuer.clone() });
+        if let Some(meant) = of_kind("Issuer").or_else(|| of_kind("ClusterIssuer")) {
+            finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
+        }
+        let secret = certificate.at("/spec/secretName").text();
+        let waiting = facts.stack.workloads().filter(|workload| {
+            workload.object.namespace() == certificate.namespace()
+                && workload.mounted_secrets().iter().any(|name| name.text() == secret)
+        });
+        finding.explains.extend(waiting.map(|workload| Symptom::Unsettled(workload.object.id().clone())));
+        out.report(blame(finding, facts, &hooks, &[]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, specimen::Specimen};
+
+    #[rstest]
+    #[case("{name: other}", Status::Failed)]
+    #[case("{name: own, kind: ClusterIssuer}", Status::Warned)]
+    #[case("{name: own, kind: Issuer}", Status::Passed)]
+    #[case("{name: vault, kind: Signer, group: pki.example}", Status::NotApplicable)]
+    fn the_issuer_must_exist(#[case] reference: &str, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&Specimen::sound().with("{name: own}", reference).linted()), expected);
+    }
+}

@@ -1,0 +1,38 @@
+//! Whether the API server can call a stack's admission webhooks, conversion webhooks and aggregated APIs.
+
+mod blocks_own_pods;
+mod ca_missing;
+mod ca_source_missing;
+mod callee;
+mod certificate_expired;
+mod certificate_names;
+mod certificate_untrusted;
+mod issuer_missing;
+mod network_policy;
+mod no_pods;
+mod no_readiness_probe;
+mod pem;
+mod served;
+mod service_missing;
+mod service_port_missing;
+mod target_port;
+mod unreachable;
+
+pub(super) use callee::Callee;
+
+pub const CHECKS: &[super::Check] = &[
+    blocks_own_pods::CHECK,
+    ca_missing::CHECK,
+    ca_source_missing::CHECK,
+    certificate_expired::CHECK,
+    certificate_names::CHECK,
+    certificate_untrusted::CHECK,
+    issuer_missing::CHECK,
+    network_policy::CHECK,
+    no_pods::CHECK,
+    no_readiness_probe::CHECK,
+    service_missing::CHECK,
+    service_port_missing::CHECK,
+    target_port::CHECK,
+    unreachable::CHECK,
+];

@@ -1,0 +1,62 @@
+use super::{Callee, callee::is_called};
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Field, Finding, wiring},
+};
+
+pub const CHECK: Check = Check {
+    id: "webhook/no-readiness-probe",
+    depth: Depth::Manifests,
+    needs: None,
+    summary: "The server of a webhook or aggregated API has no readiness probe",
+    cause: "Its pod counts as ready as soon as the process starts. Calls reach it before it listens, so requests fail \
+            now and then during every install and rollout, and waiting for the workload does not help.",
+    cure: "add a `readinessProbe` that passes only once the server listens",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let mut reported = Vec::new();
+    for callee in Callee::all(facts) {
+        let Some(backend) = callee.backend() else { continue };
+        if !callee.hooks.iter().any(|hook| hook.fails_closed() && is_called(hook)) {
+            continue;
+        }
+        for workload in backend.workloads.iter().filter(|workload| facts.stack.contains(workload.object.id())) {
+            out.judged();
+            let port = wiring::port_number(workload, &wiring::target(&backend.port));
+            let serves = |c: &Field<'_>| c.get("ports").items().any(|entry| entry.get("containerPort").int() == port);
+            let servers: Vec<_> = match workload.containers().find(serves) {
+                Some(server) => vec![server],
+                None => workload.containers().collect(),
+            };
+            let is_probed = |c: &Field<'_>| c.get("readinessProbe").or(c.get("startupProbe")).exists();
+            let id = workload.object.id();
+            if let Some(server) = servers.first().filter(|_| !servers.iter().any(is_probed) && !reported.contains(&id))
+            {
+                reported.push(id);
+                let message = format!("{id} gets calls for {} before it listens", callee.callers());
+                let finding = Finding::warning(message).at(&server.get("name")).label("no readinessProbe");
+                out.report(finding.related(callee.first().owner.id()).related(&callee.service));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::{Status, specimen::Specimen};
+
+    #[test]
+    fn the_probe_of_a_sidecar_does_not_count() {
+        let specimen =
+            Specimen::sound().with("          readinessProbe", "        - name: proxy\n          readinessProbe");
+        assert_eq!(CHECK.fires(&specimen.linted()).object.unwrap().name, "guard");
+    }
+
+    #[test]
+    fn a_probed_server_passes() {
+        assert_eq!(CHECK.status(&Specimen::sound().linted()), Status::Passed);
+    }
+}

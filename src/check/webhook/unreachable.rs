@@ -1,0 +1,91 @@
+use super::callee::{blame, is_completed_at_run_time};
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::probe::Answer,
+    model::{Depth, Finding, ObjectId, Phase, Symptom, hook::Hook, wiring},
+};
+
+pub const CHECK: Check = Check {
+    id: "webhook/unreachable",
+    depth: Depth::Api,
+    needs: Some(Phase::Probe),
+    summary: "The API server cannot call a webhook or aggregated API",
+    cause: "A real call failed, and no other check knows why. Requests that need the hook fail, or go through \
+            unchecked if its failure policy is Ignore.",
+    cure: "follow the API server's words from the Service to the pod and its certificate",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+        let mut failed = Vec::new();
+        for hook in Hook::of(owner) {
+            let has_stand_in = || {
+                facts.setting.depth < Depth::Pods
+                    && (facts.stand_ins.supplied.contains(owner.id()) || is_completed_at_run_time(facts, &hook))
+            };
+            match facts.probe.call_of(&hook).map(|call| &call.answer) {
+                None | Some(Answer::Unused(_)) => {}
+                Some(Answer::Untried(reason)) => out.not_checked(format!("{}: {reason}", hook.name)),
+                Some(_) if has_stand_in() => {
+                    out.not_checked(format!("{} is completed at run time, which needs running pods", owner.id()));
+                }
+                Some(Answer::Failed(words)) => failed.push((hook, words)),
+                Some(Answer::Answered | Answer::Denied(_)) => out.judged(),
+            }
+        }
+        let Some((hook, words)) = failed.first().cloned() else { continue };
+        let finding = Finding::error(format!("the API server cannot call {} of {}", hook.name, owner.id()))
+            .at(&hook.client)
+            .observed(words)
+            .symptom(upstream(facts, &hook).unwrap_or(Symptom::Unreachable(owner.id().clone())));
+        let hooks: Vec<_> = failed.into_iter().map(|(hook, _)| hook).collect();
+        out.report(blame(finding, facts, &hooks, &[]));
+    }
+}
+
+/// What went wrong with the hook's Service or server, of which the failed call is only a consequence.
+fn upstream(facts: &Facts<'_>, hook: &Hook<'_>) -> Option<Symptom> {
+    let (service, port) = hook.service()?;
+    let backend = wiring::resolve(facts.world, &service, port).ok()?;
+    let is_part = |id: &ObjectId| *id == service || backend.workloads.iter().any(|workload| workload.object.id() == id);
+    let refused = facts.refusals().find(|refusal| is_part(&refusal.object));
+    let unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled).find(|one| is_part(&one.object));
+    let refused = refused.map(|refusal| Symptom::Refused(refusal.object.clone()));
+    refused.or(unsettled.map(|one| Symptom::Unsettled(one.object.clone())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        check::{Status, all, judge, specimen::Specimen},
+        evidence::{Evidence, install::Trouble, probe::HookCall},
+    };
+
+    fn called(mut evidence: Evidence, answer: Answer) -> Evidence {
+        evidence.probe.hooks = Hook::all(&evidence.stack()).map(|hook| HookCall::new(&hook, answer.clone())).collect();
+        evidence
+    }
+
+    fn failed(evidence: Evidence) -> Evidence {
+        called(evidence, Answer::Failed("connection refused".into()))
+    }
+
+    #[test]
+    fn a_failed_call_is_quoted() {
+        assert_eq!(CHECK.fires(&failed(Specimen::sound().installed())).observed.unwrap(), "connection refused");
+    }
+
+    #[test]
+    fn a_server_that_never_started_is_the_only_finding() {
+        let evidence = failed(Specimen::sound().unsettled(Trouble::NotReady, "0 of 1 replicas"));
+        let findings = judge(&evidence, &all()).findings;
+        assert_eq!(findings.iter().map(|finding| &finding.check).collect::<Vec<_>>(), ["install/unsettled"]);
+    }
+
+    #[test]
+    fn a_denial_is_an_answer() {
+        assert_eq!(CHECK.status(&called(Specimen::sound().installed(), Answer::Denied("no".into()))), Status::Passed);
+    }
+}
