@@ -10,6 +10,7 @@ mod manifest;
 mod model;
 mod probe;
 mod report;
+mod scenario;
 mod snapshot;
 mod suite;
 mod verdict;

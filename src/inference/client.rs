@@ -68,7 +68,7 @@ impl Endpoint {
     }
 }
 
-pub(super) fn milliseconds(duration: Duration) -> u64 {
+pub fn milliseconds(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 

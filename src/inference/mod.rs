@@ -11,6 +11,6 @@ mod unverified;
 mod v1;
 mod v2;
 
-pub use client::{Client, Endpoint, Reply};
+pub use client::{Client, Endpoint, Reply, milliseconds};
 pub use input::{Input, InputError};
 pub use model::{Model, Question};

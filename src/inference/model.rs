@@ -1,5 +1,7 @@
 //! A served model: asking it in each protocol, and testing the protocols' duties.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
@@ -84,6 +86,12 @@ pub struct Model {
 }
 
 impl Model {
+    /// Bounds each request from now on.
+    pub fn set_timeout(&mut self, timeout: Duration) {
+        self.rest.endpoint.timeout = timeout;
+        self.grpc.timeout = timeout;
+    }
+
     /// Asks once.
     pub async fn ask(&mut self, question: &Question) -> Call {
         let searching = question.protocol() == Protocol::Openai && self.openai_prefix.is_none();

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::short::{Short, Shorthand};
 pub use self::{
-    objects::{Assert, Objects, Patch, PatchType, Reject, Selector, Subject},
+    objects::{Assert, Objects, Reject, Selector, Subject},
     requests::{Address, Http, Infer, Route},
 };
 use super::{Condition, Timeout};
@@ -29,7 +29,7 @@ pub struct Step {
 #[derive(Clone, Debug)]
 pub enum Action {
     Apply(Objects),
-    Patch(Patch),
+    Patch(Objects),
     Delete(Objects),
     Assert(Assert),
     Reject(Reject),
@@ -40,6 +40,16 @@ pub enum Action {
 }
 
 impl Action {
+    /// The objects of a step that acts on objects.
+    pub fn subject(&self) -> Option<Subject<'_>> {
+        match self {
+            Self::Apply(step) | Self::Patch(step) | Self::Delete(step) => Some(step.subject()),
+            Self::Assert(step) => Some(step.subject()),
+            Self::Reject(step) => Some(step.subject()),
+            Self::Http(_) | Self::Infer(_) | Self::Logs(_) | Self::Command(_) => None,
+        }
+    }
+
     /// Whether doing it again changes nothing in the cluster.
     pub fn is_read_only(&self) -> bool {
         match self {
@@ -102,8 +112,8 @@ struct StepKeys {
     substitute: bool,
     /// Creates or updates objects, by server-side apply.
     apply: Option<Short<Objects>>,
-    /// Changes some fields of objects that exist.
-    patch: Option<Short<Patch>>,
+    /// Merges some fields into objects that exist, as `kubectl patch` does. A null removes a field.
+    patch: Option<Short<Objects>>,
     /// Deletes objects, and waits until they are gone.
     delete: Option<Short<Objects>>,
     /// Waits until objects match.
@@ -142,8 +152,7 @@ impl TryFrom<StepKeys> for Step {
             );
         };
         match &mut action {
-            Action::Apply(step) | Action::Delete(step) => step.validate(keys.substitute)?,
-            Action::Patch(step) => step.validate(keys.substitute)?,
+            Action::Apply(step) | Action::Patch(step) | Action::Delete(step) => step.validate(keys.substitute)?,
             Action::Assert(step) => step.validate(keys.substitute)?,
             Action::Reject(step) => step.validate(keys.substitute)?,
             _ if keys.substitute => return Err("`substitute` is for steps that read objects from a file".into()),
@@ -193,7 +202,7 @@ mod tests {
     #[case("apply: iris.yaml", false)]
     #[case("{apply: iris.yaml, substitute: true, timeout: 3s}", false)]
     #[case("apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", false)]
-    #[case("patch: {resource: {kind: Deployment, metadata: {name: a}}, type: strategic}", false)]
+    #[case("patch: {resource: {kind: Deployment, metadata: {name: a}}}", false)]
     #[case("assert: {resource: {kind: Pod}, selector: {app: a}, count: 0}", true)]
     #[case("reject: {file: bad.yaml, message: is required}", true)]
     #[case("http: http://${gateway}/healthz", true)]

@@ -67,14 +67,6 @@ object_step! {
 }
 
 object_step! {
-    /// Parts of objects, each with its kind and name, to merge into the objects in the cluster.
-    Patch {
-        /// How lists are merged.
-        pub r#type: PatchType,
-    }
-}
-
-object_step! {
     /// What objects must come to look like. Maps are subsets, and lists mean "contains".
     Assert {
         /// Look only at objects with these labels.
@@ -92,17 +84,6 @@ object_step! {
         /// Text that the refusal must contain.
         pub message: Option<String>,
     }
-}
-
-/// How a patch is merged.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum PatchType {
-    /// A JSON merge patch: lists are replaced, and null removes a field.
-    #[default]
-    Merge,
-    /// Lists are merged by their keys. For built-in kinds only.
-    Strategic,
 }
 
 /// A label selector: a map of labels, or text as `kubectl -l` takes it.

@@ -1,0 +1,73 @@
+//! The `command` step.
+
+use std::{fs, path::Path, process, time::SystemTime};
+
+use super::{context::Attempt, error::Stop, junit, load::GATEWAY, route::through, tunnel::Tunnel};
+use crate::{
+    evidence::scenario::{Failure, StepOutcome, TestCase},
+    host::{self, RunOptions},
+    suite::step::Command,
+};
+
+const MOST_LINES: usize = 25;
+
+impl Attempt<'_, '_> {
+    pub async fn command(&mut self, step: &Command) -> Result<(), Stop> {
+        let suite = self.world.suite;
+        if step.env.values().chain([&step.run]).any(|text| text.contains(GATEWAY)) {
+            self.need_pods()?;
+        }
+        let tunnel = match suite.spec.gateway.as_ref().filter(|_| self.world.runs_pods()).map(through) {
+            Some([http, _]) => Some(Tunnel::open(http).await?),
+            None => None,
+        };
+        let gateway = tunnel.as_ref().map(|tunnel| tunnel.address.to_string()).unwrap_or_default();
+        let mut command = process::Command::new("sh");
+        command.arg("-c").arg(step.run.replace(GATEWAY, &gateway));
+        command.current_dir(Path::new(".").join(&suite.dir));
+        command.env("KUBECONFIG", &self.world.cluster.access().kubeconfig);
+        command.env("SHAKEDOWN_NAMESPACE", &self.context.namespace).env("SHAKEDOWN_GATEWAY", &gateway);
+        command.envs(step.env.iter().map(|(name, value)| (name, value.replace(GATEWAY, &gateway))));
+
+        let report = step.junit.as_ref().map(|file| suite.dir.join(file));
+        let written_before = report.as_deref().and_then(modified);
+        let running = host::run(command, RunOptions { timeout: self.remaining(), ..RunOptions::default() });
+        let finished = match &tunnel {
+            None => running.await,
+            Some(tunnel) => {
+                tokio::select! { finished = running => finished, stop = tunnel.serve(self.world) => return Err(stop) }
+            }
+        };
+        let finished = finished.map_err(Stop::abort)?;
+
+        let imported = report.map(|path| read_report(&path, written_before)).transpose();
+        let summary = match (finished.status, &imported) {
+            (None, _) => Some(format!("it did not end within {}", self.patience())),
+            (Some(status), _) if !status.success() => Some(format!("it ended with {status}")),
+            (_, Err(problem)) => Some(problem.clone()),
+            _ => None,
+        };
+        self.record.tests = imported.ok().flatten().unwrap_or_default();
+        let a_test_failed = self.record.tests.iter().any(|test| matches!(test.outcome, StepOutcome::Failed(_)));
+        let Some(summary) = summary.or(a_test_failed.then(|| "one of its tests failed".into())) else { return Ok(()) };
+        let output = [finished.stdout.text(), finished.stderr.text()].map(|text| {
+            let lines: Vec<_> = text.trim().lines().map(|line| format!("{line:.300}")).collect();
+            lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
+        });
+        Err(Failure::new(summary).observed(output.join("\n").trim()).into())
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
+}
+
+fn read_report(path: &Path, written_before: Option<SystemTime>) -> Result<Vec<TestCase>, String> {
+    // The file of an earlier run must not pass for this one's.
+    if modified(path) == written_before {
+        return Err(format!("it did not write {}", path.display()));
+    }
+    let xml = fs::read(path).map_err(|error| error.to_string());
+    let cases = xml.and_then(|xml| junit::parse(&String::from_utf8_lossy(&xml)));
+    cases.map_err(|problem| format!("{} is no JUnit file: {problem}", path.display()))
+}

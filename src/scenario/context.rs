@@ -1,0 +1,159 @@
+//! What steps run in: what all scenarios share, and what each has of its own.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio::{sync::OnceCell, time::Instant};
+
+use super::error::Stop;
+use crate::{
+    cluster::{Api, Cluster},
+    evidence::{install::Resource, scenario::StepRecord},
+    inference::milliseconds,
+    model::{Depth, Object, ObjectId, Objects, Source},
+    suite::Suite,
+};
+
+pub struct World<'a> {
+    pub cluster: &'a Cluster,
+    pub suite: &'a Suite,
+    pub api: Api,
+    /// Every kind that the server served when it was last asked.
+    kinds: tokio::sync::Mutex<Vec<Resource>>,
+    /// At depth `api` writes take turns, so that a call to a stand-in can be told to be one write's.
+    pub turn: tokio::sync::Mutex<()>,
+    /// The cluster's workloads, roles and bindings.
+    pub actors: OnceCell<Objects>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(cluster: &'a Cluster, suite: &'a Suite) -> Self {
+        // Under the installer's name, a step that applies one field would remove all of the installer's others.
+        let api = Api::new(cluster.access().client.clone()).as_manager("shakedown-scenario");
+        Self { cluster, suite, api, kinds: Default::default(), turn: Default::default(), actors: OnceCell::new() }
+    }
+
+    pub fn runs_pods(&self) -> bool {
+        self.cluster.depth() == Depth::Pods
+    }
+
+    /// Drops what an install may have changed.
+    pub async fn forget_kinds(&self) {
+        self.kinds.lock().await.clear();
+        self.api.forget_kinds();
+    }
+
+    /// The resource of a kind, written as `Kind` or `Kind.group`, in its group's preferred version.
+    pub async fn kind(&self, written: &str) -> Result<Resource, Stop> {
+        let (kind, group) = written.split_once('.').map_or((written, None), |(kind, group)| (kind, Some(group)));
+        let fits = |resource: &&Resource| {
+            resource.kind.eq_ignore_ascii_case(kind) && group.is_none_or(|group| group == resource.group)
+        };
+        let mut kinds = self.kinds.lock().await;
+        if !kinds.iter().any(|resource| fits(&resource)) {
+            *kinds = self.api.resources().await?;
+        }
+        let mut found: Vec<_> = kinds.iter().filter(fits).collect();
+        found.dedup_by_key(|resource| &resource.group);
+        // These only show other groups' objects a second time.
+        if found.len() > 1 {
+            found.retain(|resource| !matches!(resource.group.as_str(), "extensions" | "events.k8s.io"));
+        }
+        match found[..] {
+            [resource] => Ok(resource.clone()),
+            [] => Err(Stop::failed(format!("the cluster serves no kind {written}"))),
+            _ => {
+                let versions: Vec<_> = found.iter().map(|resource| resource.api_version()).collect();
+                Err(Stop::Mistake(format!(
+                    "the kind {kind} is ambiguous: give its apiVersion ({}), or in a target write {kind}.GROUP",
+                    versions.join(" or ")
+                )))
+            }
+        }
+    }
+
+    pub async fn get_core(&self, kind: &str, namespace: &str, name: &str) -> Result<Option<Object>, Stop> {
+        Ok(self.api.get(&self.api.resource("v1", kind).await?, namespace, name).await?)
+    }
+
+    pub async fn list_core(&self, kind: &str, namespace: &str, query: &[(&str, &str)]) -> Result<Vec<Object>, Stop> {
+        Ok(self.api.list(&self.api.resource("v1", kind).await?, namespace, query).await?.objects)
+    }
+}
+
+/// What a scenario has done so far.
+#[derive(Default)]
+pub struct History {
+    /// The objects that it created, in order, each with the step that did.
+    pub made: Vec<(Object, Option<Source>)>,
+    pub deleted: Vec<ObjectId>,
+    /// Objects that a stand-in admitted in place of the stack's webhook.
+    pub unchecked: Vec<ObjectId>,
+    /// Whether a step was not checked, so that what it would have waited for may be missing.
+    pub has_gap: bool,
+}
+
+/// One scenario, or the suite's `setup`.
+pub struct Context<'a> {
+    pub world: Arc<World<'a>>,
+    pub namespace: String,
+    /// What `when` may ask about.
+    pub variables: Value,
+    history: Mutex<History>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(world: &Arc<World<'a>>, namespace: String, upgrading: bool) -> Self {
+        let mut variables = world.suite.variables();
+        variables["upgrade"] = upgrading.into();
+        Self { world: world.clone(), namespace, variables, history: Mutex::default() }
+    }
+
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One execution of a step.
+pub struct Attempt<'c, 'a> {
+    pub context: &'c Context<'a>,
+    pub world: &'c World<'a>,
+    pub timeout: Duration,
+    pub deadline: Instant,
+    pub mode: Mode,
+    pub record: StepRecord,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The step's turn in its scenario.
+    First,
+    /// Again, with the same patience, but without the protocols' duties.
+    Again,
+    /// One look or one request, with no waiting and no search for a cause.
+    Glance,
+}
+
+impl Attempt<'_, '_> {
+    pub fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// The timeout as the suite would write it.
+    pub fn patience(&self) -> String {
+        humantime::format_duration(Duration::from_millis(milliseconds(self.timeout))).to_string()
+    }
+
+    /// Pauses before another try, unless there is no time for one.
+    pub async fn may_retry(&self) -> bool {
+        const PAUSE: Duration = Duration::from_millis(250);
+        let may = self.mode != Mode::Glance && self.remaining() > PAUSE;
+        if may {
+            tokio::time::sleep(PAUSE).await;
+        }
+        may
+    }
+}

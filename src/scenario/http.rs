@@ -1,0 +1,80 @@
+//! The `http` step.
+
+use std::collections::BTreeMap;
+
+use http::{HeaderMap, HeaderValue, header::CONTENT_TYPE};
+use serde_json::{Value, json};
+
+use super::{assert::expected_and_found, context::Attempt, error::Stop, matching};
+use crate::{
+    evidence::{inference::Fault, scenario::Failure},
+    inference::{Client, Endpoint, Reply},
+    suite::step::Http,
+};
+
+impl Attempt<'_, '_> {
+    pub async fn http(&mut self, step: &Http) -> Result<(), Stop> {
+        let way = self.way(step.route(), None).await?;
+        let mut client = Client::new(way.endpoint(false, self.timeout));
+        let (headers, body) = match &step.body {
+            None => (HeaderMap::new(), String::new()),
+            Some(Value::String(text)) => (HeaderMap::new(), text.clone()),
+            Some(json) => {
+                (HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]), json.to_string())
+            }
+        };
+        let path = step.path.as_deref().unwrap_or_default();
+        let mut first = true;
+        loop {
+            client.endpoint.timeout = self.request_timeout(step.eventually);
+            let request = client.send(step.method(), path, headers.clone(), body.clone().into_bytes());
+            let mut reply = self.along(&way, request).await?;
+            way.clarify(&mut reply);
+            let Err(failure) = judge(step, &client.endpoint, reply) else { return Ok(()) };
+            if !(step.eventually && self.may_retry().await) {
+                let context = if failure.unanswered { self.explain_way(&way).await } else { String::new() };
+                let observed = format!("{}\n{context}", failure.observed.as_deref().unwrap_or_default());
+                return Err(failure.observed(observed.trim()).into());
+            }
+            // Waiting for other content is what `eventually` is for; only a request that was let down is noted.
+            if std::mem::take(&mut first) && failure.unanswered {
+                self.record.first_failure = Some(failure.summary);
+            }
+        }
+    }
+}
+
+fn judge(step: &Http, endpoint: &Endpoint, reply: Result<Reply, Fault>) -> Result<(), Failure> {
+    let reply = reply.map_err(|fault| Failure { unanswered: true, ..Failure::new(fault.to_string()) })?;
+    let wrong = |summary: String| Failure::new(summary).observed(endpoint.quote(&reply.body));
+    let status = reply.status.as_u16();
+    // `that` may ask for any status by itself.
+    let open = step.that.as_ref().is_some_and(|that| that.text.contains("status"));
+    if !step.status.map_or(open || reply.status.is_success(), |wanted| wanted == status) {
+        let wanted = step.status.map_or("one of success".into(), |wanted| wanted.to_string());
+        let unanswered = reply.status.is_server_error() || status == 404;
+        return Err(Failure { unanswered, ..wrong(format!("the status is {status}, not {wanted}")) });
+    }
+    let body = String::from_utf8_lossy(&reply.body);
+    if let Some(text) = step.contains.as_ref().filter(|text| !body.contains(*text)) {
+        return Err(wrong(format!("the reply does not contain {text:?}")));
+    }
+    let json = serde_json::from_str::<Value>(&body);
+    if let Some(pattern) = &step.json {
+        let json = json.as_ref().map_err(|error| wrong(format!("the reply is not JSON: {error}")))?;
+        let lines: Vec<_> = matching::mismatches(pattern, json).iter().map(expected_and_found).collect();
+        if !lines.is_empty() {
+            return Err(
+                Failure::new("the reply's JSON does not match").observed(endpoint.quote(lines.join("\n").as_bytes()))
+            );
+        }
+    }
+    let Some(that) = &step.that else { return Ok(()) };
+    let headers: BTreeMap<_, _> =
+        reply.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
+    match that.holds(&json!({"status": status, "headers": headers, "body": body, "json": json.unwrap_or_default()})) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(wrong(format!("`{}` is false of a reply with status {status}", that.text))),
+        Err(error) => Err(wrong(error.to_string())),
+    }
+}

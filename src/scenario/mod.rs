@@ -1,0 +1,27 @@
+//! Runs a suite's steps on a cluster, and records what happened.
+
+mod assert;
+mod command;
+mod context;
+mod error;
+mod explain;
+mod http;
+mod infer;
+mod junit;
+mod load;
+mod logs;
+mod matching;
+mod namespace;
+mod old_objects;
+mod repeat;
+mod route;
+mod runner;
+mod shallow;
+mod step;
+mod tunnel;
+mod wait;
+mod write;
+
+pub use error::ScenarioError;
+pub use load::validate;
+pub use runner::{Scenarios, Selection};

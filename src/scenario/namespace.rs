@@ -1,0 +1,108 @@
+//! A scenario's namespace, and removing what a scenario has made.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{context::World, error::Stop, write::has_foreign_finalizer};
+use crate::{
+    cluster::{MANAGER, WriteOptions},
+    model::Object,
+    suite::Scenario,
+};
+
+/// How long Kubernetes gets to set a namespace up, and the stack to finalize a scenario's objects.
+const PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// The same in every run, so that snapshots and fingerprints are.
+fn usual_name(scenario: &str) -> String {
+    let words: Vec<_> = scenario.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    format!("shakedown-{:.24}", words.join("-").to_lowercase()).trim_end_matches('-').to_owned()
+}
+
+impl World<'_> {
+    /// Returns the namespace, and whether it was made now.
+    pub async fn open_namespace(&self, scenario: &Scenario) -> Result<(Object, bool), Stop> {
+        let wanted = &scenario.namespace;
+        let mut marks = json!({"metadata": {"labels": wanted.labels, "annotations": wanted.annotations}});
+        for key in ["uid-range", "supplemental-groups"].iter().filter(|_| wanted.uid_range.is_some()) {
+            marks["metadata"]["annotations"][format!("openshift.io/sa.scc.{key}")] = json!(wanted.uid_range);
+        }
+        let usual = usual_name(&scenario.name);
+        let mut number = 1;
+        loop {
+            let generated = if number == 1 { usual.clone() } else { format!("{usual}-{number}") };
+            let mut json = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": wanted.name.as_ref().unwrap_or(&generated), "labels": {"app.kubernetes.io/managed-by": MANAGER}}});
+            json_patch::merge(&mut json, &marks);
+            let namespace = Object::new(json);
+            match self.api.create(&namespace, WriteOptions::default()).await {
+                Ok(_) => return Ok((namespace, true)),
+                Err(error) if error.code() == Some(422) => return Err(Stop::mistake(error)),
+                Err(error) if error.code() != Some(409) => {
+                    return Err(Stop::refused("its namespace is refused", error));
+                }
+                Err(_) if wanted.name.is_none() => number += 1,
+                Err(_) => {
+                    return Ok((self.api.patch(&namespace, &marks, WriteOptions::default()).await?.object, false));
+                }
+            }
+        }
+    }
+
+    /// Pods are refused until a namespace has its default account.
+    pub async fn until_usable(&self, namespace: &str) -> Result<(), Stop> {
+        let until = Instant::now() + PATIENCE;
+        while self.get_core("ServiceAccount", namespace, "default").await?.is_none() {
+            if Instant::now() > until {
+                return Err(Stop::failed(format!("the namespace {namespace} gets no default ServiceAccount")));
+            }
+            sleep(PAUSE).await;
+        }
+        Ok(())
+    }
+
+    /// The objects as they are now, less those that are gone or cannot be read.
+    pub async fn refreshed(&self, objects: &[Object]) -> Vec<Object> {
+        let mut live = Vec::new();
+        for object in objects {
+            let Ok(resource) = self.kind(&format!("{}.{}", object.id().kind, object.id().group)).await else {
+                continue;
+            };
+            let found = self.api.get(&resource, object.namespace(), object.name()).await.unwrap_or_default();
+            live.extend(found.filter(|found| found.uid() == object.uid()));
+        }
+        live
+    }
+
+    /// Deletes objects, the last first, and waits while the stack's controller is still there to finalize them.
+    /// What stays is for the uninstall to show.
+    pub async fn remove(&self, objects: &[Object]) {
+        for object in self.refreshed(objects).await.iter().rev() {
+            if !self.runs_pods() && has_foreign_finalizer(object) {
+                let _ =
+                    self.api.patch(object, &json!({"metadata": {"finalizers": null}}), WriteOptions::default()).await;
+            }
+            let _ = self.api.delete(object, WriteOptions::default()).await;
+        }
+        let until = Instant::now() + PATIENCE;
+        let finalizing = |object: &Object| object.is_deleted() && has_foreign_finalizer(object);
+        while Instant::now() < until && self.refreshed(objects).await.iter().any(finalizing) {
+            sleep(PAUSE * 4).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("Iris, in V2!", "shakedown-iris-in-v2")]
+    #[case("a scenario with a very long name", "shakedown-a-scenario-with-a-very-l")]
+    #[case("模型", "shakedown")]
+    fn any_name_gives_a_valid_namespace(#[case] scenario: &str, #[case] expected: &str) {
+        assert_eq!(super::usual_name(scenario), expected);
+    }
+}

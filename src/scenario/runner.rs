@@ -1,0 +1,269 @@
+//! The scenarios of one run, from their namespaces to their evidence.
+
+use std::sync::Arc;
+
+use futures::{
+    StreamExt, TryStreamExt,
+    future::{join_all, try_join_all},
+    stream,
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    context::{Context, World},
+    error::{ScenarioError, Stop},
+    repeat::Repeater,
+    step::Placed,
+};
+use crate::{
+    cluster::{Cluster, WriteOptions},
+    evidence::scenario::{ScenarioEvidence, ScenarioRecord, StepKind, StepOutcome, StepRecord},
+    inference::milliseconds,
+    manifest::InputError,
+    model::{Object, Phase},
+    suite::{Scenario, Step, Suite},
+};
+
+/// More would starve each other of a node's CPU, and time out for that.
+const SIDE_BY_SIDE: usize = 8;
+
+/// Which scenarios to run.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Text that a scenario's name must contain.
+    pub filter: Option<String>,
+    /// If there are any, a scenario must have one of them.
+    pub tags: Vec<String>,
+}
+
+impl Selection {
+    pub fn includes(&self, scenario: &Scenario) -> bool {
+        self.filter.as_ref().is_none_or(|text| scenario.name.contains(text))
+            && (self.tags.is_empty() || self.tags.iter().any(|tag| scenario.tags.contains(tag)))
+    }
+}
+
+pub struct Scenarios<'a> {
+    world: Arc<World<'a>>,
+    upgrading: bool,
+    /// `None` until the suite's `setup` has run.
+    setup: Option<Context<'a>>,
+    plays: Vec<Play<'a>>,
+    evidence: ScenarioEvidence,
+}
+
+/// One scenario as it goes.
+struct Play<'a> {
+    scenario: &'a Scenario,
+    pointer: String,
+    /// `None` until it has a namespace.
+    context: Option<Context<'a>>,
+    /// Its namespace, if that was made for it.
+    made: Option<Object>,
+    before_upgrade: Vec<StepRecord>,
+    steps: Vec<StepRecord>,
+    duration_ms: u64,
+}
+
+fn placed<'a>(suite: &Suite, pointer: &str, steps: &'a [Step]) -> Vec<Placed<'a>> {
+    let place = |(index, step)| Placed { step, source: suite.source_at(&format!("{pointer}/{index}")) };
+    steps.iter().enumerate().map(place).collect()
+}
+
+fn failure_in(records: &[StepRecord]) -> Option<&StepRecord> {
+    records.iter().find(|record| matches!(record.outcome, StepOutcome::Failed(_)))
+}
+
+impl<'a> Scenarios<'a> {
+    pub fn new(cluster: &'a Cluster, suite: &'a Suite, selection: &Selection) -> Self {
+        let selected = suite.spec.scenarios.iter().enumerate().filter(|(_, scenario)| selection.includes(scenario));
+        let plays = selected.map(|(index, scenario)| Play {
+            scenario,
+            pointer: format!("/scenarios/{index}"),
+            context: None,
+            made: None,
+            before_upgrade: Vec::new(),
+            steps: Vec::new(),
+            duration_ms: 0,
+        });
+        let world = Arc::new(World::new(cluster, suite));
+        Self { world, upgrading: false, setup: None, plays: plays.collect(), evidence: ScenarioEvidence::default() }
+    }
+
+    /// Runs the suite's `setup` steps, unless they have run.
+    pub async fn setup(&mut self) -> Result<(), ScenarioError> {
+        if self.setup.is_none() {
+            let context = self.setup.insert(Context::new(&self.world, "default".into(), self.upgrading));
+            let suite = self.world.suite;
+            self.evidence.setup = context.run_all(&placed(suite, "/setup", &suite.spec.setup), None).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs the `beforeUpgrade` steps, after the `setup` that they rest on.
+    pub async fn before_upgrade(&mut self) -> Result<(), ScenarioError> {
+        self.upgrading = true;
+        if self.plays.iter().all(|play| play.scenario.before_upgrade.is_empty()) {
+            return Ok(());
+        }
+        self.play(Phase::Previous).await
+    }
+
+    pub async fn run(&mut self) -> Result<(), ScenarioError> {
+        self.play(Phase::Scenarios).await
+    }
+
+    async fn play(&mut self, phase: Phase) -> Result<(), ScenarioError> {
+        self.setup().await?;
+        let obstacle = failure_in(&self.evidence.setup).map(|step| format!("the setup step `{}` failed", step.title));
+        let (world, upgrading) = (&self.world, self.upgrading);
+        let (mut alone, mut together) = (Vec::new(), Vec::new());
+        for play in &mut self.plays {
+            let queue = if play.scenario.serial { &mut alone } else { &mut together };
+            queue.push(play.go(world, phase, upgrading, obstacle.as_deref()));
+        }
+        stream::iter(together).buffer_unordered(SIDE_BY_SIDE).try_collect::<()>().await?;
+        stream::iter(alone).buffered(1).try_collect().await
+    }
+
+    /// Repeats the trailing read-only steps while `install` goes on and once after it. After an upgrade it also
+    /// examines the objects that were made under the previous release.
+    pub async fn during<T>(&mut self, phase: Phase, install: impl Future<Output = T>) -> Result<T, ScenarioError> {
+        let (mut repeaters, mut old) = (Vec::new(), Vec::new());
+        for play in &self.plays {
+            let Some(context) = &play.context else { continue };
+            let (steps, records) = match phase {
+                Phase::Upgrade => (play.placed_before_upgrade(self.world.suite), &play.before_upgrade),
+                _ => (play.placed_steps(self.world.suite), &play.steps),
+            };
+            repeaters.extend(Repeater::trailing(context, &play.scenario.name, phase, &steps, records));
+            if phase == Phase::Upgrade {
+                old.extend(context.standing().await.into_iter().map(|(object, source)| (context, object, source)));
+            }
+        }
+        try_join_all(repeaters.iter_mut().map(Repeater::before)).await?;
+        let over = CancellationToken::new();
+        let install = async {
+            let _ends_the_repeats = over.drop_guard_ref();
+            install.await
+        };
+        let mut repeats = Vec::new();
+        for repeater in &mut repeaters {
+            repeats.push(repeater.until(&over));
+        }
+        let (installed, repeated) = tokio::join!(install, try_join_all(repeats));
+        repeated?;
+        self.world.forget_kinds().await;
+        for (context, object, source) in old {
+            self.evidence.old_objects.push(context.examine(&object, source).await?);
+        }
+        try_join_all(repeaters.iter_mut().map(Repeater::after)).await?;
+        self.evidence.repeats.extend(repeaters.into_iter().map(|repeater| repeater.repeat));
+        Ok(installed)
+    }
+
+    /// Deletes what the steps have made. The scenarios' namespaces may still be terminating afterwards.
+    pub async fn clean_up(&self) {
+        join_all(self.plays.iter().filter_map(|play| play.context.as_ref()).map(Context::remove_made)).await;
+        for namespace in self.plays.iter().filter_map(|play| play.made.as_ref()) {
+            // A namespace that stays is for the uninstall to show.
+            let _ = self.world.api.delete(namespace, WriteOptions::default()).await;
+        }
+        if let Some(setup) = &self.setup {
+            setup.remove_made().await;
+        }
+    }
+
+    pub fn evidence(&self) -> ScenarioEvidence {
+        let record = |play: &Play<'_>| ScenarioRecord {
+            name: play.scenario.name.clone(),
+            namespace: play.context.as_ref().map(|context| context.namespace.clone()).unwrap_or_default(),
+            duration_ms: play.duration_ms,
+            steps: [&play.before_upgrade[..], &play.steps].concat(),
+        };
+        ScenarioEvidence { scenarios: self.plays.iter().map(record).collect(), ..self.evidence.clone() }
+    }
+}
+
+impl Context<'_> {
+    async fn remove_made(&self) {
+        let made: Vec<_> = self.history().made.drain(..).map(|(object, _)| object).collect();
+        self.world.remove(&made).await;
+    }
+}
+
+impl<'a> Play<'a> {
+    fn placed_steps(&self, suite: &Suite) -> Vec<Placed<'a>> {
+        placed(suite, &format!("{}/steps", self.pointer), &self.scenario.steps)
+    }
+
+    fn placed_before_upgrade(&self, suite: &Suite) -> Vec<Placed<'a>> {
+        placed(suite, &format!("{}/beforeUpgrade", self.pointer), &self.scenario.before_upgrade)
+    }
+
+    async fn go(
+        &mut self,
+        world: &Arc<World<'a>>,
+        phase: Phase,
+        upgrading: bool,
+        obstacle: Option<&str>,
+    ) -> Result<(), ScenarioError> {
+        let start = Instant::now();
+        let steps = if phase == Phase::Previous {
+            self.placed_before_upgrade(world.suite)
+        } else {
+            self.placed_steps(world.suite)
+        };
+        let all = |outcome: StepOutcome| steps.iter().map(|step| step.record(outcome.clone())).collect::<Vec<_>>();
+        let source = world.suite.source_at(&self.pointer);
+        let wanted =
+            Context::new(world, String::new(), upgrading).holds(self.scenario.when.as_ref(), source.clone())?;
+        let earlier =
+            failure_in(&self.before_upgrade).map(|step| format!("`{}` failed before the upgrade", step.title));
+        let limit = self.scenario.timeout.map(|timeout| timeout.0);
+        let mut records = match obstacle.map(str::to_owned).or(earlier) {
+            _ if !wanted || steps.is_empty() => all(StepOutcome::Skipped),
+            Some(reason) => all(StepOutcome::NotChecked(reason)),
+            None => match self.enter(world, upgrading).await {
+                Ok(context) => context.run_all(&steps, limit).await?,
+                Err(Stop::NotChecked(reason)) => all(StepOutcome::NotChecked(reason)),
+                Err(Stop::Failed(failure)) => {
+                    let outcome = StepOutcome::Failed(failure);
+                    let entry = StepRecord { title: "start".into(), source, outcome, ..StepRecord::default() };
+                    [vec![entry], all(StepOutcome::NotChecked("it has no namespace".into()))].concat()
+                }
+                Err(Stop::Mistake(cause)) => return Err(InputError::at(source, cause).into()),
+                Err(Stop::Abort(error)) => return Err(error),
+            },
+        };
+        if phase == Phase::Previous {
+            records.iter_mut().for_each(|record| record.before_upgrade = true);
+            self.before_upgrade = records;
+        } else {
+            self.steps = records;
+        }
+        self.duration_ms += milliseconds(start.elapsed());
+        Ok(())
+    }
+
+    async fn enter(&mut self, world: &Arc<World<'a>>, upgrading: bool) -> Result<&Context<'a>, Stop> {
+        if let Some(context) = self.context.take() {
+            return Ok(self.context.insert(context));
+        }
+        let (namespace, made) = world.open_namespace(self.scenario).await?;
+        let context = Context::new(world, namespace.name().into(), upgrading);
+        self.made = made.then_some(namespace);
+        world.until_usable(&context.namespace).await?;
+        // With no previous release, the steps may still count on the objects that `beforeUpgrade` makes.
+        let mut writes = self.placed_before_upgrade(world.suite);
+        writes.retain(|step| !upgrading && step.record(StepOutcome::Skipped).kind == StepKind::Write);
+        let context = self.context.insert(context);
+        match failure_in(&context.run_all(&writes, None).await.map_err(Stop::Abort)?) {
+            Some(step) => {
+                Err(Stop::NotChecked(format!("`{}` needs the previous release: run with --upgrade-from", step.title)))
+            }
+            None => Ok(context),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+# The published KServe, serving raw deployments behind ingress-nginx.
+apiVersion: shakedown/v1
+kind: Suite
+name: kserve
+vars:
+  kserve: https://github.com/kserve/kserve/releases/download/v0.16.0
+  certManager: https://github.com/cert-manager/cert-manager/releases/download/v1.19.4/cert-manager.yaml
+  ingress: https://raw.githubusercontent.com/kubernetes/ingress-nginx/controller-v1.15.1/deploy/static/provider/kind/deploy.yaml
+  model: gs://kfserving-examples/models/sklearn/1.0/model
+cluster: {provider: kind}
+given:
+  - manifests: ["${certManager}", "${ingress}", ingress-class.yaml]
+install:
+  - manifests: ["${kserve}/kserve.yaml"]
+  - manifests: ["${kserve}/kserve-cluster-resources.yaml"]
+gateway: {service: ingress-nginx/ingress-nginx-controller, port: 80}
+scenarios:
+  - name: iris
+    tags: [predictor]
+    steps:
+      - apply: {file: iris.yaml, substitute: true}
+      - timeout: 10m
+        assert:
+          resource: {kind: InferenceService, metadata: {name: iris}, status: {conditions: [{type: Ready, status: "True"}]}}
+      - name: infer by the published address
+        infer:
+          target: InferenceService/iris
+          protocols: [v1, v2, v2-binary]
+          input: iris.json
+          expect: [1, 1]
+          eventually: true
+      - name: infer at the Service, as the ingress takes gRPC only over TLS
+        infer:
+          service: iris-predictor
+          model: iris
+          port: 80
+          grpcPort: 8081
+          protocols: [v2, grpc]
+          input: iris.json
+          expect: [1, 1]
+
+  - name: rejections
+    tags: [webhook]
+    steps:
+      - name: the schema refuses a wrong type
+        reject:
+          message: expected numeric
+          resource: {kind: InferenceService, metadata: {name: typed}, spec: {predictor: {minReplicas: one}}}
+      - name: the webhook refuses a name that starts with a digit
+        reject:
+          message: must consist of lower case alphanumeric characters
+          resource:
+            kind: InferenceService
+            metadata: {name: 1ris}
+            spec: {predictor: {model: {modelFormat: {name: sklearn}, storageUri: "${model}"}}}
+      - name: the webhook refuses a graph without a root
+        reject:
+          message: root node not found
+          resource:
+            kind: InferenceGraph
+            metadata: {name: rootless}
+            spec: {nodes: {other: {routerType: Sequence, steps: [{serviceName: iris}]}}}
+
+  # A raw deployment has no canaryTrafficPercent, so a graph splits the traffic.
+  - name: canary
+    tags: [graph]
+    steps:
+      - apply: {file: canary.yaml, substitute: true}
+      - timeout: 10m
+        assert:
+          resource: {kind: InferenceGraph, metadata: {name: split}, status: {conditions: [{type: Ready, status: "True"}]}}
+      - name: most requests reach the stable model
+        http:
+          service: split
+          body: &request {inputs: [{name: input-0, datatype: FP32, shape: [1, 4], data: [6.8, 2.8, 4.8, 1.4]}]}
+          json: {model_name: stable, outputs: [{data: [1]}]}
+          eventually: true
+      - name: some reach the canary
+        http: {service: split, body: *request, json: {model_name: canary, outputs: [{data: [1]}]}, eventually: true}
