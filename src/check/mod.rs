@@ -11,6 +11,8 @@ mod identity;
 mod inference;
 mod install;
 mod judge;
+#[cfg(test)]
+mod order;
 mod phrase;
 mod port;
 mod rbac;

@@ -37,13 +37,15 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 }
 
 fn enforced(facts: &Facts<'_>, namespace: &str) -> Option<Level> {
+    if facts.profile_in(namespace) == Profile::Restricted {
+        return Some(Level::Restricted);
+    }
     let labels = facts.world.find("Namespace", "", namespace).map(|namespace| namespace.labels());
     let label = labels.and_then(|labels| labels.get("pod-security.kubernetes.io/enforce").str());
     match label.filter(|_| facts.setting.kubernetes.minor >= FIRST_WITH_POD_SECURITY) {
         Some("restricted") => Some(Level::Restricted),
         Some("baseline") => Some(Level::Baseline),
-        Some(_) => None,
-        None => (facts.profile_in(namespace) == Profile::Restricted).then_some(Level::Restricted),
+        _ => None,
     }
 }
 
@@ -78,8 +80,13 @@ mod tests {
 
     #[rstest]
     #[case("baseline", Profile::Default, Status::Failed)]
-    #[case("privileged", Profile::Restricted, Status::NotApplicable)]
-    fn the_label_of_the_namespace_wins(#[case] level: &str, #[case] profile: Profile, #[case] expected: Status) {
+    #[case("privileged", Profile::Default, Status::NotApplicable)]
+    #[case("privileged", Profile::Restricted, Status::Failed)]
+    fn a_label_counts_unless_the_profile_is_stricter(
+        #[case] level: &str,
+        #[case] profile: Profile,
+        #[case] expected: Status,
+    ) {
         assert_eq!(CHECK.status(&on_the_node(level).linted_under(profile)), expected);
     }
 

@@ -1,6 +1,6 @@
 use super::admitted::is_by_policy;
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{Check, Facts, Outcome, webhook::Callee},
     model::{Depth, Finding, Phase, Symptom},
 };
 
@@ -20,10 +20,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     if facts.stack.workloads().next().is_some() {
         out.judged();
     }
+    let callees = Callee::all(facts);
     for refused in pass.unsettled.iter().filter(|one| is_by_policy(&one.cause)) {
         let (id, symptom) = (&refused.object, Symptom::Unsettled(refused.object.clone()));
-        let finding = Finding::error(format!("the pods of {id} are refused")).about(id).observed(&refused.cause);
-        out.report(finding.phase(pass.phase).symptom(symptom.clone()).explains(symptom));
+        let mut finding = Finding::error(format!("the pods of {id} are refused")).about(id).observed(&refused.cause);
+        finding.explains = Callee::cut_off_by(&callees, id);
+        out.report(finding.phase(pass.phase).symptom(symptom));
     }
 }
 

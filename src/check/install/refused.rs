@@ -2,9 +2,9 @@ use std::collections::HashMap;
 
 use super::blamed_field;
 use crate::{
-    check::{Check, Facts, Outcome, phrase::and_more},
+    check::{Check, Facts, Outcome, phrase::and_more, webhook::Callee},
     evidence::install::Refusal,
-    model::{Depth, Finding, Phase, Symptom},
+    model::{Depth, Finding, Phase, Symptom, hook::Hook},
 };
 
 pub const CHECK: Check = Check {
@@ -27,9 +27,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         refusal.message.ends_with("already exists") && copies.get(&refusal.object).is_none_or(|&copies| copies == 1)
     };
     let (existing, others): (Vec<_>, Vec<_>) = facts.refusals().partition(was_there);
+    let callees = Callee::all(facts);
+    let unplayed: Vec<_> =
+        Hook::all(facts.world).filter(|h| facts.stand_ins.unfollowed.contains(h.owner.id())).collect();
     for refusal in others {
+        if let Some(hook) = unplayed.iter().find(|hook| hook.is_blamed_by(&refusal.message)) {
+            out.not_checked(format!("{} must pass {}, which no stand-in can play", refusal.object, hook.name));
+            continue;
+        }
         let (id, symptom) = (&refusal.object, Symptom::Refused(refusal.object.clone()));
-        let finding = Finding::error(format!("the API server refuses {id}"));
+        let mut finding = Finding::error(format!("the API server refuses {id}"));
+        finding.explains = Callee::cut_off_by(&callees, id);
         let finding = match facts.stack.get(id).and_then(|object| blamed_field::named_in(object, &refusal.message)) {
             Some(field) => finding.at(&field).label("refused"),
             None => finding.about(id).help("mend what the API server objects to"),
@@ -61,6 +69,13 @@ mod tests {
         let second = bench::refusal(&evidence, "door", "services \"door\" already exists");
         evidence.install.as_mut().unwrap().refusals.push(second);
         assert_eq!(CHECK.fires(&evidence).related.len(), 1);
+    }
+
+    #[test]
+    fn a_server_that_no_stand_in_can_play_is_no_fault_of_the_stack() {
+        let mut evidence = Specimen::sound().refused("door", "failed calling webhook \"carts.shop.example\"");
+        evidence.stand_ins.unfollowed = Hook::all(&evidence.stack()).map(|hook| hook.owner.id().clone()).collect();
+        assert_eq!(CHECK.status(&evidence), Status::NotChecked);
     }
 
     #[test]

@@ -1,5 +1,5 @@
 use crate::{
-    check::{Check, Facts, Outcome, identity},
+    check::{Check, Facts, Outcome, identity, webhook::Callee},
     evidence::install::Trouble,
     model::{Depth, Finding, Phase, Symptom},
 };
@@ -18,6 +18,7 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
     out.judged();
+    let callees = Callee::all(facts);
     for unsettled in pass.unsettled.iter().filter(|one| !identity::is_by_policy(&one.cause)) {
         let (id, symptom) = (&unsettled.object, Symptom::Unsettled(unsettled.object.clone()));
         let message = match unsettled.kind {
@@ -26,8 +27,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             Trouble::NotReady => format!("{id} never gets ready"),
             Trouble::Stuck => format!("{id} is stuck in deletion"),
         };
-        let finding = Finding::error(message).about(id).observed(&unsettled.cause).phase(pass.phase);
-        out.report(finding.symptom(symptom.clone()).explains(symptom));
+        let mut finding = Finding::error(message).about(id).observed(&unsettled.cause).phase(pass.phase);
+        finding.explains = Callee::cut_off_by(&callees, id);
+        out.report(finding.symptom(symptom));
     }
 }
 

@@ -53,6 +53,16 @@ impl<'a> Callee<'a> {
         self.route.as_ref().ok()
     }
 
+    /// The failed calls that follow when `broken`, a Service or workload behind some of the callees, is not there.
+    pub fn cut_off_by(callees: &[Self], broken: &ObjectId) -> Vec<Symptom> {
+        let needs_it = |callee: &&Self| {
+            let mut servers = callee.backend().into_iter().flat_map(|backend| &backend.workloads);
+            callee.service == *broken || servers.any(|server| server.object.id() == broken)
+        };
+        let hooks = callees.iter().filter(needs_it).flat_map(|callee| &callee.hooks);
+        hooks.map(|hook| Symptom::Unreachable(hook.owner.id().clone())).collect()
+    }
+
     /// The objects that declare the hooks, for a message.
     pub fn callers(&self) -> String {
         let mut owners: Vec<_> = self.hooks.iter().map(|hook| hook.owner.id()).collect();

@@ -2,7 +2,7 @@ use super::callee::{blame, is_completed_at_run_time};
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::probe::Answer,
-    model::{Depth, Finding, ObjectId, Phase, Symptom, hook::Hook, wiring},
+    model::{Depth, Finding, Phase, Symptom, hook::Hook},
 };
 
 pub const CHECK: Check = Check {
@@ -27,6 +27,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             match facts.probe.call_of(&hook).map(|call| &call.answer) {
                 None | Some(Answer::Unused(_)) => {}
                 Some(Answer::Untried(reason)) => out.not_checked(format!("{}: {reason}", hook.name)),
+                Some(_) if facts.stand_ins.unfollowed.contains(owner.id()) => {
+                    out.not_checked(format!("no stand-in can play the server of {}", owner.id()));
+                }
                 Some(_) if has_stand_in() => {
                     out.not_checked(format!("{} is completed at run time, which needs running pods", owner.id()));
                 }
@@ -38,21 +41,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = Finding::error(format!("the API server cannot call {} of {}", hook.name, owner.id()))
             .at(&hook.client)
             .observed(words)
-            .symptom(upstream(facts, &hook).unwrap_or(Symptom::Unreachable(owner.id().clone())));
+            .symptom(Symptom::Unreachable(owner.id().clone()));
         let hooks: Vec<_> = failed.into_iter().map(|(hook, _)| hook).collect();
         out.report(blame(finding, facts, &hooks, &[]));
     }
-}
-
-/// What went wrong with the hook's Service or server, of which the failed call is only a consequence.
-fn upstream(facts: &Facts<'_>, hook: &Hook<'_>) -> Option<Symptom> {
-    let (service, port) = hook.service()?;
-    let backend = wiring::resolve(facts.world, &service, port).ok()?;
-    let is_part = |id: &ObjectId| *id == service || backend.workloads.iter().any(|workload| workload.object.id() == id);
-    let refused = facts.refusals().find(|refusal| is_part(&refusal.object));
-    let unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled).find(|one| is_part(&one.object));
-    let refused = refused.map(|refusal| Symptom::Refused(refusal.object.clone()));
-    refused.or(unsettled.map(|one| Symptom::Unsettled(one.object.clone())))
 }
 
 #[cfg(test)]
