@@ -36,6 +36,10 @@ impl Cluster {
             }
             #[cfg(target_os = "linux")]
             ProviderKind::Native => Box::new(super::native::Native::start(request, progress).await?),
+            ProviderKind::Kind => Box::new(super::kind::start(request, progress).await?),
+            ProviderKind::K3s => Box::new(super::k3s::start(request, progress).await?),
+            ProviderKind::Kubeconfig => Box::new(super::kubeconfig::Existing::start(request, progress).await?),
+            #[cfg(not(target_os = "linux"))]
             provider => return Err(ClusterError::Unsupported { provider, what: "start here" }),
         };
         Ok(Self { request: request.clone(), stand_ins, enforcer: OnceLock::new(), provider })

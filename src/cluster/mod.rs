@@ -4,14 +4,20 @@ mod access;
 mod api;
 mod audit;
 mod components;
+#[cfg(all(test, target_os = "linux"))]
+mod contract;
 mod control_plane;
+mod docker;
 mod egress;
 mod error;
 mod facade;
 mod forward;
 mod https;
 mod images;
+mod k3s;
 mod keeper;
+mod kind;
+mod kubeconfig;
 mod mirror;
 #[cfg(target_os = "linux")]
 mod native;

@@ -1,9 +1,21 @@
-//! Telling when a new cluster can run pods.
+//! Telling when a cluster is the one asked for, and can run pods.
 
 use k8s_openapi::api::core::v1::{Endpoints, Node};
 use kube::{Api, Client, ResourceExt, api::ListParams};
 
-use super::{ClusterError, access::until};
+use super::{ClusterError, ClusterRequest, access::until};
+use crate::{manifest::InputError, model::KubeVersion};
+
+/// An image or an existing cluster brings its own version, and a run must not pass for one on another.
+pub fn check_version(request: &ClusterRequest, found: KubeVersion) -> Result<(), InputError> {
+    match request.kubernetes {
+        Some(asked) if asked != found && asked != KubeVersion::minor(found.minor) => Err(InputError::new(
+            "",
+            format!("Kubernetes {asked} was asked for, but this {} cluster runs {found}", request.provider),
+        )),
+        _ => Ok(()),
+    }
+}
 
 /// Waits until every node is ready, and has lost the taint that says otherwise.
 pub async fn until_nodes_take_pods(client: &Client) -> Result<(), ClusterError> {

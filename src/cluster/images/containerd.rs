@@ -28,7 +28,7 @@ impl Containerd {
     }
 
     /// Gives imported images the names under which the kubelet asks for them, which `ctr` does not always do.
-    pub async fn name(&self, archive: &Archive) -> Result<(), ClusterError> {
+    async fn name(&self, archive: &Archive) -> Result<(), ClusterError> {
         let noticed = || async {
             let held = self.holds(archive).await.map_err(|error| error.to_string())?;
             held.then_some(()).ok_or_else(|| "it is not listed".to_owned())

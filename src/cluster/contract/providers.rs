@@ -1,0 +1,104 @@
+//! The contract, over all four providers.
+
+use std::{env, fs, path::Path, process::Command};
+
+use rstest::rstest;
+
+use super::{
+    bench::{Bench, available},
+    clauses::*,
+};
+use crate::{
+    cluster::{ClusterError, ClusterRequest, k3s, kind, native, tool::name_of},
+    model::{Profile, ProviderKind},
+};
+
+/// Docker is used only where `scripts/engine` says which, so that `cargo test` never surprises a developer's own.
+async fn prerequisites(provider: ProviderKind) -> Result<(), ClusterError> {
+    match provider {
+        ProviderKind::Native => native::prerequisites().await,
+        _ if env::var_os("SHAKEDOWN_ENGINE").is_none() => Err(ClusterError::Missing {
+            what: "an engine".into(),
+            install: "run the tests under scripts/engine".into(),
+        }),
+        ProviderKind::K3s => k3s::prerequisites().await,
+        _ => kind::prerequisites().await,
+    }
+}
+
+#[rstest]
+#[case::native(ProviderKind::Native)]
+#[case::kind(ProviderKind::Kind)]
+#[case::k3s(ProviderKind::K3s)]
+#[case::kubeconfig(ProviderKind::Kubeconfig)]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
+    if !available(prerequisites(provider).await) {
+        return;
+    }
+    let (bench, host) = match provider {
+        ProviderKind::Kubeconfig => {
+            let (guest, host) = an_existing_cluster().await;
+            (guest, Some(host))
+        }
+        _ => {
+            let exempt = vec![PLAIN.to_owned()];
+            let request =
+                ClusterRequest { profile: Profile::Openshift, profile_exempt: exempt, ..ClusterRequest::new(provider) };
+            (Bench::start(&request).await, None)
+        }
+    };
+    an_image_loads(host.as_ref().unwrap_or(&bench)).await;
+    make_namespace(&bench, PLAIN).await;
+    tokio::join!(
+        a_pod_runs_and_is_reached(&bench),
+        a_webhook_in_a_pod_is_called(&bench),
+        the_runtime_allows_low_ports(&bench),
+    );
+    match &host {
+        None => {
+            the_audit_log_tells_of_the_refusal(&bench).await;
+            openshifts_rules_hold(&bench).await;
+        }
+        Some(_) => assert_eq!(bench.cluster.refusals().await.unwrap(), None),
+    }
+    let restarted = bench.cluster.restart_controllers().await;
+    match provider {
+        ProviderKind::Native | ProviderKind::Kind => restarted.unwrap(),
+        _ => assert!(matches!(restarted, Err(ClusterError::Unsupported { .. }))),
+    }
+
+    nothing_is_left_of(bench).await;
+    if let Some(host) = host {
+        assert_eq!(host.log(PLAIN, "server", "serving").await, "serving\n", "the existing cluster lives on");
+        nothing_is_left_of(host).await;
+    }
+}
+
+/// A kind cluster of two nodes, from a user's configuration, and then the same by its kubeconfig.
+async fn an_existing_cluster() -> (Bench, Bench) {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&config, "nodes: [{role: control-plane}, {role: worker}]").unwrap();
+    let config = Some(config.path().to_owned());
+    let host =
+        Bench::start(&ClusterRequest { config, outside: false, ..ClusterRequest::new(ProviderKind::Kind) }).await;
+    let request = ClusterRequest {
+        config: Some(host.cluster.access().kubeconfig.clone()),
+        context: Some(format!("kind-{}", name_of(host.folder()))),
+        ..ClusterRequest::new(ProviderKind::Kubeconfig)
+    };
+    (Bench::start(&request).await, host)
+}
+
+async fn nothing_is_left_of(bench: Bench) {
+    let folder = bench.folder().to_owned();
+    bench.cluster.stop().await.unwrap();
+    drop(bench);
+    assert_eq!(traces(&folder), "");
+}
+
+fn traces(folder: &Path) -> String {
+    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/traces")).arg(folder).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}

@@ -1,0 +1,6 @@
+//! The `kind` provider, which drives the user's own `kind`.
+
+mod config;
+mod create;
+
+pub use create::{clean, prerequisites, start};
