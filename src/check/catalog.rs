@@ -1,17 +1,22 @@
 //! The list of all checks.
 
-use super::{Check, idempotency, identity, inference, install, port, rbac, scenario, snapshot, waiver, webhook};
+use super::{
+    Check, idempotency, identity, inference, install, port, rbac, scenario, snapshot, uninstall, upgrade, waiver,
+    webhook,
+};
 
 const FAMILIES: &[&[Check]] = &[
     idempotency::CHECKS,
     identity::CHECKS,
+    inference::CHECKS,
     install::CHECKS,
     port::CHECKS,
     rbac::CHECKS,
-    webhook::CHECKS,
-    inference::CHECKS,
     scenario::CHECKS,
     snapshot::CHECKS,
+    uninstall::CHECKS,
+    upgrade::CHECKS,
+    webhook::CHECKS,
     &[waiver::CHECK],
 ];
 

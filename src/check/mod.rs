@@ -20,6 +20,8 @@ mod scenario;
 mod snapshot;
 #[cfg(test)]
 mod specimen;
+mod uninstall;
+mod upgrade;
 pub mod waiver;
 mod webhook;
 

@@ -124,6 +124,19 @@ impl Write {
     pub fn is_tool(manager: &str) -> bool {
         matches!(manager, "shakedown" | "helm") || manager.starts_with("kubectl")
     }
+
+    /// Whether a field manager is a part of the cluster, or one of the harness's stand-ins.
+    pub fn is_system(manager: &str) -> bool {
+        const PREFIXES: [&str; 6] = [
+            "kube-",
+            "kubelet",
+            "k3s",
+            "shakedown-",
+            "api-priority-and-fairness",
+            "clusterrole-aggregation-controller",
+        ];
+        PREFIXES.iter().any(|prefix| manager.starts_with(prefix))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -87,7 +87,7 @@ pub(super) async fn objects(reader: &Reader, folder: &Path) -> Result<Vec<Object
     let mut objects = Vec::new();
     for path in files {
         let file = reader.text(&path.to_string_lossy()).await?;
-        let is_snapshot = file.text.starts_with("# shakedown");
+        let is_snapshot = file.text.starts_with("# shakedown snapshot");
         let has_objects = file.text.contains("apiVersion") && file.text.contains("kind") && !is_snapshot;
         let documents = if has_objects { documents(&file, Numbers::AsKubernetes)? } else { Vec::new() };
         if documents.iter().any(is_manifest) {

@@ -82,6 +82,8 @@ struct Open {
     anchor: usize,
     /// In a map, the key that waits for its value, with its line.
     key: Option<(String, u32)>,
+    /// Whether that key is the unquoted `<<`.
+    merging: bool,
     merged: Vec<Node>,
 }
 
@@ -116,6 +118,9 @@ impl<'a> Builder<'a> {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
                     let value = (self.expand)(&value).map_err(|cause| self.error(line, cause))?;
                     let weight = VALUE_WEIGHT + value.len();
+                    if value == "<<" && matches!(style, ScalarStyle::Plain { .. }) {
+                        self.open.last_mut().into_iter().for_each(|open| open.merging = open.key.is_none());
+                    }
                     let value = self.scalar(&value, style, tag.as_deref());
                     self.close(
                         Node { value, lines: Lines { line, ..Lines::default() }, weight, levels: 0 },
@@ -144,7 +149,7 @@ impl<'a> Builder<'a> {
     fn begin(&mut self, value: Value, line: u32, anchor: usize) -> Result<(), InputError> {
         self.check_levels(1, line)?;
         let node = Node { value, lines: Lines { line, ..Lines::default() }, weight: VALUE_WEIGHT, levels: 1 };
-        self.open.push(Open { node, anchor, key: None, merged: Vec::new() });
+        self.open.push(Open { node, anchor, key: None, merging: false, merged: Vec::new() });
         Ok(())
     }
 
@@ -223,7 +228,7 @@ impl<'a> Builder<'a> {
                 children.push((items.len().to_string().into(), node.lines));
                 items.push(node.value);
             }
-            (Value::Object(_), Some((key, _))) if key == "<<" => parent.merged.push(node),
+            (Value::Object(_), Some(_)) if std::mem::take(&mut parent.merging) => parent.merged.push(node),
             (Value::Object(map), Some((key, line))) => {
                 if map.insert(key.clone(), node.value).is_some() {
                     children.retain(|(name, _)| **name != key);

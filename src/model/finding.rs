@@ -15,6 +15,8 @@ pub enum Symptom {
     Unreachable(ObjectId),
     /// The second install changed this object.
     Changed(ObjectId),
+    /// Helm, or the command of the stage with this index, failed in the first install or the upgrade.
+    Failed(usize),
 }
 
 /// One cause of trouble, with its place and its cure.

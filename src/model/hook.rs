@@ -1,5 +1,7 @@
 //! Everything that the API server calls: admission webhooks, conversion webhooks and aggregated APIs.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+
 use super::{Field, Object, ObjectId, Objects};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +84,12 @@ impl<'a> Hook<'a> {
 
     pub fn ca_bundle(&self) -> Field<'a> {
         self.client.get("caBundle")
+    }
+
+    /// Whether the bundle holds a certificate, and not nothing or a placeholder.
+    pub fn has_ca(&self) -> bool {
+        let bundle = STANDARD.decode(self.ca_bundle().text().split_whitespace().collect::<String>());
+        bundle.is_ok_and(|pem| String::from_utf8_lossy(&pem).contains("-----BEGIN CERTIFICATE-----"))
     }
 
     pub fn is_admission(&self) -> bool {

@@ -1,5 +1,22 @@
 //! What a second install of the same release does.
 
+mod aggregated_rules;
+mod already_exists;
+mod ca_overwritten;
+mod changed;
+mod conflict;
+mod refused;
 mod render_differs;
+mod replicas_reset;
+mod second_pass;
 
-pub const CHECKS: &[super::Check] = &[render_differs::CHECK];
+pub const CHECKS: &[super::Check] = &[
+    aggregated_rules::CHECK,
+    already_exists::CHECK,
+    ca_overwritten::CHECK,
+    changed::CHECK,
+    conflict::CHECK,
+    refused::CHECK,
+    render_differs::CHECK,
+    replicas_reset::CHECK,
+];

@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::{
+        Installer,
+        install::{Verb, Write},
+    },
+    model::{Depth, Finding, ObjectId, Phase, Severity, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "idempotency/changed",
+    depth: Depth::Api,
+    needs: Some(Phase::Reinstall),
+    summary: "The second install changes, recreates or restarts something",
+    cause: "Installing the same release again should do nothing. Here it writes, so every sync disturbs what is \
+            running. It is a warning if another writer put the value back, and an error if the change stayed.",
+    cure: "make the installer write the same thing each time, and only what no controller changes",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(pass) = &facts.reinstall else { return };
+    out.judged();
+    pass.gap.iter().for_each(|gap| out.not_checked(gap));
+    let mut by_object: BTreeMap<&ObjectId, Vec<&Write>> = BTreeMap::new();
+    pass.writes.iter().for_each(|write| by_object.entry(&write.object).or_default().push(write));
+    let mut blamed = Vec::new();
+    for (&id, writes) in &by_object {
+        let is_conflict = pass.conflicts.iter().any(|conflict| conflict.object == *id);
+        if let Some(finding) = judge(facts, id, writes).filter(|_| !is_conflict && !is_meant_to_recur(facts, id)) {
+            out.report(finding.symptom(Symptom::Changed(id.clone())));
+            blamed.push(id);
+        }
+    }
+    // Only a script can delete pods; any other restart follows from a change that is reported above.
+    let scripts = facts.stages.iter().filter(|stage| stage.installer == Installer::Command);
+    for workload in scripts.flat_map(|stage| stage.objects.workloads()).map(|workload| workload.object.id()) {
+        let is_its_pod = |id: &ObjectId| {
+            id.is("Pod") && id.namespace == workload.namespace && id.name.starts_with(&format!("{}-", workload.name))
+        };
+        let restarts = pass.writes.iter().any(|write| write.verb == Verb::Deleted && is_its_pod(&write.object));
+        if restarts && blamed.is_empty() && !workload.kind.ends_with("Job") {
+            out.report(Finding::error(format!("a second install restarts the pods of {workload}")).about(workload));
+        }
+    }
+}
+
+/// A hook runs at every install, and a Job with a time to live is gone by the next.
+fn is_meant_to_recur(facts: &Facts<'_>, id: &ObjectId) -> bool {
+    let marks = ["/spec/ttlSecondsAfterFinished", "/metadata/annotations/helm.sh~1hook"];
+    marks.iter().any(|mark| facts.written(id, mark).is_some_and(|field| field.exists())) || facts.was_refused(id)
+}
+
+fn judge(facts: &Facts<'_>, id: &ObjectId, writes: &[&Write]) -> Option<Finding> {
+    let at =
+        writes.iter().position(|write| write.verb != Verb::Deleted && !write.owned && facts.is_by_installer(write));
+    let is_deleted = |writes: &[&Write]| writes.iter().any(|write| write.verb == Verb::Deleted);
+    let Some((earlier, [write, later @ ..])) = at.map(|at| writes.split_at(at)) else {
+        let is_gone = facts.stack.contains(id) && writes.last().is_some_and(|write| write.verb == Verb::Deleted);
+        return is_gone.then(|| Finding::error(format!("a second install deletes {id}")).about(id));
+    };
+    if write.verb == Verb::Created {
+        return Some(match facts.stack.contains(id) {
+            true if is_deleted(earlier) => {
+                Finding::error(format!("a second install deletes and recreates {id}")).about(id)
+            }
+            true => Finding::warning(format!("a second install brings back {id}, which had gone")).about(id),
+            false if is_deleted(later) || facts.install.as_ref().is_none_or(|pass| pass.first_fault().is_some()) => {
+                return None;
+            }
+            false => Finding::error(format!("a second install adds another {}", id.kind))
+                .observed(id.to_string())
+                .key(&id.kind),
+        });
+    }
+    let is_put_back = |path: &str| {
+        later
+            .iter()
+            .flat_map(|write| &write.changes)
+            .any(|change| change.is_under(path) || path.starts_with(&change.path))
+    };
+    let (severity, message) = match write.changes.iter().all(|change| is_put_back(&change.path)) {
+        true => (Severity::Warning, format!("a second install changes {id} for a moment")),
+        false => (Severity::Error, format!("a second install changes {id}")),
+    };
+    let field = write.changes.first().and_then(|change| facts.written(id, &change.path));
+    Some(
+        Finding::new(severity, message)
+            .about(id)
+            .source(field.and_then(|field| field.source()))
+            .diff(write.changes.clone()),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::{super::second_pass::sample, *};
+    use crate::check::{Status, bench};
+
+    const JOB: &str = "{apiVersion: batch/v1, kind: Job, metadata: {name: seed}, spec: {}}";
+
+    fn after(stack: &str, writes: &[(&str, Verb)]) -> crate::evidence::Evidence {
+        let mut evidence = bench::installed(stack);
+        for (turn, &(manager, verb)) in writes.iter().enumerate() {
+            sample::write(&mut evidence, manager, verb, json!({"a": turn}), json!({"a": turn + 1}));
+        }
+        evidence
+    }
+
+    #[rstest]
+    #[case(&[("helm", Verb::Updated)], Severity::Error, "changes Job")]
+    #[case(&[("kubectl", Verb::Updated), ("kube-controller-manager", Verb::Updated)], Severity::Warning, "for a moment")]
+    #[case(&[("kubectl", Verb::Deleted), ("kubectl", Verb::Created)], Severity::Error, "recreates")]
+    fn a_write_of_the_installer_is_reported(
+        #[case] writes: &[(&str, Verb)],
+        #[case] severity: Severity,
+        #[case] words: &str,
+    ) {
+        let finding = CHECK.fires(&after(JOB, writes));
+        assert_eq!(finding.severity, severity);
+        assert!(finding.message.contains(words), "{}", finding.message);
+    }
+
+    #[test]
+    fn a_controller_at_work_and_a_job_with_a_time_to_live_pass() {
+        assert_eq!(CHECK.status(&after(JOB, &[("kube-controller-manager", Verb::Updated)])), Status::Passed);
+        let expiring = JOB.replace("spec: {}", "spec: {ttlSecondsAfterFinished: 0}");
+        assert_eq!(CHECK.status(&after(&expiring, &[("shakedown", Verb::Created)])), Status::Passed);
+    }
+
+    #[test]
+    fn a_watch_with_a_gap_proves_nothing() {
+        let mut evidence = after(JOB, &[]);
+        sample::second(&mut evidence).gap = Some("the watch expired".into());
+        assert_eq!(CHECK.status(&evidence), Status::NotChecked);
+    }
+}

@@ -1,0 +1,69 @@
+use super::already_exists::says_so;
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Finding, ObjectId, Phase, Severity, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "idempotency/refused",
+    depth: Depth::Api,
+    needs: Some(Phase::Reinstall),
+    summary: "The second install fails where the first did not",
+    cause: "Something that the cluster or the stack did after the first install is in the way of the same files. \
+            Whoever runs the installer again, and every GitOps tool, meets this.",
+    cure: "ship only fields that stay as they were written, and let the installer take what exists",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(pass) = &facts.reinstall else { return };
+    out.judged();
+    let severity = |healed| if healed { Severity::Warning } else { Severity::Error };
+    let outcome = |healed| if healed { "needs a retry" } else { "fails" };
+    for refusal in pass.refusals.iter().filter(|r| !says_so(&r.message) && !facts.was_refused(&r.object)) {
+        let message = format!("a second install {} for {}", outcome(refusal.healed), refusal.object);
+        let finding = Finding::new(severity(refusal.healed), message).about(&refusal.object).observed(&refusal.message);
+        out.report(finding.symptom(Symptom::Refused(refusal.object.clone())));
+    }
+    for failure in pass.failures.iter().filter(|f| (f.healed || !says_so(&f.output)) && !facts.failed_at_first(f.stage))
+    {
+        let Some(stage) = facts.stages.get(failure.stage) else { continue };
+        let finding = Finding::new(
+            severity(failure.healed),
+            format!("installing {} again {}", stage.name, outcome(failure.healed)),
+        );
+        out.report(finding.source(stage.source.clone()).observed(&failure.output).key(&stage.name));
+    }
+    let was_unsettled =
+        |id: &ObjectId| facts.install.iter().flat_map(|first| &first.unsettled).any(|first| first.object == *id);
+    for unsettled in pass.unsettled.iter().filter(|unsettled| !was_unsettled(&unsettled.object)) {
+        let finding = Finding::error(format!("{} is no longer ready after a second install", unsettled.object));
+        let symptom = Symptom::Unsettled(unsettled.object.clone());
+        out.report(finding.about(&unsettled.object).observed(&unsettled.cause).key("unsettled").symptom(symptom));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::second_pass::sample::second, *};
+    use crate::check::{Status, bench};
+
+    fn refused_again() -> crate::evidence::Evidence {
+        let mut evidence = bench::installed("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}");
+        second(&mut evidence).refusals = vec![bench::refusal(&evidence, "data", "spec is immutable after creation")];
+        evidence
+    }
+
+    #[test]
+    fn a_new_refusal_is_an_error() {
+        let finding = CHECK.fires(&refused_again());
+        assert_eq!((finding.severity, finding.phase), (Severity::Error, Phase::Reinstall));
+    }
+
+    #[test]
+    fn what_was_refused_the_first_time_is_not_reported_twice() {
+        let mut evidence = refused_again();
+        evidence.install = evidence.reinstall.clone();
+        assert_eq!(CHECK.status(&evidence), Status::Passed);
+    }
+}

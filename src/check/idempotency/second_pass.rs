@@ -1,0 +1,82 @@
+//! What the checks of this family ask of the second install.
+
+use crate::{
+    check::Facts,
+    evidence::install::{Refusal, Write},
+    model::{Depth, ObjectId, diff::Change},
+};
+
+/// What the second install showed of one suspected field.
+pub enum Sighting {
+    /// There was no second install, or its watch has a gap.
+    Unknown,
+    Untouched,
+    /// In the server's words if there was a conflict, else as the change itself.
+    Overwritten(String),
+}
+
+impl Facts<'_> {
+    /// Refusals that the first install did not have.
+    pub(super) fn new_refusals(&self) -> impl Iterator<Item = &Refusal> {
+        let refusals = self.reinstall.iter().flat_map(|pass| &pass.refusals);
+        refusals.filter(|refusal| !refusal.healed && !self.was_refused(&refusal.object))
+    }
+
+    pub(super) fn was_refused(&self, id: &ObjectId) -> bool {
+        self.refusals().any(|first| first.object == *id)
+    }
+
+    pub(super) fn failed_at_first(&self, stage: usize) -> bool {
+        self.install.iter().flat_map(|pass| &pass.failures).any(|failure| failure.stage == stage && !failure.healed)
+    }
+
+    /// Whether the installer made a write, and not a controller that happened to be at work.
+    pub(super) fn is_by_installer(&self, write: &Write) -> bool {
+        match write.manager.as_deref() {
+            Some(manager) if Write::is_tool(manager) => true,
+            Some(manager) => self.setting.depth < Depth::Pods && !Write::is_system(manager),
+            None => self.stack.contains(&write.object),
+        }
+    }
+
+    pub(super) fn installer_changes<'s>(&'s self, id: &'s ObjectId) -> impl Iterator<Item = &'s Change> {
+        let writes = self.reinstall.iter().flat_map(|pass| &pass.writes);
+        writes.filter(move |write| write.object == *id && self.is_by_installer(write)).flat_map(|write| &write.changes)
+    }
+
+    /// Whether the second install wrote to a field whose path holds `name`.
+    pub(super) fn sighting(&self, id: &ObjectId, name: &str) -> Sighting {
+        let Some(pass) = &self.reinstall else { return Sighting::Unknown };
+        let conflict = pass.conflicts.iter().find(|remark| remark.object == *id && remark.message.contains(name));
+        let change = || self.installer_changes(id).find(|change| change.path.contains(name)).map(ToString::to_string);
+        match conflict.map(|remark| remark.message.clone()).or_else(change) {
+            Some(words) => Sighting::Overwritten(words),
+            None if pass.gap.is_some() => Sighting::Unknown,
+            None => Sighting::Untouched,
+        }
+    }
+}
+
+#[cfg(test)]
+pub mod sample {
+    use serde_json::Value;
+
+    use crate::{
+        evidence::{
+            Evidence,
+            install::{Pass, Verb, Write},
+        },
+        model::diff,
+    };
+
+    pub fn second(evidence: &mut Evidence) -> &mut Pass {
+        evidence.reinstall.as_mut().unwrap()
+    }
+
+    /// Logs a write to the stack's first object.
+    pub fn write(evidence: &mut Evidence, manager: &str, verb: Verb, before: Value, after: Value) {
+        let object = evidence.stack().iter().next().unwrap().id().clone();
+        let changes = diff::between(&before, &after);
+        second(evidence).writes.push(Write { object, verb, manager: Some(manager.into()), owned: false, changes });
+    }
+}

@@ -1,0 +1,52 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Finding, Phase},
+};
+
+pub const CHECK: Check = Check {
+    id: "uninstall/cannot-reinstall",
+    depth: Depth::Api,
+    needs: Some(Phase::Uninstall),
+    summary: "After an uninstall the stack cannot be installed again",
+    cause: "Something that stayed behind is in the way of a fresh install. It is tried whenever anything stayed, or a \
+            command did the uninstall.",
+    cure: "have the uninstaller remove what the message names",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(uninstall) = &facts.uninstall else { return };
+    let Some(again) = &uninstall.again else { return };
+    out.judged();
+    if let Some(fault) = again.first_fault() {
+        let mut finding = Finding::error("the stack cannot be installed again after it was removed").observed(fault);
+        let objects =
+            again.refusals.iter().map(|refusal| &refusal.object).chain(again.unsettled.iter().map(|u| &u.object));
+        finding.object = objects.next().cloned();
+        out.report(finding);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::after, *};
+    use crate::{
+        check::Status,
+        evidence::install::{Failure, Pass, Uninstall},
+    };
+
+    fn again(failures: Vec<Failure>) -> crate::evidence::Evidence {
+        after(Uninstall { again: Some(Pass { failures, ..Pass::new(Phase::Uninstall) }), ..Uninstall::default() })
+    }
+
+    #[test]
+    fn the_first_fault_is_quoted() {
+        let failure = Failure { stage: 0, output: "already exists".into(), healed: false };
+        assert_eq!(CHECK.fires(&again(vec![failure])).observed.unwrap(), "already exists");
+    }
+
+    #[test]
+    fn an_install_that_goes_through_passes() {
+        assert_eq!(CHECK.status(&again(Vec::new())), Status::Passed);
+    }
+}

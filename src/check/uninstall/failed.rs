@@ -1,0 +1,59 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Finding, Phase, Symptom, hook::Hook},
+};
+
+pub const CHECK: Check = Check {
+    id: "uninstall/failed",
+    depth: Depth::Api,
+    needs: Some(Phase::Uninstall),
+    summary: "The uninstaller fails, or a deletion is refused",
+    cause: "The uninstall command or a Helm hook ends with an error, or a webhook or policy will not let an object go.",
+    cure: "delete custom resources first, then the webhooks, and their servers last",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(uninstall) = &facts.uninstall else { return };
+    out.judged();
+    for refusal in &uninstall.refusals {
+        let finding = Finding::error(format!("{} cannot be deleted", refusal.object)).about(&refusal.object);
+        let blamed = Hook::all(facts.stack).find(|hook| hook.is_blamed_by(&refusal.message));
+        out.report(
+            match blamed {
+                Some(hook) => finding.symptom(Symptom::Unreachable(hook.owner.id().clone())),
+                None => finding,
+            }
+            .observed(&refusal.message),
+        );
+    }
+    for (failure, stage) in
+        uninstall.failures.iter().filter_map(|failure| Some((failure, facts.stages.get(failure.stage)?)))
+    {
+        let finding = Finding::error(format!("uninstalling {} fails", stage.name)).source(stage.source.clone());
+        out.report(finding.observed(&failure.output).key(&stage.name));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::after, *};
+    use crate::{
+        check::Status,
+        evidence::install::{Failure, Uninstall},
+    };
+
+    #[test]
+    fn an_uninstaller_that_fails_is_quoted() {
+        let failures = vec![Failure { stage: 0, output: "exit status: 1".into(), healed: false }];
+        assert_eq!(
+            CHECK.fires(&after(Uninstall { failures, ..Uninstall::default() })).observed.unwrap(),
+            "exit status: 1"
+        );
+    }
+
+    #[test]
+    fn one_that_succeeds_passes() {
+        assert_eq!(CHECK.status(&after(Uninstall::default())), Status::Passed);
+    }
+}

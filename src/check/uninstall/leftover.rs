@@ -1,0 +1,91 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    evidence::Installer,
+    model::{Depth, Finding, Object, Phase, Severity, hook::Hook},
+};
+
+pub const CHECK: Check = Check {
+    id: "uninstall/leftover",
+    depth: Depth::Api,
+    needs: Some(Phase::Uninstall),
+    summary: "Something of the stack stays after it is removed",
+    cause: "The uninstaller misses an object, or a controller made it without an owner. A webhook that stays refuses \
+            the requests it covers, down to every new pod; an APIService that stays keeps namespaces from going.",
+    cure: "have the uninstaller delete it, or give it an owner reference to something that is deleted",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let Some(uninstall) = &facts.uninstall else { return };
+    out.judged();
+    for object in uninstall.leftovers.iter().filter(|object| !is_kept_on_purpose(facts, object)) {
+        let hooks = Hook::of(object);
+        let pod_refusal = uninstall.pod_refusal.as_ref().filter(|words| {
+            hooks.iter().any(|hook| words.contains(&format!("\"{}\"", hook.name)))
+                || words.contains(&format!("'{}'", object.name()))
+        });
+        let (severity, effect) = match pod_refusal {
+            Some(_) => (Severity::Error, ", and no pod can be created any more"),
+            None if hooks.iter().any(Hook::fails_closed) => (Severity::Error, ", and the API server still calls it"),
+            None => (Severity::Warning, ""),
+        };
+        let mut finding = Finding::new(severity, format!("{} stays after the uninstall{effect}", object.id()));
+        finding.observed = pod_refusal.cloned();
+        out.report(finding.about(object.id()));
+    }
+}
+
+/// Helm keeps a chart's CRDs, and what asks to be kept.
+fn is_kept_on_purpose(facts: &Facts<'_>, object: &Object) -> bool {
+    let of_chart =
+        facts.stages.iter().any(|stage| stage.installer == Installer::Helm && stage.objects.contains(object.id()));
+    object.annotation("helm.sh/resource-policy").text() == "keep" || (of_chart && object.is("CustomResourceDefinition"))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::{super::after, *};
+    use crate::{
+        check::{Status, bench},
+        evidence::install::Uninstall,
+    };
+
+    const HOOK: &str = "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, \
+                        metadata: {name: inject}, webhooks: [{name: inject.shop.example}]}";
+
+    fn leaving(yaml: &str, pod_refusal: Option<&str>) -> crate::evidence::Evidence {
+        after(Uninstall {
+            leftovers: bench::objects(yaml).into(),
+            pod_refusal: pod_refusal.map(Into::into),
+            ..Uninstall::default()
+        })
+    }
+
+    #[rstest]
+    #[case("{apiVersion: v1, kind: Secret, metadata: {name: a}}", None, Severity::Warning, "stays after the uninstall")]
+    #[case(HOOK, None, Severity::Error, "still calls it")]
+    #[case(
+        HOOK,
+        Some("failed calling webhook \"inject.shop.example\""),
+        Severity::Error,
+        "no pod can be created any more"
+    )]
+    fn a_leftover_is_as_grave_as_its_effect(
+        #[case] yaml: &str,
+        #[case] refusal: Option<&str>,
+        #[case] severity: Severity,
+        #[case] end: &str,
+    ) {
+        let finding = CHECK.fires(&leaving(yaml, refusal));
+        assert_eq!(finding.severity, severity);
+        assert!(finding.message.ends_with(end), "{}", finding.message);
+    }
+
+    #[test]
+    fn what_asks_to_be_kept_passes() {
+        let kept = "{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {helm.sh/resource-policy: keep}}}";
+        assert_eq!(CHECK.status(&leaving(kept, None)), Status::Passed);
+    }
+}

@@ -1,0 +1,14 @@
+//! What removing the stack leaves.
+
+mod cannot_reinstall;
+mod failed;
+mod leftover;
+mod stuck;
+
+pub const CHECKS: &[super::Check] = &[cannot_reinstall::CHECK, failed::CHECK, leftover::CHECK, stuck::CHECK];
+
+#[cfg(test)]
+fn after(uninstall: crate::evidence::install::Uninstall) -> crate::evidence::Evidence {
+    let stack = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
+    crate::evidence::Evidence { uninstall: Some(uninstall), ..super::bench::installed(stack) }
+}

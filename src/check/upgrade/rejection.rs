@@ -1,0 +1,27 @@
+//! What the cluster said to an upgrade that the manifests make suspect.
+
+use crate::{
+    check::Facts,
+    model::{Finding, ObjectId, Symptom},
+};
+
+impl Facts<'_> {
+    /// Lets the cluster decide a finding. With no cluster it stands if the manifests `suspect` it; with one, only
+    /// if the object was refused in words that hold one of the `signs`.
+    pub(super) fn confirmed(&self, finding: Finding, id: &ObjectId, suspect: bool, signs: &[&str]) -> Option<Finding> {
+        let Some(pass) = &self.install else { return suspect.then_some(finding) };
+        let has_sign = |words: &str| signs.iter().any(|sign| words.contains(sign));
+        if let Some(refusal) = self.refusals().find(|refusal| refusal.object == *id && has_sign(&refusal.message)) {
+            return Some(finding.observed(&refusal.message).explains(Symptom::Refused(id.clone())));
+        }
+        let names_it = |output: &str| output.contains(&format!("\"{}\"", id.name)) && output.contains(&id.kind);
+        let failure = pass.failures.iter().find(|f| !f.healed && has_sign(&f.output) && names_it(&f.output))?;
+        Some(finding.observed(&failure.output).explains(Symptom::Failed(failure.stage)))
+    }
+}
+
+#[cfg(test)]
+pub fn upgrade(previous: &str, next: &str) -> crate::evidence::Evidence {
+    use crate::check::bench;
+    crate::evidence::Evidence { previous: vec![bench::stage(previous)], ..bench::linted(next) }
+}
