@@ -1,1 +1,5 @@
-fn main(){}
+//! The `shakedown` program.
+
+fn main() -> std::process::ExitCode {
+    shakedown::main()
+}

@@ -1,0 +1,102 @@
+//! The subcommands, and the way from `main` to each.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::exit::{Exit, complain, say};
+use crate::{
+    host::{self, Progress},
+    run::{Context, Failure},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  shakedown run install.yaml                        install twice on a real API server, and judge
+  shakedown run crds/ chart/ --profile openshift    two stages, under OpenShift's rules
+  shakedown run new.yaml --upgrade-from old.yaml    qualify an upgrade
+  shakedown run suite.yaml --shard 2/6              one sixth of a nightly matrix
+  shakedown lint overlays/prod                      what the files alone prove
+  shakedown explain port/privileged                 the cause and cure of a finding
+
+Exit codes:
+  0 conforms, 1 findings, 2 bad input or usage, 3 the harness could not do its job, 130 interrupted";
+
+/// Puts a Kubernetes stack through what breaks it for its users, on a real cluster, and says what broke and where.
+#[derive(Parser)]
+#[command(name = "shakedown", version, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Install a stack on a real cluster, exercise it, and judge it
+    #[command(after_help = EXAMPLES)]
+    Run(Box<super::run::RunArgs>),
+    /// Judge a stack's files, with no cluster
+    Lint(Box<super::run::LintArgs>),
+    /// Give the cause and cure of a check's findings, or list the checks
+    Explain(super::explain::Args),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    async fn execute(self, context: &Context) -> Result<Exit, Failure> {
+        match self {
+            Self::Run(args) => super::run::run(*args, context).await,
+            Self::Lint(args) => super::run::lint(*args, context).await,
+            Self::Explain(args) => super::explain::run(&args),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "shakedown", &mut script);
+                say(String::from_utf8_lossy(&script));
+                Ok(Exit::Conforms)
+            }
+        }
+    }
+}
+
+/// Runs the `shakedown` program with this process's arguments.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    host::install_crypto();
+    let outcome = tokio::runtime::Runtime::new().and_then(|runtime| {
+        let outcome = runtime.block_on(async {
+            let context = Context::new(Progress::stderr());
+            interrupt_on_signals(&context)?;
+            Ok(Box::pin(command.execute(&context)).await)
+        });
+        // A read of standard input cannot be cancelled, and must not keep the process alive.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+        outcome
+    });
+    let outcome = outcome.unwrap_or_else(|error| Err(Failure::Machine(format!("cannot start: {error}"))));
+    let exit = outcome.unwrap_or_else(|failure| {
+        complain(&failure);
+        Exit::from(&failure)
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// The first signal ends the runs in good order. A second one ends the process, and its children with it.
+fn interrupt_on_signals(context: &Context) -> std::io::Result<()> {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, interrupt) = (signal(kind)?, context.interrupt.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupt.cancel();
+            // `timeout` and CI runners signal the process and then its group, which is one request.
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            if let Ok(mut later) = signal(kind) {
+                later.recv().await;
+                std::process::exit(Exit::Interrupted as i32);
+            }
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! `shakedown run` and `shakedown lint`.
+
+use std::{
+    num::{NonZeroU32, NonZeroUsize},
+    path::PathBuf,
+};
+
+use super::exit::Exit;
+use crate::{
+    report::{self, Input, Report, Shard},
+    run::{self, Batch, ClusterOptions, Context, Failure, Options, StackOptions},
+};
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    stack: StackOptions,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// How many runs go side by side, each on a cluster of its own
+    #[arg(long, short, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Do each run this often, to tell flaky from broken
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU32,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+pub struct LintArgs {
+    #[command(flatten)]
+    stack: StackOptions,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+struct OutputArgs {
+    /// Do only this share of the matrix's runs. In a Kubernetes Indexed Job, give N alone
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<Shard>,
+    /// Where report.json and the other reports go
+    #[arg(long, value_name = "DIR", default_value = "shakedown-report")]
+    report_dir: PathBuf,
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let index = std::env::var("JOB_COMPLETION_INDEX").ok().and_then(|index| index.parse::<u32>().ok());
+    let text = index
+        .filter(|_| !text.contains('/'))
+        .map_or(text.to_owned(), |index| format!("{}/{text}", u64::from(index) + 1));
+    text.parse::<Shard>().map_err(|error| error.to_string())
+}
+
+pub async fn run(args: RunArgs, context: &Context) -> Result<Exit, Failure> {
+    let options = Options { stack: args.stack, cluster: Some(args.cluster) };
+    execute(&options, (args.jobs.get(), args.repeat.get()), args.output, context).await
+}
+
+pub async fn lint(args: LintArgs, context: &Context) -> Result<Exit, Failure> {
+    execute(&Options { stack: args.stack, cluster: None }, (1, 1), args.output, context).await
+}
+
+async fn execute(
+    options: &Options,
+    (jobs, repeat): (usize, u32),
+    output: OutputArgs,
+    context: &Context,
+) -> Result<Exit, Failure> {
+    let plans = context.unless_interrupted(run::plan(options, &context.reader)).await?;
+    let cells = plans.iter().map(|plan| plan.name.clone()).collect();
+    let sums = context.reader.digests().clone().into_iter();
+    let suites = sums.filter(|(name, _)| plans.iter().any(|plan| plan.file.as_ref() == Some(name)));
+    let inputs = suites.map(|(name, sha256)| Input { name, sha256 }).collect();
+    let plans = run::select(plans, output.shard);
+    let batch = Batch { plans: &plans, jobs, repeat };
+    context.unless_interrupted(batch.validate(context)).await?;
+
+    let (runs, failures) = batch.run(context, |_, _| {}).await;
+    let bad_input = failures.iter().find(|failure| matches!(failure, Failure::Input(_)));
+    if let Some(failure) = bad_input.filter(|_| failures.len() == runs.len()) {
+        return Err(failure.clone());
+    }
+    let mut report = Report::new(runs);
+    (report.shard, report.cells, report.inputs) = (output.shard, cells, inputs);
+    let written = report::write(&output.report_dir, &report);
+    report::print(&report, written.is_ok().then_some(&output.report_dir));
+    written?;
+    Ok(match bad_input {
+        _ if context.interrupt.is_cancelled() => Exit::Interrupted,
+        Some(_) => Exit::BadInput,
+        None => report.verdict.into(),
+    })
+}

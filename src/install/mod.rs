@@ -1,0 +1,22 @@
+//! Puts a stack on a cluster and takes it off again, and records what happened.
+
+mod error;
+mod external;
+mod images;
+mod incidental;
+mod kubectl;
+mod order;
+mod pass;
+mod readiness;
+mod recorder;
+mod remove;
+mod send;
+mod settle;
+mod site;
+mod stage;
+mod writes;
+
+pub use error::InstallError;
+pub use images::Replacement;
+pub use site::Site;
+pub use stage::{Prepared, default_apply, prepare};

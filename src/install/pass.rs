@@ -1,0 +1,212 @@
+//! One pass over the stages: install each, let it settle, and try again what failed.
+
+use std::time::Duration;
+
+use super::{
+    InstallError, Prepared, Site,
+    order::{self, Rank},
+    send::Sent,
+    writes,
+};
+use crate::{
+    evidence::{
+        Installer,
+        install::{Failure, Pass, Refusal, Remark},
+    },
+    model::{ApplyMode, Object, Objects, Phase},
+};
+
+/// The pauses before the harness's own further tries. The API server learns of a new CA or endpoint
+/// a moment after everyone else, and tells nobody when.
+const PAUSES_MS: [u64; 3] = [0, 150, 600];
+const PAUSES_WITH_PODS_MS: [u64; 5] = [0, 500, 1000, 2000, 4000];
+
+impl Site<'_> {
+    /// Sends the first stage's CRDs while the server is still starting. It takes them well before
+    /// anything else, and they are most of its work.
+    pub async fn head_start(&self, first: &Prepared) -> Result<Vec<Sent>, InstallError> {
+        let Installer::Manifests(mode @ ApplyMode::ServerSide) = first.stage.installer else { return Ok(Vec::new()) };
+        let wave = order::waves(&first.stage.objects).into_iter().next().filter(|wave| wave.rank == Rank::Definition);
+        let definitions = wave.map(|wave| wave.objects).unwrap_or_default();
+        self.ledger().early.extend(definitions.iter().map(|crd| crd.id().clone()));
+        let mut sent = self.send(&definitions, mode).await?;
+        sent.retain(|sent| sent.refusal.is_none());
+        Ok(sent)
+    }
+
+    /// Installs the stages in order. A command's stage learns its objects here, in its first pass.
+    /// `early` is what [`Site::head_start`] sent.
+    pub async fn install(
+        &self,
+        stages: &mut [Prepared],
+        phase: Phase,
+        mut early: Vec<Sent>,
+    ) -> Result<Pass, InstallError> {
+        let mut pass = Pass::new(phase);
+        let mut so_far = Objects::default();
+        if phase == Phase::Reinstall {
+            self.recorder.mark();
+        }
+        for (index, prepared) in stages.iter_mut().enumerate() {
+            self.progress.stage(format!("{phase}: {}", prepared.stage.name));
+            self.cluster.serve_cert_manager(&prepared.stage.objects).await?;
+            let mut refused = Vec::new();
+            match prepared.stage.installer {
+                Installer::Manifests(mode) => {
+                    self.make_namespaces(&prepared.stage.objects, None).await?;
+                    refused =
+                        pass.take_in(self.apply(&prepared.stage.objects, mode, std::mem::take(&mut early)).await?);
+                }
+                _ => pass.failures.extend(self.run_installer(prepared, index, phase).await?),
+            }
+            so_far.extend(prepared.stage.objects.iter().cloned());
+            pass.unsettled = self.settle(&prepared.stage.objects, &so_far, &pass.unsettled, prepared.timeout()).await?;
+            if self.retry(prepared, index, refused, &mut pass).await? {
+                pass.unsettled =
+                    self.settle(&prepared.stage.objects, &so_far, &pass.unsettled, prepared.timeout()).await?;
+            }
+        }
+        let log = self.recorder.take_log();
+        if phase == Phase::Reinstall {
+            (pass.writes, pass.gap) = (writes::of(&log.transitions, &so_far), log.gap);
+        }
+        Ok(pass)
+    }
+
+    async fn apply(&self, objects: &Objects, mode: ApplyMode, mut sent: Vec<Sent>) -> Result<Vec<Sent>, InstallError> {
+        let early: Objects = sent.iter().map(|sent| &sent.object).collect();
+        let mut after_interceptors = false;
+        for (number, mut wave) in order::waves(objects).into_iter().enumerate() {
+            wave.objects.retain(|object| number > 0 || !early.contains(object.id()));
+            if wave.objects.is_empty() {
+                continue;
+            }
+            if std::mem::replace(&mut after_interceptors, wave.rank == Rank::Interceptor) {
+                self.cluster.stand_ins_settled().await?;
+            }
+            match wave.rank {
+                Rank::Certificate | Rank::Custom => self.await_kinds(&wave.objects).await?,
+                Rank::Workload => self.await_default_accounts(&wave.objects).await?,
+                _ => {}
+            }
+            sent.extend(self.send(&wave.objects, mode).await?);
+        }
+        Ok(sent)
+    }
+
+    /// Sends refused objects again, and records each with its first refusal. Tells whether any got through.
+    async fn retry(
+        &self,
+        prepared: &Prepared,
+        stage: usize,
+        refused: Vec<(Object, String)>,
+        pass: &mut Pass,
+    ) -> Result<bool, InstallError> {
+        let Installer::Manifests(mode) = prepared.stage.installer else { return Ok(false) };
+        let is_hopeful =
+            |message: &str| may_pass_later(message) && (self.has_pods() || !message.starts_with("no matches"));
+        let pauses: &[u64] =
+            if self.has_pods() && pass.unsettled.is_empty() { &PAUSES_WITH_PODS_MS } else { &PAUSES_MS };
+        let mut open = refused.clone();
+        for round in 0..pauses.len().max(prepared.spec.retries as usize) {
+            let is_due =
+                |(_, message): &(Object, String)| round < prepared.spec.retries as usize || is_hopeful(message);
+            let (due, rest): (Vec<_>, _) = open.into_iter().partition(is_due);
+            open = rest;
+            if due.is_empty() {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(pauses[round.min(pauses.len() - 1)])).await;
+            let due = due.into_iter().map(|(object, _)| object).collect();
+            open.extend(pass.take_in(self.apply(&due, mode, Vec::new()).await?));
+        }
+        let got_through = open.len() < refused.len();
+        for (object, first) in refused {
+            let last = open.iter().find(|(still, _)| still.id() == object.id()).map(|(_, last)| last.clone());
+            // With no pods, only a stand-in can have been late, and that is not the stack's doing.
+            if last.is_some() || self.has_pods() {
+                pass.refusals.push(Refusal {
+                    object: object.id().clone(),
+                    stage,
+                    healed: last.is_none(),
+                    message: last.unwrap_or(first),
+                });
+            }
+        }
+        Ok(got_through)
+    }
+
+    /// Runs Helm or a command, as often as the stage allows.
+    async fn run_installer(
+        &self,
+        prepared: &mut Prepared,
+        stage: usize,
+        phase: Phase,
+    ) -> Result<Option<Failure>, InstallError> {
+        let mark = self.recorder.mark();
+        if let Some(release) = &prepared.release {
+            self.make_namespaces(&prepared.stage.objects, Some(&release.namespace)).await?;
+            if phase != Phase::Reinstall {
+                self.apply(&prepared.hooks_to_stand_in_for(self.has_pods()).into(), ApplyMode::ServerSide, Vec::new())
+                    .await?;
+            }
+        }
+        let mut failure: Option<Failure> = None;
+        for _ in 0..=prepared.spec.retries {
+            if failure.is_some() {
+                self.learn(prepared, mark, phase).await?;
+                self.settle(&prepared.stage.objects, &prepared.stage.objects, &[], prepared.timeout()).await?;
+            }
+            let complaint = match (&prepared.release, &prepared.spec.command) {
+                (Some(release), _) => self.helm_install(prepared, release).await?,
+                (None, line) => self.shell(line.as_deref().unwrap_or_default(), prepared).await?,
+            };
+            match complaint {
+                Some(output) => _ = failure.get_or_insert(Failure { stage, output, healed: false }),
+                None => {
+                    failure.iter_mut().for_each(|failure| failure.healed = true);
+                    break;
+                }
+            }
+        }
+        self.learn(prepared, mark, phase).await?;
+        Ok(failure)
+    }
+
+    async fn learn(&self, prepared: &mut Prepared, mark: usize, phase: Phase) -> Result<(), InstallError> {
+        if prepared.stage.installer == Installer::Command && phase < Phase::Reinstall {
+            self.live().await?;
+            prepared.stage.objects = writes::written_by_command(&self.recorder.since(mark));
+            self.cluster.serve_cert_manager(&prepared.stage.objects).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a refusal speaks of something that was not up yet, and not of the object itself.
+fn may_pass_later(message: &str) -> bool {
+    const SIGNS: [&str; 7] = [
+        "failed calling webhook",
+        "conversion webhook for",
+        "no matches for kind",
+        "the server could not find the requested resource",
+        "the server is currently unable",
+        "the object has been modified",
+        "error looking up service account",
+    ];
+    SIGNS.iter().any(|sign| message.contains(sign))
+}
+
+impl Pass {
+    /// Keeps the warnings and conflicts, and hands back what was refused.
+    fn take_in(&mut self, all: Vec<Sent>) -> Vec<(Object, String)> {
+        let mut refused = Vec::new();
+        for Sent { object, refusal, conflict, warnings } in all {
+            let remark = |message| Remark { object: object.id().clone(), message };
+            self.conflicts.extend(conflict.map(remark));
+            self.warnings.extend(warnings.into_iter().map(remark));
+            refused.extend(refusal.map(|message| (object, message)));
+        }
+        refused
+    }
+}

@@ -1,0 +1,110 @@
+//! A stage of a suite, rendered and ready to install.
+
+use std::time::Duration;
+
+use crate::{
+    evidence::{Installer, Stage},
+    manifest::{self, InputError, LoadError, Reader, Release},
+    model::{ApplyMode, KubeVersion, Objects},
+    suite::{StageSpec, Suite},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    pub spec: StageSpec,
+    pub stage: Stage,
+    /// For a Helm stage.
+    pub release: Option<Release>,
+    /// Images to swap in what Helm renders when it installs, old and new.
+    pub swaps: Vec<(String, String)>,
+}
+
+impl Prepared {
+    pub fn timeout(&self) -> Duration {
+        self.spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
+    }
+
+    pub fn avoid_create(&mut self, kubernetes: KubeVersion) {
+        if self.stage.installer == Installer::Manifests(ApplyMode::Create) {
+            self.stage.installer = Installer::Manifests(default_apply(kubernetes));
+        }
+    }
+}
+
+/// Before 1.22, server-side apply refuses manifests that were fine in their day.
+pub fn default_apply(kubernetes: KubeVersion) -> ApplyMode {
+    if kubernetes.minor >= 22 { ApplyMode::ServerSide } else { ApplyMode::ClientSide }
+}
+
+/// Renders the stages whose `when` holds. `known` gathers the CRDs of all that was prepared so far.
+pub async fn prepare(
+    specs: &[StageSpec],
+    suite: &Suite,
+    reader: &Reader,
+    known: &mut Objects,
+) -> Result<Vec<Prepared>, LoadError> {
+    let mut stages = Vec::new();
+    for spec in specs {
+        let wanted = spec.when.as_ref().map_or(Ok(true), |when| when.holds(&suite.variables()));
+        if wanted.map_err(|error| InputError::at(spec.source.clone(), error))? {
+            stages.push(render(spec, suite, reader).await.map_err(|error| match error {
+                LoadError::Input(error) => error.named_at(spec.source.as_ref()).into(),
+                other => other,
+            })?);
+        }
+    }
+    known.extend(stages.iter().flat_map(|s| s.stage.objects.of_kind("CustomResourceDefinition")).cloned());
+    for Prepared { spec, stage, .. } in &mut stages {
+        for objects in [&mut stage.objects].into_iter().chain(&mut stage.rerendered) {
+            *objects = objects.iter().map(|object| manifest::place(object, namespace(spec, suite), known)).collect();
+        }
+    }
+    Ok(stages)
+}
+
+fn namespace<'a>(spec: &'a StageSpec, suite: &'a Suite) -> &'a str {
+    spec.namespace.as_deref().or(suite.spec.namespace.as_deref()).unwrap_or("default")
+}
+
+async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prepared, LoadError> {
+    let kubernetes = suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST);
+    let mut stage = Stage {
+        name: spec.name(),
+        source: spec.source.clone(),
+        installer: Installer::Manifests(spec.apply.or(suite.spec.apply).unwrap_or(default_apply(kubernetes))),
+        objects: Objects::default(),
+        rerendered: None,
+        retries: spec.retries,
+    };
+    if let Some(folder) = &spec.kustomize
+        && !matches!(manifest::Shape::of(folder), manifest::Shape::Kustomization(_))
+    {
+        return Err(InputError::new(folder, "holds no kustomization.yaml").into());
+    }
+    for location in spec.manifests.iter().chain(&spec.kustomize) {
+        stage.objects.extend(reader.objects(location).await?);
+    }
+    let mut release = None;
+    if let Some(helm) = &spec.helm {
+        let release = release.insert(Release {
+            chart: helm.chart.clone(),
+            repo: helm.repo.clone(),
+            version: helm.version.clone(),
+            name: helm.release.clone().unwrap_or_default(),
+            namespace: namespace(spec, suite).into(),
+            values: helm.values.clone(),
+            set: helm.set.clone(),
+            pulled: None,
+        });
+        release.fetch(reader).await?;
+        stage.installer = Installer::Helm;
+        stage.objects = release.render(reader, kubernetes).await?.into();
+        stage.rerendered = Some(release.render(reader, kubernetes).await?.into());
+    }
+    if spec.command.is_some() {
+        stage.installer = Installer::Command;
+    }
+    Ok(Prepared { spec: spec.clone(), stage, release, swaps: Vec::new() })
+}

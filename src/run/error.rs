@@ -1,0 +1,54 @@
+//! Why a run could not give a verdict.
+
+use std::error::Error;
+
+use crate::{
+    cluster::{ApiError, ClusterError},
+    host::FileError,
+    install::InstallError,
+    manifest::{InputError, LoadError},
+    probe::ProbeError,
+    scenario::ScenarioError,
+    snapshot::SnapshotError,
+};
+
+/// Every error, sorted by whose fault it is. That alone decides the exit code.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("{0}")]
+    Machine(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// An error with all its causes, on one line.
+pub fn chain(error: &dyn Error) -> String {
+    let causes: Vec<_> = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect();
+    causes.join(": ")
+}
+
+macro_rules! machine_faults {
+    ($($error:ident $(unless $input:ident)?),+) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                $(if let $error::$input(input) = error {
+                    return Self::Input(input);
+                })?
+                Self::Machine(chain(&error))
+            }
+        }
+    )+};
+}
+
+machine_faults!(
+    ApiError,
+    ClusterError unless Input,
+    FileError,
+    InstallError,
+    LoadError unless Input,
+    ProbeError,
+    ScenarioError unless Input,
+    SnapshotError unless Input
+);

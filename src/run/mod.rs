@@ -1,0 +1,16 @@
+//! From the user's inputs to finished runs.
+
+mod batch;
+mod error;
+mod options;
+mod plan;
+mod rendered;
+mod session;
+mod single;
+
+pub use batch::{Batch, select};
+pub use error::{Failure, chain};
+pub use options::{ClusterOptions, Options, Skippable, StackOptions};
+pub use plan::{Plan, plan};
+pub use rendered::Rendered;
+pub use single::{Context, Finished, run, run_rendered};

@@ -1,0 +1,214 @@
+//! The phases of one run on one cluster.
+
+use std::{cell::RefCell, path::Path, time::Instant};
+
+use super::{Failure, Plan, Rendered, rendered::stages_of};
+use crate::{
+    cluster::{Api, Cluster},
+    evidence::{Evidence, Installer, Omission, Stage, install::Upgrade},
+    host::Progress,
+    install::{self, Replacement, Site},
+    model::{Objects, Phase, ProviderKind},
+    probe,
+    report::{PhaseTime, Record},
+    scenario::Scenarios,
+    snapshot,
+};
+
+/// Times the phases, and tells the user which one is on.
+pub struct Clock {
+    started: Instant,
+    pub progress: Progress,
+    phases: RefCell<Vec<PhaseTime>>,
+}
+
+impl Clock {
+    pub fn new(progress: Progress) -> Self {
+        Self { started: Instant::now(), progress, phases: RefCell::default() }
+    }
+
+    pub async fn time<T>(&self, phase: Phase, work: impl Future<Output = T>) -> T {
+        let start = self.started.elapsed().as_secs_f64();
+        if matches!(phase, Phase::Scenarios | Phase::Probe) {
+            self.progress.stage(phase);
+        }
+        let result = work.await;
+        self.phases.borrow_mut().push(PhaseTime {
+            phase,
+            start,
+            seconds: self.started.elapsed().as_secs_f64() - start,
+        });
+        result
+    }
+
+    pub fn phases(&self) -> Vec<PhaseTime> {
+        self.phases.borrow().clone()
+    }
+}
+
+pub struct Session<'a> {
+    pub plan: &'a Plan,
+    pub cluster: &'a Cluster,
+    pub clock: &'a Clock,
+    pub rendered: Rendered,
+    pub evidence: Evidence,
+    pub record: &'a mut Record,
+}
+
+impl Session<'_> {
+    pub async fn run(mut self) -> Result<Evidence, Failure> {
+        let (plan, cluster, clock) = (self.plan, self.cluster, self.clock);
+        let site = Site::new(cluster, self.rendered.is_open_ended(plan), &clock.progress)?;
+        let flags = plan.options.cluster.clone().unwrap_or_default();
+        let mut scenarios = Scenarios::new(cluster, &plan.suite, &flags.selection());
+        self.adapt_to_cluster();
+        Box::pin(self.install(&site, &mut scenarios)).await?;
+        let stack = self.evidence.stack();
+        if self.wants(Phase::Scenarios) {
+            clock.time(Phase::Setup, scenarios.setup()).await?;
+            clock.time(Phase::Scenarios, scenarios.run()).await?;
+        }
+        clock.time(Phase::Probe, self.probe(&site, &stack)).await?;
+        if self.wants(Phase::Reinstall) {
+            let again = Box::pin(site.install(&mut self.rendered.stages, Phase::Reinstall, Vec::new()));
+            self.evidence.reinstall =
+                Some(clock.time(Phase::Reinstall, scenarios.during(Phase::Reinstall, again)).await??);
+        }
+        let update = flags.update_snapshots;
+        clock.time(Phase::Snapshot, async { self.snapshot(&site, &stack, update) }).await?;
+        if self.wants(Phase::Uninstall) || (plan.suite.provider() == ProviderKind::Kubeconfig && !flags.keep) {
+            scenarios.clean_up().await;
+        }
+        if self.wants(Phase::Uninstall) {
+            clock.time(Phase::Uninstall, Box::pin(self.uninstall(&site))).await?;
+        }
+        self.evidence.scenarios = scenarios.evidence();
+        self.evidence.stand_ins = cluster.stand_in_log();
+        Ok(self.evidence)
+    }
+
+    fn wants(&self, phase: Phase) -> bool {
+        !self.evidence.omitted.contains_key(&phase)
+    }
+
+    /// A provider may have chosen the version, and with it the default way to apply.
+    fn adapt_to_cluster(&mut self) {
+        let version = self.cluster.access().version;
+        (self.evidence.setting.kubernetes, self.evidence.setting.depth) = (version, self.cluster.depth());
+        let mode = self.plan.suite.spec.apply.unwrap_or(install::default_apply(version));
+        (self.record.server_version, self.record.apply) = (Some(version.to_string()), Some(mode));
+        let Rendered { given, previous, stages, .. } = &mut self.rendered;
+        for prepared in given.iter_mut().chain(previous).chain(stages) {
+            let is_default = prepared.spec.apply.or(self.plan.suite.spec.apply).is_none();
+            if is_default && matches!(prepared.stage.installer, Installer::Manifests(_)) {
+                prepared.stage.installer = Installer::Manifests(mode);
+            }
+        }
+    }
+
+    /// Everything up to the end of the first install, or of the upgrade.
+    async fn install(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
+        let clock = self.clock;
+        let is_first = self.rendered.given.is_empty() && self.rendered.previous.is_empty();
+        let pass = if is_first && self.plan.suite.provider() == ProviderKind::ControlPlane {
+            let install = async {
+                let early = site.head_start(&self.rendered.stages[0]).await?;
+                self.furnish(site).await?;
+                Ok::<_, Failure>(site.install(&mut self.rendered.stages, Phase::Install, early).await?)
+            };
+            clock.time(Phase::Install, install).await?
+        } else if self.rendered.previous.is_empty() {
+            clock.time(Phase::Given, self.furnish(site)).await?;
+            clock.time(Phase::Install, site.install(&mut self.rendered.stages, Phase::Install, Vec::new())).await?
+        } else {
+            clock.time(Phase::Given, self.furnish(site)).await?;
+            clock.time(Phase::Previous, self.install_previous(site, scenarios)).await?;
+            let upgrade = Box::pin(site.install(&mut self.rendered.stages, Phase::Upgrade, Vec::new()));
+            clock.time(Phase::Upgrade, scenarios.during(Phase::Upgrade, upgrade)).await??
+        };
+        self.evidence.install = Some(pass);
+        self.evidence.stages = stages_of(&self.rendered.stages);
+        self.evidence.made_namespaces = site.made_namespaces();
+        Ok(())
+    }
+
+    /// Makes the cluster what the suite takes for granted: images, `given`, and the profile.
+    async fn furnish(&mut self, site: &Site<'_>) -> Result<(), Failure> {
+        site.open().await?;
+        self.load_images().await?;
+        if !self.rendered.given.is_empty() {
+            let mut pass = site.install(&mut self.rendered.given, Phase::Given, Vec::new()).await?;
+            // Where no pods run, the trouble of a workload that is only given stops nothing.
+            pass.unsettled.retain(|_| self.plan.suite.provider() != ProviderKind::ControlPlane);
+            if let Some(fault) = pass.first_fault() {
+                return Err(Failure::Machine(format!("what is given cannot be installed: {fault}")));
+            }
+            self.evidence.given = stages_of(&self.rendered.given);
+            site.open().await?;
+        }
+        if let Some(reason) = self.cluster.enforce_profile().await? {
+            self.clock.progress.note(&reason);
+            self.evidence.setting.profile_unenforced = Some(reason);
+        }
+        Ok(())
+    }
+
+    async fn load_images(&mut self) -> Result<(), Failure> {
+        let suite = &self.plan.suite;
+        for image in suite.spec.images.iter().filter(|_| suite.provider() != ProviderKind::ControlPlane) {
+            self.clock.progress.stage(format!("loading {}", image.archive));
+            let loaded = self.cluster.load_image(Path::new(&image.archive)).await?;
+            if let (Some(Ok(replacement)), Some(new)) = (image.replace.as_deref().map(Replacement::of), loaded.first())
+            {
+                replacement.apply(&mut self.rendered.stages, &new.reference);
+            }
+            self.record.images.extend(loaded);
+        }
+        Ok(())
+    }
+
+    async fn install_previous(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
+        let pass = site.install(&mut self.rendered.previous, Phase::Previous, Vec::new()).await?;
+        self.evidence.previous = stages_of(&self.rendered.previous);
+        let before = site.resulting(&Stage::objects_of(&self.evidence.previous));
+        self.evidence.upgrade = Some(Upgrade { previous_fault: pass.first_fault(), before, ..Upgrade::default() });
+        Ok(scenarios.before_upgrade().await?)
+    }
+
+    async fn probe(&mut self, site: &Site<'_>, stack: &Objects) -> Result<(), Failure> {
+        let api = Api::new(self.cluster.access().client.clone());
+        self.evidence.live = site.live().await?;
+        self.evidence.served = api.resources().await?;
+        self.evidence.probe = probe::run(self.cluster, &api, stack, &self.evidence.live, &self.evidence.served).await?;
+        Ok(())
+    }
+
+    fn snapshot(&mut self, site: &Site<'_>, stack: &Objects, update: bool) -> Result<(), Failure> {
+        let wanted = self.plan.suite.spec.snapshots.as_ref().filter(|_| self.wants(Phase::Snapshot));
+        let resources = self.record.resources.insert(snapshot::normalise(&site.resulting(stack), stack));
+        self.evidence.upgrade.iter_mut().for_each(|upgrade| upgrade.upgraded = resources.clone());
+        let Some(folder) = wanted else { return Ok(()) };
+        if self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_some()) {
+            let reason = "the install failed, so its resources are neither compared nor accepted";
+            self.evidence.omitted.insert(Phase::Snapshot, Omission::NotRun(reason.into()));
+            return Ok(());
+        }
+        let act = if update { snapshot::update } else { snapshot::compare };
+        self.evidence.snapshot = Some(act(&folder.dir, resources, &folder.ignore)?);
+        Ok(())
+    }
+
+    async fn uninstall(&mut self, site: &Site<'_>) -> Result<(), Failure> {
+        let mut uninstall = site.uninstall(&self.rendered.stages).await?;
+        let has_state = self.rendered.stages.iter().any(|prepared| prepared.spec.uninstall.is_some());
+        let was_sound = self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_none());
+        if (has_state || !uninstall.leftovers.is_empty()) && was_sound && uninstall.stuck.is_empty() {
+            uninstall.again = Some(site.install(&mut self.rendered.stages, Phase::Uninstall, Vec::new()).await?);
+            if self.plan.suite.provider() == ProviderKind::Kubeconfig {
+                site.uninstall(&self.rendered.stages).await?;
+            }
+        }
+        self.evidence.uninstall = Some(uninstall);
+        Ok(())
+    }
+}

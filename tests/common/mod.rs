@@ -1,0 +1,177 @@
+//! Runs the built program as a user does, in a folder of its own.
+#![allow(dead_code, reason = "each test program uses its own part")]
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A path in this repository.
+pub fn project(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Says that a test is skipped, and why. In CI that is a failure.
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "nothing may be skipped in CI: {reason}");
+    eprintln!("skipped: {reason}");
+}
+
+/// Turns a path in the corpus of published releases into a full one, unless there is no corpus.
+pub fn corpus() -> Option<impl Fn(&str) -> String> {
+    let Ok(root) = std::env::var("SHAKEDOWN_CORPUS") else {
+        skip("SHAKEDOWN_CORPUS does not name the folder of published releases");
+        return None;
+    };
+    Some(move |path: &str| format!("{root}/{path}"))
+}
+
+/// A working folder with a temporary folder of its own, so that what a run leaves behind shows.
+pub struct Desk {
+    work: TempDir,
+    pub temporary: TempDir,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self { work: TempDir::new().unwrap(), temporary: TempDir::new().unwrap() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.work.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_shakedown"));
+        command.args(args).current_dir(self.work.path()).env("TMPDIR", self.temporary.path());
+        command.env_remove("GITHUB_ACTIONS").env_remove("GITHUB_STEP_SUMMARY");
+        command
+    }
+
+    pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+        _ = fs::remove_file(self.path("shakedown-report/report.json"));
+        self.finish(self.command(args).output().unwrap())
+    }
+
+    /// Reads the outcome of a command that was started by hand.
+    pub fn finish(&self, output: Output) -> Ran {
+        let report = fs::read(self.path("shakedown-report/report.json")).ok();
+        Ran {
+            code: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+            report: report.map(|bytes| serde_json::from_slice(&bytes).unwrap()).unwrap_or_default(),
+        }
+    }
+
+    /// The temporary files that are left, and the processes that were started for this desk and still live.
+    pub fn leftovers(&self) -> Vec<String> {
+        let mark = self.temporary.path().to_string_lossy().into_owned();
+        let files = entries(self.temporary.path()).into_iter().map(|path| path.display().to_string());
+        let processes = entries(Path::new("/proc")).into_iter().filter_map(|process| {
+            let read =
+                |name| fs::read(process.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', " "));
+            let line = read("cmdline").ok()?;
+            (line.contains(&mark) || read("environ").ok()?.contains(&mark)).then_some(line)
+        });
+        files.chain(processes).collect()
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path()).collect()
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// `shakedown-report/report.json`, or null.
+    pub report: Value,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub severity: String,
+    pub phase: String,
+    pub fingerprint: String,
+    pub message: String,
+    object: Value,
+    source: Value,
+    observed: Option<String>,
+}
+
+impl Finding {
+    /// The name of its object.
+    pub fn name(&self) -> &str {
+        self.object["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn file(&self) -> &str {
+        self.source["file"].as_str().unwrap_or_default()
+    }
+
+    pub fn line(&self) -> u64 {
+        self.source["line"].as_u64().unwrap_or_default()
+    }
+
+    pub fn observed(&self) -> &str {
+        self.observed.as_deref().unwrap_or_default()
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    pub fn runs(&self) -> &[Value] {
+        self.report["runs"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// Of all runs.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.runs().iter().flat_map(|run| Vec::<Finding>::deserialize(&run["findings"]).unwrap()).collect()
+    }
+
+    pub fn errors(&self) -> Vec<Finding> {
+        self.findings().into_iter().filter(|finding| finding.severity == "error").collect()
+    }
+
+    pub fn of(&self, check: &str) -> Vec<Finding> {
+        self.findings().into_iter().filter(|finding| finding.check == check).collect()
+    }
+
+    /// The one finding of a check.
+    #[track_caller]
+    pub fn only(&self, check: &str) -> Finding {
+        let [finding] = self.of(check).try_into().unwrap_or_else(|_| panic!("not one {check} in:\n{}", self.stdout));
+        finding
+    }
+
+    /// A check's status in the first run.
+    #[track_caller]
+    pub fn status(&self, check: &str) -> &str {
+        let checks = self.runs()[0]["checks"].as_array().unwrap();
+        checks.iter().find(|result| result["id"] == check).unwrap()["status"].as_str().unwrap()
+    }
+}
