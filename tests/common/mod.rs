@@ -88,7 +88,8 @@ impl Desk {
             let read =
                 |name| fs::read(process.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', " "));
             let line = read("cmdline").ok()?;
-            (line.contains(&mark) || read("environ").ok()?.contains(&mark)).then_some(line)
+            let is_inside = fs::read_link(process.join("cwd")).is_ok_and(|folder| folder.starts_with(&mark));
+            (is_inside || line.contains(&mark) || read("environ").ok()?.contains(&mark)).then_some(line)
         });
         files.chain(processes).collect()
     }

@@ -20,7 +20,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     out.judged();
     if let Some(fault) = again.first_fault() {
         let mut finding = Finding::error("the stack cannot be installed again after it was removed").observed(fault);
-        let objects =
+        let mut objects =
             again.refusals.iter().map(|refusal| &refusal.object).chain(again.unsettled.iter().map(|u| &u.object));
         finding.object = objects.next().cloned();
         out.report(finding);
