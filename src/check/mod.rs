@@ -14,6 +14,7 @@ mod judge;
 #[cfg(test)]
 mod order;
 mod phrase;
+mod pods;
 mod port;
 mod rbac;
 mod scenario;

@@ -8,6 +8,7 @@ mod conflict;
 mod refused;
 mod render_differs;
 mod replicas_reset;
+mod restless_controller;
 mod second_pass;
 
 pub const CHECKS: &[super::Check] = &[
@@ -18,5 +19,6 @@ pub const CHECKS: &[super::Check] = &[
     conflict::CHECK,
     refused::CHECK,
     render_differs::CHECK,
+    restless_controller::CHECK,
     replicas_reset::CHECK,
 ];

@@ -10,6 +10,7 @@ mod missing_reference;
 mod namespace_late;
 mod namespace_missing;
 mod needed_retry;
+mod pod_fails;
 mod races_webhook;
 mod references;
 mod refused;
@@ -30,6 +31,7 @@ pub const CHECKS: &[super::Check] = &[
     namespace_late::CHECK,
     namespace_missing::CHECK,
     needed_retry::CHECK,
+    pod_fails::CHECK,
     races_webhook::CHECK,
     refused::CHECK,
     removed_api::CHECK,

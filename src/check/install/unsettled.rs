@@ -1,5 +1,9 @@
 use crate::{
-    check::{Check, Facts, Outcome, identity, webhook::Callee},
+    check::{
+        Check, Facts, Outcome, identity,
+        pods::{self, Cause},
+        webhook::Callee,
+    },
     evidence::install::Trouble,
     model::{Depth, Finding, Phase, Symptom},
 };
@@ -19,7 +23,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
     out.judged();
     let callees = Callee::all(facts);
-    for unsettled in pass.unsettled.iter().filter(|one| !identity::is_by_policy(&one.cause)) {
+    // OpenShift's own runtime would have added the entry, so that crash must stay a warning.
+    let mut excused = pods::failing(facts);
+    excused.retain(|failing| matches!(failing.cause, Cause::NoPasswdEntry { .. }));
+    let is_excused = |id| excused.iter().any(|failing| failing.running.id() == id);
+    for unsettled in pass.unsettled.iter().filter(|one| !identity::is_by_policy(&one.cause) && !is_excused(&one.object))
+    {
         let (id, symptom) = (&unsettled.object, Symptom::Unsettled(unsettled.object.clone()));
         let message = match unsettled.kind {
             Trouble::PodsRefused => format!("the pods of {id} are refused"),

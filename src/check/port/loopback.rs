@@ -1,8 +1,12 @@
 use super::routes::{self, Routes};
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{
+        Check, Facts, Outcome,
+        pods::{self, Listening, Running},
+        webhook,
+    },
     model::{
-        Depth, Finding, Severity,
+        Depth, Finding, ObjectId, Severity, exposure,
         listener::{Listener, Reach},
         wiring,
     },
@@ -20,6 +24,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    pods::running(facts).for_each(|running| observe(facts, &running, out));
     let index = Routes::of(facts);
     for workload in facts.stack.workloads() {
         let (id, listeners) = (workload.object.id(), Listener::all(&workload));
@@ -28,6 +33,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         for listener in listeners.iter().filter(|listener| listener.reach == Reach::Loopback) {
             let port = listener.port;
+            if port.try_into().is_ok_and(|port| pods::listening(facts, id, port, false).is_some()) {
+                continue;
+            }
             let mut neighbours = workload.containers().filter(|other| other.pointer != listener.container.pointer);
             // Then the option names a peer in the same pod, or a proxy holds the port on the pod's address.
             if neighbours.any(|other| routes::declaration(&other, port).is_some())
@@ -38,18 +46,48 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let route = index.to(&workload).into_iter().filter(|r| r.leads_to(port)).min_by_key(|r| !r.is_hook);
             let probes = routes::probed(&listener.container);
             let is_probed = probes.iter().any(|probe| wiring::port_number(&workload, probe) == Some(port));
-            let caller = match &route {
-                Some(route) => route.service().to_string(),
-                None if is_probed => "its probe".into(),
-                None => continue,
-            };
-            // Whether anything ever uses a plain Service, the manifests cannot tell.
-            let is_needed = is_probed || route.as_ref().is_some_and(|route| route.is_hook);
-            let message = format!("{id} listens on port {port} of loopback only, where {caller} cannot reach it");
-            let mut finding = Finding::new(if is_needed { Severity::Error } else { Severity::Warning }, message);
-            finding.related.extend(route.map(|route| route.service().clone()));
-            out.report(finding.at(&listener.host).label("only reachable from inside the pod").key(port));
+            let service = route.as_ref().map(|route| (route.service(), route.is_hook));
+            if let Some(finding) = out_of_reach(id, port, service, is_probed) {
+                out.report(finding.at(&listener.host));
+            }
         }
+    }
+}
+
+/// `service` also says whether the API server calls a hook through it. `None` if nothing tries to reach the port.
+fn out_of_reach(id: &ObjectId, port: i64, service: Option<(&ObjectId, bool)>, is_probed: bool) -> Option<Finding> {
+    let caller = service.map(|(service, _)| service.to_string()).or(is_probed.then(|| "its probe".into()))?;
+    // Whether anything ever uses a plain Service cannot be told.
+    let is_needed = is_probed || service.is_some_and(|(_, is_hook)| is_hook);
+    let message = format!("{id} listens on port {port} of loopback only, where {caller} cannot reach it");
+    let mut finding = Finding::new(if is_needed { Severity::Error } else { Severity::Warning }, message);
+    finding.related.extend(service.map(|(service, _)| service.clone()));
+    Some(finding.label("only reachable from inside the pod").key(port))
+}
+
+fn observe(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
+    let exposed = exposure::of(facts.world, &running.pod);
+    for port in running.view.sockets.iter().flatten().filter(|socket| !socket.udp).map(|socket| socket.port) {
+        out.judged();
+        if running.listening(port, false) != Some(Listening::Loopback) {
+            continue;
+        }
+        let entries =
+            exposed.iter().filter(|exposed| exposed.port == port && !exposed.udp).map(|exposed| &exposed.entry);
+        let way =
+            entries.map(|entry| (entry.object.id(), pods::hooks_behind(facts, entry))).max_by_key(|way| way.1.len());
+        let (workload, port) = (&running.workload, i64::from(port));
+        let troubled = workload.containers().filter(|container| running.is_troubled(container.get("name").text()));
+        let mut probes = troubled.flat_map(|container| routes::probed(&container));
+        let is_probed = probes.any(|probe| wiring::port_number(workload, &probe) == Some(port));
+        let service = way.as_ref().map(|(service, hooks)| (*service, !hooks.is_empty()));
+        let Some(finding) = out_of_reach(running.id(), port, service, is_probed) else { continue };
+        let told = Listener::all(workload).into_iter().find(|listener| listener.port == port).map(|told| told.host);
+        let declared = || workload.containers().find_map(|container| routes::declaration(&container, port));
+        let place = told.or_else(declared).unwrap_or_else(|| workload.object.at("/metadata/name"));
+        let finding = finding.at(&place).observed(running.sockets());
+        let finding = if is_probed { running.brings_down(facts, finding) } else { finding };
+        out.report(webhook::blame(finding, facts, &way.map(|way| way.1).unwrap_or_default(), &[]));
     }
 }
 
@@ -58,7 +96,22 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{
+        Status,
+        pods::bench::{STACK, Scene},
+        specimen::Specimen,
+    };
+
+    #[rstest]
+    #[case::unsuspected("[]", "127.0.0.1:9443", Status::Failed)]
+    #[case::confirmed("[--bind-address=127.0.0.1]", "[::1]:9443", Status::Failed)]
+    #[case::refuted("[--bind-address=127.0.0.1]", "0.0.0.0:9443", Status::Passed)]
+    fn the_sockets_have_the_last_word(#[case] args: &str, #[case] socket: &str, #[case] expected: Status) {
+        let scene = Scene::new(&STACK.replace("name: main", &format!("name: main\n          args: {args}")))
+            .listening(&[socket]);
+        assert_eq!(CHECK.status(&scene), expected);
+        assert!(CHECK.findings(&scene).len() <= 1);
+    }
 
     #[rstest]
     #[case::webhook("args: [--bind-address=127.0.0.1, --secure-port=8443]", Status::Failed)]

@@ -5,6 +5,7 @@ mod fixed_node_port;
 mod host_port_rollout;
 mod listed_twice;
 mod loopback;
+mod not_listening;
 mod privileged;
 mod probe_undeclared;
 mod routes;
@@ -16,6 +17,7 @@ pub const CHECKS: &[super::Check] = &[
     host_port_rollout::CHECK,
     listed_twice::CHECK,
     loopback::CHECK,
+    not_listening::CHECK,
     privileged::CHECK,
     probe_undeclared::CHECK,
     target_undeclared::CHECK,

@@ -1,9 +1,12 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::routes::{self, Routes};
 use crate::{
-    check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, Profile, Severity, Symptom, Workload, listener::Listener, scc, wiring},
+    check::{
+        Check, Facts, Outcome,
+        pods::{self, Cause, Failing, Running},
+    },
+    model::{Depth, Field, Finding, Profile, Severity, Workload, listener::Listener, scc, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -21,43 +24,96 @@ pub const CHECK: Check = Check {
 const FIRST_UNPRIVILEGED: i64 = 1024;
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let refused: Vec<_> = pods::failing(facts).into_iter().filter(|one| one.cause == Cause::PrivilegedPort).collect();
+    refused.iter().for_each(|failing| out.report(refusal(facts, failing)));
+    let seen: Vec<_> = pods::running(facts).filter(Running::is_seen).collect();
+    seen.iter().for_each(|running| observe(facts, running, out));
     let routes = Routes::of(facts);
-    for workload in facts.stack.workloads() {
-        let id = workload.object.id();
-        let is_openshift = facts.profile_in(&id.namespace) == Profile::Openshift;
-        for container in workload.containers() {
-            let listeners = Listener::of(&container);
-            let declared = container.get("ports").items().map(|entry| entry.get("containerPort"));
-            let declared = declared.filter_map(|field| Some((field.int()?, field)));
-            let mut ports: BTreeMap<_, _> = declared.collect();
-            ports.extend(listeners.iter().map(|listener| (listener.port, listener.flag.field.clone())));
-            if !ports.is_empty() {
-                out.judged();
+    let is_decided = |id| refused.iter().map(|one| &one.running).chain(&seen).any(|running| running.id() == id);
+    for workload in facts.stack.workloads().filter(|workload| !is_decided(workload.object.id())) {
+        suspect(facts, &routes, &workload, out);
+    }
+}
+
+/// The ports that a container declares or is told to listen on, each with the place that says so.
+fn ports_of<'a>(container: &Field<'a>) -> BTreeMap<i64, Field<'a>> {
+    let declared = container.get("ports").items().map(|entry| entry.get("containerPort"));
+    let declared = declared.filter_map(|field| Some((field.int()?, field)));
+    declared.chain(Listener::of(container).into_iter().map(|listener| (listener.port, listener.flag.field))).collect()
+}
+
+fn may_have_capability(container: &Field<'_>) -> bool {
+    let mut added = container.at("/securityContext/capabilities/add").strings();
+    added.any(|name| matches!(name.trim_start_matches("CAP_"), "NET_BIND_SERVICE" | "ALL"))
+}
+
+fn pin(finding: Finding, container: &str, port: i64, field: &Field<'_>) -> Finding {
+    finding.at(field).label("only root may bind this").key(format!("{container}:{port}"))
+}
+
+/// The kernel has refused, and the container's log says so.
+fn refusal(facts: &Facts<'_>, failing: &Failing<'_>) -> Finding {
+    let name = &failing.trouble.container;
+    let ports = failing.running.written(name).map(|container| ports_of(&container)).unwrap_or_default();
+    let low = ports.range(..FIRST_UNPRIVILEGED).min_by_key(|(port, _)| !failing.words.contains(&format!(":{port}")));
+    match low {
+        Some((&port, field)) => {
+            pin(failing.finding(facts, Severity::Error, &format!("may not bind port {port}")), name, port, field)
+        }
+        None => failing.finding(facts, Severity::Error, "may not bind its port"),
+    }
+}
+
+/// A low port that was bound without root, where the runtime allows that, is the fault in hiding.
+fn observe(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
+    out.judged();
+    let Running { view, pod, workload } = running;
+    let is_closed_here = facts.profile_in(&running.id().namespace) == Profile::Openshift;
+    let Some(least) = view.processes.iter().min_by_key(|process| process.uid) else { return };
+    if is_closed_here || pod.spec().get("hostNetwork").bool() == Some(true) {
+        return;
+    }
+    let ports: BTreeSet<_> = view.sockets.iter().flatten().map(|socket| i64::from(socket.port)).collect();
+    for &port in ports.range(..first_unprivileged(pod)) {
+        let holder = workload.containers().find_map(|container| Some((ports_of(&container).remove(&port)?, container)));
+        let name = holder.as_ref().map_or(least.container.as_str(), |(_, container)| container.get("name").text());
+        let uid = view.processes.iter().filter(|process| process.container == name).map(|process| process.uid).min();
+        let Some(uid @ 1..) = uid else { continue };
+        let id = running.id();
+        if running.written(name).is_some_and(|container| may_have_capability(&container)) {
+            out.not_checked(format!(
+                "whether {id} binds port {port} by file capabilities shows under --profile openshift"
+            ));
+            continue;
+        }
+        let finding =
+            Finding::warning(format!("{id} runs as UID {uid}, and on CRI-O or containerd 1 cannot bind port {port}"));
+        let field = holder.map_or_else(|| running.place(name), |(field, _)| field);
+        out.report(pin(finding, name, port, &field).observed(running.sockets()));
+    }
+}
+
+fn suspect<'a>(facts: &Facts<'a>, routes: &Routes<'a>, workload: &Workload<'a>, out: &mut Outcome) {
+    let id = workload.object.id();
+    let is_openshift = facts.profile_in(&id.namespace) == Profile::Openshift;
+    for container in workload.containers() {
+        let ports = ports_of(&container);
+        if !ports.is_empty() {
+            out.judged();
+        }
+        for (&port, field) in ports.range(..first_unprivileged(workload)) {
+            let Some(user) = non_root_user(facts, workload, &container, is_openshift) else { continue };
+            if may_have_capability(&container) {
+                out.not_checked(format!("{id} binds port {port} only if its program has file capabilities"));
+                continue;
             }
-            for (&port, field) in ports.range(..first_unprivileged(&workload)) {
-                let Some(user) = non_root_user(facts, &workload, &container, is_openshift) else { continue };
-                let mut added = container.at("/securityContext/capabilities/add").strings();
-                if added.any(|name| matches!(name.trim_start_matches("CAP_"), "NET_BIND_SERVICE" | "ALL")) {
-                    out.not_checked(format!("{id} binds port {port} only if its program has file capabilities"));
-                    continue;
-                }
-                let is_bound =
-                    listeners.iter().any(|l| l.port == port) || is_used(&routes, &workload, &container, port);
-                let (severity, effect) = match is_openshift && is_bound {
-                    true => (Severity::Error, "cannot bind port"),
-                    false if is_openshift => (Severity::Warning, "could not bind its declared port"),
-                    false => (Severity::Warning, "on CRI-O or containerd 1 cannot bind port"),
-                };
-                let mut finding = Finding::new(severity, format!("{id} runs as {user}, and {effect} {port}"))
-                    .at(field)
-                    .label("only root may bind this")
-                    .key(format!("{}:{port}", container.get("name").text()));
-                let mut unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled);
-                if unsettled.any(|one| one.object == *id && one.cause.to_lowercase().contains("permission denied")) {
-                    finding = finding.explains(Symptom::Unsettled(id.clone()));
-                }
-                out.report(finding);
-            }
+            let is_told = Listener::of(&container).iter().any(|listener| listener.port == port);
+            let (severity, effect) = match is_openshift && (is_told || is_used(routes, workload, &container, port)) {
+                true => (Severity::Error, "cannot bind port"),
+                false => (Severity::Warning, "on CRI-O or containerd 1 cannot bind port"),
+            };
+            let finding = Finding::new(severity, format!("{id} runs as {user}, and {effect} {port}"));
+            out.report(pin(finding, container.get("name").text(), port, field));
         }
     }
 }
@@ -101,7 +157,31 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{
+        Status,
+        pods::bench::{STACK, Scene},
+        specimen::Specimen,
+    };
+
+    fn running_on_443(profile: Profile) -> Scene {
+        Scene::new(&STACK.replace("9443", "443")).under(profile)
+    }
+
+    #[test]
+    fn the_kernels_refusal_is_quoted_at_the_port() {
+        let line = "listen tcp :443: bind: permission denied";
+        let finding = CHECK.fires(&running_on_443(Profile::Openshift).crashed("main", line));
+        assert_eq!((finding.observed.unwrap().as_str(), finding.source.unwrap().line), (line, 10));
+    }
+
+    #[rstest]
+    #[case::hidden_by_the_runtime(Profile::Default, 65532, "0.0.0.0:443", Status::Warned)]
+    #[case::as_root(Profile::Default, 0, "0.0.0.0:443", Status::Passed)]
+    #[case::by_file_capabilities(Profile::Openshift, 65532, "0.0.0.0:443", Status::Passed)]
+    #[case::only_declared(Profile::Openshift, 65532, "0.0.0.0:8443", Status::Passed)]
+    fn a_running_pod_decides(#[case] profile: Profile, #[case] uid: u32, #[case] socket: &str, #[case] status: Status) {
+        assert_eq!(CHECK.status(&running_on_443(profile).running_as(uid).listening(&[socket])), status);
+    }
 
     fn on_443() -> Specimen {
         Specimen::sound().with("8443", "443")

@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 
 use super::routes::{self, Route, Routes};
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{Check, Facts, Outcome, pods},
     model::{
-        Depth, Finding, Workload,
+        Depth, Finding, Symptom, Workload,
         listener::{Listener, Reach},
         wiring,
     },
@@ -33,7 +33,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         for route in routes.iter().filter(|route| !route.is_hook) {
             out.judged();
             let place = (route.service().clone(), route.entry.pointer.clone());
-            match suspect(workload, route, &routes) {
+            match suspect(workload, route, &routes).filter(|_| !pods::has_port(facts, workload.object.id(), route.port))
+            {
                 None => _ = verdicts.insert(place, None),
                 finding => _ = verdicts.entry(place).or_insert(finding),
             }
@@ -50,6 +51,7 @@ fn suspect(workload: &Workload<'_>, route: &Route<'_>, routes: &[Route<'_>]) -> 
         let meant = meant_instead(workload, route, routes)?;
         Finding::warning(format!("{service} sends to port {}, but {pods} has {meant} instead", target.value))
     };
+    let finding = finding.explains(Symptom::Unreachable(service.clone()));
     Some(finding.at(&target).label("not a port of the pods").key(route.entry.get("port").value).related(pods))
 }
 

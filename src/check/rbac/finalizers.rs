@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
 
+use super::audit;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Field, Finding, ObjectId,
-        rbac::{Permissions, Request},
+        Depth, Field, Finding, Object, ObjectId, Profile, Severity,
+        rbac::{Permissions, Request, resource_of},
     },
 };
 
@@ -39,7 +40,13 @@ struct Reconciled<'a> {
 }
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let accounts: BTreeSet<_> = facts.stack.workloads().map(|workload| workload.account()).collect();
+    let mut accounts: BTreeSet<_> = facts.stack.workloads().map(|workload| workload.account()).collect();
+    for (account, entries) in audit::by_account(facts) {
+        if let Some(entry) = entries.iter().find(|entry| entry.message.contains("cannot set blockOwnerDeletion")) {
+            out.report(refused(facts, &account).observed(&entry.message));
+            accounts.remove(&account);
+        }
+    }
     for account in &accounts {
         let permissions = Permissions::of(facts.world, account);
         let mut kinds = reconciled(&permissions);
@@ -59,16 +66,52 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let is_covered = |kind: &Reconciled<'_>| {
             permissions.allows(Request::new("update", kind.group, &format!("{}/finalizers", kind.resource)))
         };
-        if has_rule || kinds.iter().any(is_covered) {
+        // Where owner references are enforced and nothing was refused, children show that it does without.
+        let is_enforced = facts.setting.profile == Profile::Openshift && facts.probe.refusals.is_some();
+        if has_rule
+            || kinds.iter().any(is_covered)
+            || (is_enforced && kinds.iter().all(|kind| kind.has_children(facts)))
+        {
             continue;
         }
-        let Reconciled { group, resource, field } = &kinds[0];
+        out.report(kinds[0].finding(Severity::Warning, account));
+    }
+}
+
+/// The API server does not say which owner it was: most likely one of a kind that has objects and lacks the rule.
+fn refused(facts: &Facts<'_>, account: &ObjectId) -> Finding {
+    let permissions = Permissions::of(facts.world, account);
+    let mut kinds = reconciled(&permissions);
+    kinds.retain(|kind| {
+        !permissions.allows(Request::new("update", kind.group, &format!("{}/finalizers", kind.resource)))
+    });
+    match kinds.iter().min_by_key(|kind| (kind.objects(facts).next().is_none(), kind.group, kind.resource)) {
+        Some(kind) => kind.finding(Severity::Error, account),
+        None => {
+            Finding::error(format!("{account} may not update the finalizers of an owner, and cannot make its children"))
+                .about(account)
+        }
+    }
+}
+
+impl Reconciled<'_> {
+    fn finding(&self, severity: Severity, account: &ObjectId) -> Finding {
+        let Self { group, resource, field } = self;
         let message = format!(
             "{} does not let {account} update {resource}/finalizers: on OpenShift it cannot make their children",
             field.object.id()
         );
         let help = format!("add a rule with apiGroups [{group}], resources [{resource}/finalizers] and verbs [update]");
-        out.report(Finding::warning(message).at(field).label("status, but no finalizers").help(help).key(resource));
+        Finding::new(severity, message).at(field).label("status, but no finalizers").help(help).key(resource)
+    }
+
+    fn objects<'f>(&self, facts: &'f Facts<'_>) -> impl Iterator<Item = &'f Object> {
+        facts.live.iter().filter(|o| o.id().group == self.group && resource_of(facts.world, o.id()) == self.resource)
+    }
+
+    fn has_children(&self, facts: &Facts<'_>) -> bool {
+        let uids: BTreeSet<_> = self.objects(facts).map(Object::uid).collect();
+        facts.live.iter().flat_map(Object::owners).any(|owner| uids.contains(owner))
     }
 }
 
@@ -105,7 +148,23 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::{
+        check::{Status, specimen::Specimen},
+        evidence::cluster::AuditEntry,
+    };
+
+    #[test]
+    fn a_refusal_decides_even_where_another_kind_has_the_rule() {
+        let rules =
+            "{apiGroups: [shop.example], resources: [carts/status, tills/status, tills/finalizers], verbs: [update]}";
+        let mut evidence = Specimen::sound().granted(rules).installed();
+        let account = evidence.stack().workloads().next().unwrap().account();
+        let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
+        let message = "cannot set blockOwnerDeletion".into();
+        evidence.probe.refusals = Some(vec![AuditEntry { user, code: 403, message, ..AuditEntry::default() }]);
+        let finding = CHECK.fires(&evidence);
+        assert_eq!((finding.severity, finding.help.unwrap().contains("[carts/finalizers]")), (Severity::Error, true));
+    }
 
     #[rstest]
     #[case::missing("statefulsets", "carts", "update", Status::Warned)]

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
     model::{
-        Depth, Finding, Severity,
+        Depth, Finding, Severity, Symptom,
         flags::Flag,
         rbac::{Permissions, Request},
     },
@@ -59,7 +59,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let message = format!("{id} elects a leader, but {account} may not {} leases in {home}", lacks.join(", "));
         let mut finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message);
         finding.related.extend(permissions.grants.iter().map(|grant| grant.rule.object.id().clone()));
-        out.report(finding.at(&switch.field).label("needs a Lease"));
+        out.report(finding.at(&switch.field).label("needs a Lease").explains(Symptom::Refused(account)));
     }
 }
 

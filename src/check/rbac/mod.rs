@@ -2,8 +2,10 @@
 
 mod account_missing;
 mod aggregated_rules_lost;
+mod audit;
 mod finalizers;
 mod leader_election;
+mod refused;
 mod role_missing;
 mod unknown_resource;
 
@@ -12,6 +14,7 @@ pub const CHECKS: &[super::Check] = &[
     aggregated_rules_lost::CHECK,
     finalizers::CHECK,
     leader_election::CHECK,
+    refused::CHECK,
     role_missing::CHECK,
     unknown_resource::CHECK,
 ];

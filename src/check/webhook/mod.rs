@@ -6,11 +6,14 @@ mod ca_source_missing;
 mod callee;
 mod certificate_expired;
 mod certificate_names;
+mod certificate_not_reloaded;
 mod certificate_untrusted;
 mod issuer_missing;
+mod mutation_not_idempotent;
 mod network_policy;
 mod no_pods;
 mod no_readiness_probe;
+mod path_not_served;
 mod pem;
 mod served;
 mod service_missing;
@@ -18,7 +21,7 @@ mod service_port_missing;
 mod target_port;
 mod unreachable;
 
-pub(super) use callee::Callee;
+pub(super) use callee::{Callee, blame};
 
 pub const CHECKS: &[super::Check] = &[
     blocks_own_pods::CHECK,
@@ -26,11 +29,14 @@ pub const CHECKS: &[super::Check] = &[
     ca_source_missing::CHECK,
     certificate_expired::CHECK,
     certificate_names::CHECK,
+    certificate_not_reloaded::CHECK,
     certificate_untrusted::CHECK,
     issuer_missing::CHECK,
+    mutation_not_idempotent::CHECK,
     network_policy::CHECK,
     no_pods::CHECK,
     no_readiness_probe::CHECK,
+    path_not_served::CHECK,
     service_missing::CHECK,
     service_port_missing::CHECK,
     target_port::CHECK,

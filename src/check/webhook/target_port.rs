@@ -1,7 +1,7 @@
 use super::{Callee, callee::blame};
 use crate::{
-    check::{Check, Facts, Outcome},
-    model::{Depth, Field, Severity, Workload, listener::Listener, wiring},
+    check::{Check, Facts, Outcome, pods},
+    model::{Depth, Field, Severity, Symptom, Workload, listener::Listener, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -22,6 +22,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for callee in Callee::unproven(facts, out) {
         let Some(backend) = callee.backend() else { continue };
         let target = wiring::target(&backend.port);
+        if backend.workloads.iter().any(|w| pods::has_port(facts, w.object.id(), wiring::port_number(w, &target))) {
+            continue;
+        }
         let mismatches: Option<Vec<_>> = backend.workloads.iter().map(|w| Some((mismatch(w, &target)?, w))).collect();
         let first = mismatches.into_iter().flatten().min_by_key(|(_, workload)| workload.object.id());
         let Some(((severity, instead), workload)) = first else { continue };
@@ -30,7 +33,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             format!("{service} sends calls for {} to port {}, but {server} {instead}", callee.callers(), target.value);
         let mut finding = callee.fault(message).at(&target).label("not a port of the server").related(server);
         finding.severity = finding.severity.min(severity);
-        out.report(blame(finding, facts, &callee.hooks, &[]));
+        out.report(blame(finding.explains(Symptom::Unreachable(service.clone())), facts, &callee.hooks, &[]));
     }
 }
 

@@ -1,0 +1,61 @@
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Finding, Phase, Symptom},
+};
+
+pub const CHECK: Check = Check {
+    id: "idempotency/restless-controller",
+    depth: Depth::Pods,
+    needs: Some(Phase::Probe),
+    summary: "A controller keeps rewriting an object",
+    cause: "Each reconciliation writes something new, such as a timestamp, and the write starts the next one; or two \
+            controllers want different values. The API server and etcd bear the load, and users' edits meet conflicts.",
+    cure: "write only when something has changed, and give each field one owner",
+    rule,
+};
+
+fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    if !facts.probe.pods.is_empty() {
+        out.judged();
+    }
+    for restless in &facts.probe.restless {
+        let by = if restless.managers.is_empty() {
+            String::new()
+        } else {
+            format!(" by {}", restless.managers.join(" and "))
+        };
+        out.report(
+            Finding::error(format!("{} never comes to rest", restless.object))
+                .about(&restless.object)
+                .observed(format!("it was written {} times in {} s{by}", restless.writes, restless.seconds))
+                .diff(restless.changes.clone())
+                .explains(Symptom::Changed(restless.object.clone()))
+                .explains(Symptom::Unsettled(restless.object.clone())),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        check::{
+            Status,
+            pods::bench::{STACK, Scene},
+        },
+        evidence::probe::Restless,
+    };
+
+    #[test]
+    fn a_fight_names_both_sides() {
+        let mut scene = Scene::new(STACK);
+        let (object, managers) = (scene.probe.pods[0].workload.clone(), vec!["one".into(), "other".into()]);
+        scene.0.probe.restless.push(Restless { object, writes: 40, seconds: 8, managers, changes: Vec::new() });
+        assert_eq!(CHECK.fires(&scene).observed.unwrap(), "it was written 40 times in 8 s by one and other");
+    }
+
+    #[test]
+    fn a_cluster_at_rest_passes() {
+        assert_eq!(CHECK.status(&Scene::new(STACK)), Status::Passed);
+    }
+}

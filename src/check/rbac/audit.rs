@@ -1,0 +1,19 @@
+//! What the audit log says was forbidden to the stack.
+
+use std::collections::BTreeMap;
+
+use crate::{check::Facts, evidence::cluster::AuditEntry, model::ObjectId};
+
+/// For the accounts that the stack defines or runs as.
+pub fn by_account<'a>(facts: &'a Facts<'_>) -> BTreeMap<ObjectId, Vec<&'a AuditEntry>> {
+    let mut refusals: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for entry in facts.probe.refusals.iter().flatten().filter(|entry| entry.code == 403) {
+        let account = entry.user.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
+        if let Some((namespace, name)) = account {
+            refusals.entry(ObjectId::core("ServiceAccount", namespace, name)).or_default().push(entry);
+        }
+    }
+    refusals
+        .retain(|account, _| facts.stack.contains(account) || facts.stack.workloads().any(|w| w.account() == *account));
+    refusals
+}
