@@ -4,6 +4,8 @@ mod exec;
 mod local;
 mod procfs;
 mod status;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod view;
 
 pub use local::read_file;
