@@ -22,11 +22,12 @@ use crate::{
     },
 };
 
-/// How long nothing may go before the rest counts as stuck. The namespace controller waits five
-/// seconds before it begins, a pod has thirty to end, and a garbage collector that cannot be restarted
-/// needs forty to learn of a kind.
-const PATIENCE: Duration = Duration::from_secs(20);
-const PATIENCE_WITH_PODS: Duration = Duration::from_secs(60);
+/// How long nothing may go before the rest counts as stuck. A pod has thirty seconds to end, a garbage
+/// collector that cannot be restarted needs forty to learn of a kind, and the namespace controller
+/// backs off for up to sixty.
+const PATIENCE: Duration = Duration::from_secs(100);
+/// For a namespace that says what it is waiting for.
+const PATIENCE_WITH_CAUSE: Duration = Duration::from_secs(30);
 /// For a finalizer whose controller, if it had one, would have been told long since.
 const PATIENCE_WITH_FINALIZERS: Duration = Duration::from_secs(10);
 
@@ -150,26 +151,34 @@ impl Site<'_> {
         let (mut moved, mut fewest) = (Instant::now(), usize::MAX);
         loop {
             changes.mark_unchanged();
-            let (looked, left) = (Instant::now(), pick(&self.recorder.objects()));
-            if left.len() < fewest {
-                (moved, fewest) = (looked, left.len());
+            let (looked, live) = (Instant::now(), self.recorder.objects());
+            let left = pick(&live);
+            // A namespace that is being emptied makes progress too.
+            let remaining = live.len() - live.of_kind("Event").count();
+            if remaining < fewest {
+                (moved, fewest) = (looked, remaining);
             }
             for object in &left {
                 self.help_along(object, before, evidence).await?;
             }
-            let only_held = left.iter().all(|object| is_container(object) || held_by(object).next().is_some());
-            let patience = match self.has_pods() {
-                _ if only_held && left.iter().any(|object| held_by(object).next().is_some()) => {
-                    PATIENCE_WITH_FINALIZERS
-                }
-                true => PATIENCE_WITH_PODS,
-                false => PATIENCE,
-            };
+            let patience = self.patience(&left);
             if left.is_empty() || looked >= moved + patience {
                 return Ok(left);
             }
             _ = timeout_at(moved + patience, changes.changed()).await;
             sleep_until(looked + Duration::from_millis(50)).await;
+        }
+    }
+
+    fn patience(&self, left: &[Object]) -> Duration {
+        let is_held = |object: &Object| held_by(object).next().is_some();
+        let has_cause = |object: &Object| is_held(object) || complaints(object).next().is_some();
+        match self.has_pods() {
+            _ if left.iter().any(is_held) && left.iter().all(|o| is_container(o) || is_held(o)) => {
+                PATIENCE_WITH_FINALIZERS
+            }
+            false if left.iter().all(has_cause) => PATIENCE_WITH_CAUSE,
+            _ => PATIENCE,
         }
     }
 
@@ -249,15 +258,22 @@ fn held_by(object: &Object) -> impl Iterator<Item = &str> {
     object.at("/metadata/finalizers").strings().filter(is_foreign).filter(|_| object.is_deleted())
 }
 
+/// What a namespace says is holding it up.
+fn complaints(object: &Object) -> impl Iterator<Item = &str> {
+    let conditions = object.at("/status/conditions").items().filter(|_| object.is("Namespace"));
+    conditions
+        .filter(|condition| condition.get("status").text() == "True")
+        .map(|condition| condition.get("message").text())
+}
+
 /// Of what does not go, the objects that hold the others up.
 fn causes(stuck: &[Object]) -> Vec<Unsettled> {
     let has_holder = stuck.iter().any(|object| held_by(object).next().is_some());
     let describe = |object: &Object| {
         let finalizers: Vec<_> = held_by(object).collect();
-        let conditions = object.at("/status/conditions").items().filter(|c| c.get("status").text() == "True");
         let cause = match finalizers.as_slice() {
             [] if has_holder || !object.is_deleted() => return None,
-            [] if is_container(object) => conditions.map(|c| c.get("message").text()).collect::<Vec<_>>().join("; "),
+            [] if complaints(object).next().is_some() => complaints(object).collect::<Vec<_>>().join("; "),
             [] => "it was deleted, and is still there".to_owned(),
             _ => format!("nothing removes the finalizer {}", finalizers.join(", ")),
         };

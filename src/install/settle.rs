@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
     InstallError, Site,
+    order::{Rank, rank},
     readiness::{View, Wait},
 };
 use crate::{
@@ -39,7 +40,9 @@ impl Site<'_> {
     ) -> Result<Vec<Unsettled>, InstallError> {
         self.follow(stage).await?;
         self.cluster.stand_ins_settled().await?;
-        self.recorder.catch_up(|_| true).await?;
+        // Listing CRDs is dear, and custom resources alone set nothing off unless their controller runs.
+        let is_inert = !self.ledger().follows_all && stage.iter().all(|object| rank(object) == Rank::Custom);
+        self.recorder.catch_up(|resource| !is_inert || !resource.id("", "").is_built_in()).await?;
         let waits = self.await_rest(so_far, known, Instant::now() + limit).await;
         if self.has_pods() && waits.is_empty() {
             self.await_silence(so_far).await;

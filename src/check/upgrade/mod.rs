@@ -4,6 +4,7 @@ mod differs_from_fresh;
 mod immutable_field;
 mod orphaned;
 mod previous_broken;
+mod refused;
 mod rejection;
 mod stored_version;
 
@@ -12,5 +13,6 @@ pub const CHECKS: &[super::Check] = &[
     immutable_field::CHECK,
     orphaned::CHECK,
     previous_broken::CHECK,
+    refused::CHECK,
     stored_version::CHECK,
 ];
