@@ -16,6 +16,7 @@ mod run;
 mod scenario;
 mod snapshot;
 mod suite;
+mod triage;
 mod verdict;
 
 pub use cli::main;

@@ -40,6 +40,14 @@ enum Command {
     Lint(Box<super::run::LintArgs>),
     /// Give the cause and cure of a check's findings, or list the checks
     Explain(super::explain::Args),
+    /// List the cells of a suite's matrix
+    Matrix(Box<super::matrix::Args>),
+    /// Judge the bundle of a failed run again, with no cluster
+    Replay(super::triage::ReplayArgs),
+    /// Cut a failing stack down to the fewest objects that still give a finding
+    Shrink(Box<super::triage::ShrinkArgs>),
+    /// Find the first bad value of an ordered variable or axis
+    Bisect(Box<super::triage::BisectArgs>),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -50,6 +58,10 @@ impl Command {
             Self::Run(args) => super::run::run(*args, context).await,
             Self::Lint(args) => super::run::lint(*args, context).await,
             Self::Explain(args) => super::explain::run(&args),
+            Self::Matrix(args) => super::matrix::run(*args, context).await,
+            Self::Replay(args) => super::triage::replay(&args),
+            Self::Shrink(args) => super::triage::shrink(*args, context).await,
+            Self::Bisect(args) => super::triage::bisect(*args, context).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "shakedown", &mut script);

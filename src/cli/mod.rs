@@ -3,6 +3,8 @@
 mod command;
 mod exit;
 mod explain;
+mod matrix;
 mod run;
+mod triage;
 
 pub use command::main;

@@ -8,7 +8,8 @@ use std::{
 use super::exit::Exit;
 use crate::{
     report::{self, Input, Report, Shard},
-    run::{self, Batch, ClusterOptions, Context, Failure, Options, StackOptions},
+    run::{self, Batch, ClusterOptions, Context, Failure, Finished, Options, Plan, StackOptions},
+    triage,
 };
 
 #[derive(clap::Args)]
@@ -77,7 +78,11 @@ async fn execute(
     let batch = Batch { plans: &plans, jobs, repeat };
     context.unless_interrupted(batch.validate(context)).await?;
 
-    let (runs, failures) = batch.run(context, |_, _| {}).await;
+    let save_bundle = |plan: &Plan, run: &mut Finished| match triage::save(&output.report_dir, plan, run) {
+        Ok(bundle) => run.report.record.bundle = bundle.map(|dir| dir.display().to_string()),
+        Err(error) => context.progress.note(format!("no bundle was saved: {}", run::chain(&error))),
+    };
+    let (runs, failures) = batch.run(context, save_bundle).await;
     let bad_input = failures.iter().find(|failure| matches!(failure, Failure::Input(_)));
     if let Some(failure) = bad_input.filter(|_| failures.len() == runs.len()) {
         return Err(failure.clone());

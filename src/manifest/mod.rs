@@ -11,6 +11,7 @@ mod scalar;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod write;
 mod yaml;
 
 pub use decode::decode;
@@ -21,4 +22,5 @@ pub use kustomize::tidy;
 pub use objects::{parse, strip_server_fields};
 pub use reader::{Reader, is_remote};
 pub use scope::place;
+pub use write::to_yaml;
 pub use yaml::{Document, Numbers, documents, documents_with};

@@ -29,7 +29,7 @@ impl Clock {
 
     pub async fn time<T>(&self, phase: Phase, work: impl Future<Output = T>) -> T {
         let start = self.started.elapsed().as_secs_f64();
-        if matches!(phase, Phase::Scenarios | Phase::Probe) {
+        if matches!(phase, Phase::Provision | Phase::Scenarios | Phase::Probe) {
             self.progress.stage(phase);
         }
         let result = work.await;

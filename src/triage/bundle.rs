@@ -1,0 +1,148 @@
+//! The folder that a failed run leaves for a bug report, and judging it again.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use super::export::{self, Export, SUITE};
+use crate::{
+    check,
+    evidence::Evidence,
+    host::FileError,
+    manifest::InputError,
+    model::{Finding, Severity},
+    report::{Record, RunReport},
+    run::{Finished, Plan},
+    snapshot::safe_name,
+    suite::Waiver,
+    verdict::{Policy, Verdict},
+};
+
+const VERSION: u32 = 1;
+const HEAD: &str = "bundle.json";
+const EVIDENCE: &str = "evidence.json";
+/// A few expectations pin a reproduction down; fifty only make it brittle.
+const MOST_EXPECTED: usize = 5;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Head {
+    bundle_version: u32,
+    name: String,
+    record: Record,
+    waivers: Vec<Waiver>,
+    fail_on: Severity,
+    /// The evidence holds line numbers but not the files, so the lines that were quoted are kept here.
+    quotes: BTreeMap<String, String>,
+}
+
+/// Saves the bundle of a run that failed, and removes that of an earlier run if this one did not.
+pub fn save(report_dir: &Path, plan: &Plan, run: &Finished) -> Result<Option<PathBuf>, FileError> {
+    let Finished { report, evidence, .. } = run;
+    let turn = report.record.repeat.map(|turn| format!("-{turn}")).unwrap_or_default();
+    let dir = report_dir.join("bundles").join(safe_name(&report.name) + &turn);
+    if plan.options.cluster.is_none() {
+        return Ok(None);
+    }
+    if report.verdict != Verdict::Fail {
+        return export::remove_folder(&dir).map(|()| None);
+    }
+    let is_expected =
+        |finding: &&Finding| finding.severity >= plan.policy.fail_on && !finding.check.starts_with("snapshot/");
+    let expected: Vec<_> = report.findings.iter().filter(is_expected).take(MOST_EXPECTED).collect();
+    let mut export = Export::new(plan, evidence, &expected);
+    let readme = readme(report, &export.caveats());
+    let sources = report.findings.iter().filter_map(|finding| finding.source.as_ref());
+    let mut head = json!(Head {
+        bundle_version: VERSION,
+        name: report.name.clone(),
+        record: report.record.clone(),
+        waivers: plan.policy.waivers.clone(),
+        fail_on: plan.policy.fail_on,
+        quotes: sources.filter_map(|source| Some((source.to_string(), source.text.clone()?))).collect(),
+    });
+    let mut stored = json!(evidence);
+    export.censor.json(&mut head);
+    export.censor.json(&mut stored);
+    let (events, logs) = (export.censor.text(&events(evidence)), export.censor.text(&logs(evidence)));
+    let texts =
+        [(HEAD, format!("{head:#}\n")), (EVIDENCE, stored.to_string()), ("events.txt", events), ("logs.txt", logs)];
+    export.files.extend(texts.into_iter().chain([("README.txt", readme)]).map(|(name, text)| (name.to_owned(), text)));
+    export::replace_folder(&dir, &export.files)?;
+    Ok(Some(dir))
+}
+
+fn readme(report: &RunReport, caveats: &[String]) -> String {
+    let mut text = format!(
+        "{}: {}\n\nJudge it again, with no cluster:  shakedown replay .\nReproduce it:                     shakedown run {SUITE}\n",
+        report.name, report.reason
+    );
+    if !caveats.is_empty() {
+        text += "\nBefore you reproduce it:\n";
+    }
+    caveats.iter().fold(text, |text, caveat| text + "- " + caveat + "\n")
+}
+
+fn events(evidence: &Evidence) -> String {
+    let mut lines = String::new();
+    for event in evidence.live.of_kind("Event") {
+        let [kind, reason, subject, name, message] =
+            ["/type", "/reason", "/involvedObject/kind", "/involvedObject/name", "/message"]
+                .map(|field| event.at(field).text());
+        _ = writeln!(lines, "{kind} {reason} {subject} {}/{name}: {message}", event.namespace());
+    }
+    lines
+}
+
+fn logs(evidence: &Evidence) -> String {
+    let mut text = String::new();
+    for (pod, trouble) in
+        evidence.probe.pods.iter().flat_map(|pod| pod.troubles.iter().map(move |trouble| (pod, trouble)))
+    {
+        _ = writeln!(
+            text,
+            "== {}, container {}: {}\n{}",
+            pod.pod,
+            trouble.container,
+            trouble.reason,
+            trouble.log.join("\n")
+        );
+    }
+    for pass in evidence.install.iter().chain(&evidence.reinstall) {
+        pass.failures.iter().for_each(|failure| {
+            _ = writeln!(text, "== {} of stage {}\n{}", pass.phase, failure.stage + 1, failure.output)
+        });
+    }
+    text
+}
+
+/// Judges a bundle's evidence with today's checks.
+pub fn replay(bundle: &Path) -> Result<RunReport, InputError> {
+    let dir = if bundle.is_file() { bundle.parent().unwrap_or(bundle) } else { bundle };
+    let version = read::<serde_json::Value>(&dir.join(HEAD))?["bundleVersion"].as_u64();
+    if let Some(version) = version.filter(|&version| version > u64::from(VERSION)) {
+        let cause = format!("its bundleVersion is {version}, and this shakedown reads up to {VERSION}");
+        return Err(InputError::new(dir.join(HEAD).display(), cause).help("use a newer shakedown"));
+    }
+    let (head, evidence): (Head, Evidence) = (read(&dir.join(HEAD))?, read(&dir.join(EVIDENCE))?);
+    let mut judgement = check::judge(&evidence, &check::all());
+    for source in judgement.findings.iter_mut().filter_map(|finding| finding.source.as_mut()) {
+        source.text = head.quotes.get(&source.to_string()).cloned();
+    }
+    let policy = Policy { waivers: head.waivers, fail_on: head.fail_on, ..Policy::default() };
+    Ok(RunReport::new(&head.name, head.record, &evidence, judgement, &policy))
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<T, InputError> {
+    let help = "a failed run saves its bundle under shakedown-report/bundles";
+    let bytes = std::fs::read(path)
+        .map_err(|error| InputError::new(path.display(), format!("cannot be read: {error}")).help(help))?;
+    serde_json::from_slice(&bytes).map_err(|error| {
+        InputError::new(path.display(), format!("not part of a bundle: {error}")).line(error.line().max(1) as u32)
+    })
+}

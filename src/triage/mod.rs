@@ -1,0 +1,14 @@
+//! Reproducing a fault: bundles, and shrinking and bisecting as loops over runs.
+
+mod bisect;
+mod bundle;
+mod export;
+mod minimise;
+mod shrink;
+mod target;
+mod withhold;
+
+pub use bisect::{Bisection, bisect};
+pub use bundle::{replay, save};
+pub use shrink::shrink;
+pub use target::Target;

@@ -1,0 +1,141 @@
+//! Every kind of input, good and bad, with no cluster.
+
+mod common;
+
+use std::{
+    io::{Read, Write},
+    net::TcpListener,
+    process::Stdio,
+};
+
+use common::{Desk, project};
+use rstest::rstest;
+
+/// Its one finding is on line 7.
+const GATE: &str = "apiVersion: v1\nkind: Service\nmetadata: {name: gate}\nspec:\n  type: NodePort\n  ports:\n  - {port: 80, nodePort: 31380}\n";
+const CHECK: &str = "port/fixed-node-port";
+const SUITE: &str = "apiVersion: shakedown/v1\nkind: Suite\nname: shop\n";
+
+#[rstest]
+#[case::broken_yaml("in.yaml", "a: 1\nb: [\n".into(), "in.yaml:")]
+#[case::no_objects("in.yaml", "# nothing\n".into(), "in.yaml: holds no Kubernetes objects")]
+#[case::missing_file("other.yaml", String::new(), "other.yaml: cannot be read")]
+#[case::unknown_key("in.yaml", format!("{SUITE}install: [{{manifests: [a]}}]\nwaiv: []"), "in.yaml:5: unknown key `waiv`")]
+#[case::unknown_version("in.yaml", SUITE.replace("v1", "v9"), "in.yaml:1: unknown suite version")]
+#[case::missing_stage("in.yaml", format!("{SUITE}install:\n- manifests: [gone.yaml]"), "in.yaml:5: gone.yaml: cannot be read")]
+#[case::unknown_check("in.yaml", format!("{SUITE}install: [{{command: a}}]\nexpect:\n- check: a/b"), "in.yaml:6: there is no such check")]
+fn bad_input_exits_2_before_a_cluster_starts(#[case] input: &str, #[case] content: String, #[case] words: &str) {
+    let desk = Desk::new();
+    // With an empty cache and no network, any attempt to start a cluster would end in 3.
+    let output =
+        desk.write("in.yaml", content).command(["run", input]).env("SHAKEDOWN_CACHE_DIR", desk.path("cache")).output();
+    let ran = desk.finish(output.unwrap()).exits(2);
+    assert!(ran.stderr.contains(words), "{}", ran.stderr);
+    assert!(ran.report.is_null() && desk.leftovers().is_empty());
+}
+
+#[test]
+fn a_folder_is_read_past_its_other_files() {
+    let desk = Desk::new();
+    desk.write("mes déploiements/sub/Gate.YML", GATE.replace('\n', "\r\n"));
+    for (name, content) in
+        [("README.md", "# a"), ("values.yaml", "replicas: 2"), ("package.json", "{}"), (".hidden.yaml", "[")]
+    {
+        desk.write(&format!("mes déploiements/{name}"), content);
+    }
+    let finding = desk.run(["lint", "mes déploiements"]).exits(0).only(CHECK);
+    assert_eq!((finding.file(), finding.line()), ("mes déploiements/sub/Gate.YML", 7));
+}
+
+#[test]
+fn standard_input_is_read() {
+    let desk = Desk::new();
+    let mut child = desk.command(["lint", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(GATE.as_bytes()).unwrap();
+    assert_eq!(desk.finish(child.wait_with_output().unwrap()).exits(0).only(CHECK).file(), "<stdin>");
+}
+
+#[rstest]
+#[case::whole("200 OK", 0, 0)]
+#[case::not_there("404 Not Found", 0, 2)]
+#[case::cut_short("200 OK", 100, 3)]
+fn a_url_is_fetched_and_its_secrets_are_not_shown(
+    #[case] status: &'static str,
+    #[case] missing: usize,
+    #[case] code: i32,
+) {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://me:hunter2@{}/gate.yaml?token=hunter2", server.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut client, _) = server.accept().unwrap();
+        _ = client.read(&mut [0; 4096]).unwrap();
+        write!(client, "HTTP/1.1 {status}\r\ncontent-length: {}\r\n\r\n{GATE}", GATE.len() + missing).unwrap();
+    });
+    let desk = Desk::new();
+    let ran = desk.finish(desk.command(["lint", &url]).env("NO_PROXY", "*").output().unwrap()).exits(code);
+    let all = format!("{}{}{}", ran.stdout, ran.stderr, ran.report);
+    assert!(all.contains("/gate.yaml") && !all.contains("hunter2"), "{all}");
+}
+
+#[rstest]
+#[case::from_the_base("", "base/gate.yaml", 7)]
+#[case::from_a_patch_file("patches: [{path: port.yaml}]", "prod/port.yaml", 7)]
+#[case::from_an_inline_patch(
+    "patches:\n- target: {kind: Service}\n  patch: |\n    - op: replace\n      path: /spec/ports/0/nodePort\n      value: 31999",
+    "prod/kustomization.yaml",
+    8
+)]
+fn a_kustomization_is_traced_to_the_line_that_set_the_value(
+    #[case] patches: &str,
+    #[case] file: &str,
+    #[case] line: u64,
+) {
+    let desk = Desk::new();
+    desk.write("base/gate.yaml", GATE).write("base/kustomization.yaml", "resources: [gate.yaml]");
+    desk.write("prod/port.yaml", GATE.replace("31380", "31999"));
+    desk.write("prod/kustomization.yaml", format!("resources: [../base]\nnamePrefix: prod-\n{patches}"));
+    let finding = desk.run(["lint", "prod"]).exits(0).only(CHECK);
+    assert_eq!((finding.name(), finding.file(), finding.line()), ("prod-gate", file, line));
+}
+
+#[test]
+fn a_chart_is_traced_to_its_template() {
+    let desk = Desk::new();
+    desk.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    desk.write(
+        "chart/templates/gate.yaml",
+        format!("{{{{- if true }}}}\n{}{{{{- end }}}}\n", GATE.replace("31380", "{{ add 31000 380 }}")),
+    );
+    let finding = desk.run(["lint", "chart"]).exits(0).only(CHECK);
+    assert_eq!((finding.file(), finding.line()), ("chart/templates/gate.yaml", 8));
+}
+
+#[test]
+fn a_baseline_excuses_old_findings_wherever_their_lines_move() {
+    let desk = Desk::new();
+    desk.write("in.yaml", GATE).run(["lint", "in.yaml", "--fail-on", "warning", "--report-dir", "old"]).exits(1);
+    let with_baseline = ["lint", "in.yaml", "--fail-on", "warning", "--baseline", "old/report.json"];
+    desk.write("in.yaml", format!("# moved\n{GATE}")).run(with_baseline).exits(0);
+    desk.write("in.yaml", GATE.replace("gate", "other")).run(with_baseline).exits(1);
+}
+
+#[test]
+fn lint_never_calls_a_check_passed_that_needs_a_cluster() {
+    let desk = Desk::new();
+    let ran = desk.write("in.yaml", GATE).run(["lint", "in.yaml", "--require", "api"]).exits(3);
+    assert_eq!(ran.status("idempotency/changed"), "not-checked");
+}
+
+#[test]
+fn explain_gives_cause_and_cure_and_the_manual_is_current() {
+    let desk = Desk::new();
+    assert!(desk.run(["explain", CHECK]).exits(0).stdout.contains("Cure: "));
+    assert!(desk.run(["explain", "port/fixed-nodeport"]).exits(2).stderr.contains(CHECK));
+    let manual = std::fs::read_to_string(project("docs/checks.md")).unwrap();
+    assert!(desk.run(["explain", "--markdown"]).stdout == manual, "run: shakedown explain --markdown > docs/checks.md");
+}
+
+#[test]
+fn completions_name_the_subcommands() {
+    assert!(Desk::new().run(["completions", "bash"]).exits(0).stdout.contains("bisect"));
+}

@@ -1,0 +1,55 @@
+//! Signals in each phase of a run.
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
+use common::Desk;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use rstest::rstest;
+
+/// `hold.sh` waits in one phase, so that the signal surely falls there.
+const SUITE: &str = r#"
+apiVersion: shakedown/v1
+kind: Suite
+name: slow
+install:
+- command: "[ -e once ] && phase=reinstall || phase=install; touch once; sh hold.sh $phase"
+  uninstall: sh hold.sh uninstall
+scenarios:
+- {name: slow, steps: [{command: sh hold.sh scenarios}]}
+"#;
+
+#[rstest]
+fn a_signal_in_any_phase_leaves_nothing(
+    #[values("provision", "install", "scenarios", "reinstall", "uninstall")] phase: &str,
+    #[values(Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL)] signal: Signal,
+) {
+    let desk = Desk::new();
+    desk.write("suite.yaml", SUITE).write("hold.sh", format!("[ $1 != {phase} ] || {{ echo >held; sleep 1000; }}"));
+    nix::unistd::mkfifo(&desk.path("held"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let mut child = desk.command(["run", "suite.yaml"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap());
+    progress.read_line(&mut String::new()).unwrap();
+    if phase != "provision" {
+        desk.read("held");
+    }
+    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+    let ran = desk.finish(child.wait_with_output().unwrap());
+    if signal == Signal::SIGKILL {
+        assert_eq!(ran.code, None);
+        desk.run(["clean"]).exits(0);
+    } else {
+        let ran = ran.exits(130);
+        assert_eq!((&ran.report["verdict"], &ran.runs()[0]["error"]), (&"error".into(), &"interrupted".into()));
+        assert!(ran.findings().is_empty());
+    }
+    assert_eq!(desk.leftovers(), [""; 0]);
+}
