@@ -170,7 +170,7 @@ impl<'a> Export<'a> {
             .censor
             .withheld
             .iter()
-            .map(|place| format!("put a value in if the fault needs it, as it is withheld: {place}"));
+            .map(|place| format!("withheld: {place}; put a value in if the fault needs one"));
         self.notes.iter().cloned().chain(withheld).collect()
     }
 }

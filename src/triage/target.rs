@@ -29,11 +29,13 @@ impl Target {
 /// The part of the cluster's words that names the cause and is the same in every run: the end of
 /// its chain of messages, without counts, addresses and generated names.
 pub fn essence(finding: &Finding) -> Option<String> {
+    const MOST_WORDS: usize = 10;
     let line = finding.observed.as_deref()?.lines().rfind(|line| line.contains(char::is_alphabetic))?;
     let varies = |word: &&str| word.contains(|c: char| c.is_ascii_digit() || matches!(c, '<' | '"' | '/' | '$'));
     line.rsplit(": ").find_map(|part| {
         let words: Vec<_> = part.split(' ').collect();
-        let longest = words.split(varies).max_by_key(|run| run.len())?.join(" ");
+        let longest = words.split(varies).max_by_key(|run| run.len())?;
+        let longest = longest[..longest.len().min(MOST_WORDS)].join(" ");
         Some(longest.trim().to_owned()).filter(|words| words.contains(' '))
     })
 }
