@@ -47,8 +47,7 @@ impl Existing {
 
         let server = chosen.clusters.iter().find_map(|named| named.cluster.as_ref()?.server.as_deref());
         progress.note(format_args!(
-            "about to change the existing cluster `{}` at {} (Kubernetes {}): the stack is installed over whatever is \
-             there, and each scenario makes a namespace",
+            "context {}: the existing cluster at {}, Kubernetes {}",
             chosen.current_context.as_deref().unwrap_or_default(),
             server.unwrap_or_default(),
             access.version,
