@@ -95,7 +95,11 @@ impl Network {
     pub async fn relay_api(self, door: TcpListener) {
         let mut connections = JoinSet::new();
         loop {
-            let Ok((mut client, _)) = door.accept().await else { continue };
+            let Ok((mut client, _)) = door.accept().await else {
+                // Out of descriptors, most likely, until another connection ends.
+                connections.join_next().await;
+                continue;
+            };
             let network = self.clone();
             connections.spawn(async move {
                 client.set_nodelay(true)?;

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     cluster::{
         ClusterError,
-        access::{until, until_controllers_work, until_ready},
+        access::{LATE_HOOKS, until, until_controllers_work, until_ready},
         components::{Components, GO_TUNING, MASTERS, SERVICE_RANGE, flags},
         images::{Archive, Containerd},
         own,
@@ -149,21 +149,27 @@ impl Node {
     /// The rest of the start, once the API server answers and containerd runs.
     pub async fn start_rest(&self, client: &Client) -> Result<(), ClusterError> {
         let programs = &self.programs.node;
-        // A client that starts before the server is ready backs off for a second.
-        until_ready(client, &[]).await?;
+        // A client that starts too soon backs off for a second. Only the controllers need all of the server.
+        until_ready(client, &LATE_HOOKS).await?;
         self.start_kubelet()?;
-        self.start_controllers()?;
         self.admit("scheduler", "system:kube-scheduler", MASTERS)?;
         self.start("kube-scheduler", &programs.scheduler, settings::scheduler_flags())?;
         self.admit("dns", "system:coredns", MASTERS)?;
         self.scratch.write("Corefile", settings::coredns(self.outside))?;
         self.start("coredns", &programs.coredns, Vec::new())?;
-        publish_dns(client).await?;
+        let controllers = async {
+            until_ready(client, &[]).await?;
+            self.start_controllers()?;
+            publish_dns(client).await?;
+            until_controllers_work(client).await
+        };
         // kube-proxy too backs off, unless it finds its node at once.
-        give_role(client).await?;
-        self.admit("proxy", "system:kube-proxy", MASTERS)?;
-        self.start("kube-proxy", &programs.kube_proxy, settings::kube_proxy_flags())?;
-        until_controllers_work(client).await?;
+        let proxy = async {
+            give_role(client).await?;
+            self.admit("proxy", "system:kube-proxy", MASTERS)?;
+            self.start("kube-proxy", &programs.kube_proxy, settings::kube_proxy_flags())
+        };
+        tokio::try_join!(controllers, proxy)?;
         until_nodes_take_pods(client).await?;
         // Until kube-proxy has written its rules, this address is a dead end that does not even refuse.
         let dial = || self.sandbox.network.connect((DNS_SERVICE_ADDRESS, 53).into());

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -45,7 +45,7 @@ impl Sandbox {
         let visible = visible.filter(|folder| !ALWAYS_VISIBLE.iter().any(|always| folder.starts_with(always)));
         let mut command = Command::new(machine.program("unshare"));
         command.args(["--net", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "sh", "sandbox.sh"]);
-        command.arg(store.root()).args(visible.collect::<BTreeSet<_>>());
+        command.arg(scratch.path()).arg(store.root()).args(visible.collect::<BTreeSet<_>>());
         command.env("PATH", machine.path()).env("NODE_NAME", settings::NODE_NAME);
         // Process 1 holds the store's lock too, so the store stays this node's when it is kept.
         let daemon = Daemon::spawn_with_input("sandbox", command, store.share_lock()?.into(), scratch)?;
@@ -63,7 +63,7 @@ impl Sandbox {
     pub fn enter(&self) -> Command {
         let mut command = Command::new(self.machine.program("nsenter"));
         command.arg(format!("--target={}", self.pid)).args(["--net", "--mount", "--uts", "--ipc", "--pid", "--wd"]);
-        let mut path = std::ffi::OsString::from("PATH=");
+        let mut path = OsString::from("PATH=");
         path.push(self.machine.path());
         command.arg("/usr/bin/env").arg(path);
         command

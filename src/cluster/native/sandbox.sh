@@ -1,11 +1,12 @@
 # shellcheck shell=sh
 # Process 1 of a native node: builds the node's root and network, then only reaps.
-# Runs in the run's folder, in new namespaces. Arguments: the image store, then folders to show read-only.
+# Runs in new namespaces. Arguments: the run's folder, the image store, then folders to show read-only.
 set -eu
 umask 022
 read -r pid _ </proc/self/stat
-run=$PWD store=$1
-shift
+run=$1 store=$2
+shift 2
+cd "$run"
 
 # The node sees the host's programs and settings, and nothing that it writes reaches the host.
 mkdir -p changes root
@@ -14,7 +15,7 @@ mount --bind root root
 cd root
 mkdir -p dev etc proc run sys usr var/log var/lib/containerd
 mkdir -p -m 1777 tmp
-ln -s /run var/run
+ln -s ../run var/run
 for folder in bin sbin lib lib64 usr etc; do
   if [ -L "/$folder" ]; then
     cp -P "/$folder" .
