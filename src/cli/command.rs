@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::exit::{Exit, complain, say};
 use crate::{
+    cluster,
     host::{self, Progress},
     run::{Context, Failure},
 };
@@ -48,6 +49,13 @@ enum Command {
     Shrink(Box<super::triage::ShrinkArgs>),
     /// Find the first bad value of an ordered variable or axis
     Bisect(Box<super::triage::BisectArgs>),
+    /// Say which providers work on this machine, and what each of the others lacks
+    Doctor(super::doctor::Args),
+    /// Remove the clusters and files that kept or killed runs left; live runs are not touched
+    Clean,
+    /// Serve the stand-ins and the profile of a kept cluster
+    #[command(name = cluster::KEEPER_COMMAND, hide = true)]
+    Keeper { folder: std::path::PathBuf },
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -62,6 +70,11 @@ impl Command {
             Self::Replay(args) => super::triage::replay(&args),
             Self::Shrink(args) => super::triage::shrink(*args, context).await,
             Self::Bisect(args) => super::triage::bisect(*args, context).await,
+            Self::Doctor(args) => context.unless_interrupted(super::doctor::run(&args, &context.progress)).await,
+            Self::Clean => super::clean::run().await,
+            Self::Keeper { folder } => {
+                context.unless_interrupted(cluster::run_keeper(&folder)).await.map(|()| Exit::Conforms)
+            }
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "shakedown", &mut script);

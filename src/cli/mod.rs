@@ -1,6 +1,8 @@
 //! The command line: arguments, signals and exit codes.
 
+mod clean;
 mod command;
+mod doctor;
 mod exit;
 mod explain;
 mod matrix;

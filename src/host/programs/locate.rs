@@ -107,6 +107,45 @@ pub async fn prefetch(versions: &[KubeVersion], with_node: bool, progress: &Prog
     Ok(())
 }
 
+/// The pinned servers that are in the cache, oldest first.
+pub fn cached_versions() -> Vec<KubeVersion> {
+    let is_cached = |version: &KubeVersion| {
+        let pin = Pin::matching(SERVER, *version);
+        pin.zip(Store::in_cache().ok()).is_some_and(|((pin, _), store)| store.root.join(pin.download().name).is_dir())
+    };
+    pinned_versions().into_iter().filter(is_cached).collect()
+}
+
+/// Says what would keep [`server`] from succeeding, as far as that shows without the network.
+pub fn check_server() -> Result<(), ProgramError> {
+    let is_own = asset("kube-apiserver").is_some();
+    if !is_own {
+        check_published(SERVER, "kube-apiserver")?;
+    }
+    if Pin::of("etcd").next().is_none() && asset("etcd").is_none() {
+        on_path("etcd")?;
+    }
+    if !is_own && cached_versions().is_empty() {
+        Store::in_cache()?.draft()?;
+    }
+    Ok(())
+}
+
+fn check_published(package: &str, program: &str) -> Result<(), ProgramError> {
+    if package == CLIENT || cfg!(target_os = "linux") {
+        return Ok(());
+    }
+    let reason = "Kubernetes publishes it for Linux only: use --cluster kind, or set KUBEBUILDER_ASSETS".into();
+    Err(ProgramError::Unavailable { program: program.to_owned(), reason })
+}
+
+fn on_path(program: &str) -> Result<PathBuf, ProgramError> {
+    which::which(program).map_err(|_| ProgramError::Unavailable {
+        program: program.to_owned(),
+        reason: format!("none is pinned for {} on {}: install it on PATH", consts::OS, consts::ARCH),
+    })
+}
+
 fn asset(program: &str) -> Option<PathBuf> {
     let folder = path::absolute(env::var_os("KUBEBUILDER_ASSETS")?).ok()?;
     Some(folder.join(program)).filter(|path| path.is_file())
@@ -139,10 +178,7 @@ async fn asset_or_same_minor(
 async fn tool(package: &str, program: &str, progress: &Progress) -> Result<PathBuf, ProgramError> {
     match Pin::of(package).next() {
         Some(pin) => Store::in_cache()?.program(&pin.download(), program, progress).await,
-        None => which::which(program).map_err(|_| ProgramError::Unavailable {
-            program: program.to_owned(),
-            reason: format!("none is pinned for {} on {}: install it on PATH", consts::OS, consts::ARCH),
-        }),
+        None => on_path(program),
     }
 }
 
@@ -175,10 +211,7 @@ async fn resolve(package: &str, program: &str, asked: KubeVersion) -> Result<Kub
     if let Some((_, pinned)) = Pin::matching(package, asked) {
         return Ok(pinned);
     }
-    if package != CLIENT && !cfg!(target_os = "linux") {
-        let reason = "Kubernetes publishes it for Linux only: use --cluster kind, or set KUBEBUILDER_ASSETS".into();
-        return Err(ProgramError::Unavailable { program: program.to_owned(), reason });
-    }
+    check_published(package, program)?;
     let fetched = fs::read_dir(Store::in_cache()?.root).into_iter().flatten().flatten().filter_map(|entry| {
         entry.file_name().to_str()?.strip_prefix(program)?.strip_prefix('-')?.parse::<KubeVersion>().ok()
     });

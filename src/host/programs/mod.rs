@@ -5,6 +5,6 @@ mod locate;
 mod pins;
 mod store;
 
-pub use locate::{Node, Server, helm, kubectl, kustomize, node, prefetch, server};
+pub use locate::{Node, Server, cached_versions, check_server, helm, kubectl, kustomize, node, prefetch, server};
 pub use pins::pinned_versions;
 pub use store::ProgramError;

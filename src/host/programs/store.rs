@@ -126,7 +126,12 @@ impl Store {
         Ok(())
     }
 
-    /// Downloads into a file with no name, which no kind of death can leave behind.
+    /// A file with no name, which no kind of death can leave behind.
+    pub fn draft(&self) -> Result<File, FileError> {
+        let file = fs::create_dir_all(&self.root).and_then(|()| tempfile::tempfile_in(&self.root));
+        file.map_err(FileError::at("write to", &self.root))
+    }
+
     async fn fetch(&self, download: &Download, progress: &Progress) -> Result<File, ProgramError> {
         let url = &download.url;
         let expected = match &download.sha256 {
@@ -134,7 +139,7 @@ impl Store {
             None => first_word(&format!("{url}.sha256")).await?,
         };
         let unwritable = FileError::at("write to", &self.root);
-        let mut file = tempfile::tempfile_in(&self.root).map_err(&unwritable)?;
+        let mut file = self.draft()?;
         let mut response = get(url).await?;
         let bar = progress.download(&download.name, response.content_length());
         let mut sum = Sha256::new();

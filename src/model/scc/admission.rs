@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Constraint, UidRange, constraint::Users};
 use crate::model::{Field, Objects, Workload};
 
-const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
 /// One setting that a constraint does not allow.
 #[derive(Clone, Debug)]

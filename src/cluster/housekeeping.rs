@@ -1,0 +1,37 @@
+//! What each provider needs of this machine, and removing what ended runs left on it.
+
+use clap::ValueEnum;
+
+use super::ClusterError;
+use crate::{
+    host::{Leftover, Scratch, programs},
+    model::ProviderKind,
+};
+
+/// Whether a provider could start here, without starting it or downloading anything.
+pub async fn prerequisites(provider: ProviderKind) -> Result<(), ClusterError> {
+    Scratch::new("doctor")?;
+    match provider {
+        ProviderKind::ControlPlane => Ok(programs::check_server()?),
+        #[cfg(target_os = "linux")]
+        ProviderKind::Native => super::native::prerequisites().await,
+        #[cfg(not(target_os = "linux"))]
+        ProviderKind::Native => Err(ClusterError::Unsupported { provider, what: "run on anything but Linux" }),
+        ProviderKind::Kind => super::kind::prerequisites().await,
+        ProviderKind::K3s => super::k3s::prerequisites().await,
+        ProviderKind::Kubeconfig => Ok(()),
+    }
+}
+
+/// Removes all that a kept or killed run left. Its folder goes last, so that what fails can be tried again.
+pub async fn clean(leftover: Leftover) -> Result<(), ClusterError> {
+    leftover.end_daemons().await?;
+    match ProviderKind::from_str(&leftover.label, false) {
+        #[cfg(target_os = "linux")]
+        Ok(ProviderKind::Native) => super::native::clean(&leftover.path).await?,
+        Ok(ProviderKind::Kind) => super::kind::clean(&leftover.path)?,
+        Ok(ProviderKind::K3s) => super::k3s::clean(&leftover.path)?,
+        _ => {}
+    }
+    Ok(leftover.remove()?)
+}
