@@ -1,6 +1,7 @@
 //! An end-to-end conformance harness for Kubernetes stacks.
 #![allow(dead_code, unused_imports)]
 
+mod api;
 mod check;
 mod cli;
 mod cluster;
@@ -19,4 +20,10 @@ mod suite;
 mod triage;
 mod verdict;
 
+pub use api::{Cluster, ClusterBuilder, Error, Stack};
+pub use check::{CheckResult, Status};
 pub use cli::main;
+pub use kube;
+pub use model::{Depth, Finding, ObjectId, Phase, Profile, ProviderKind, Severity, Source, diff::Change};
+pub use report::RunReport;
+pub use verdict::Verdict;

@@ -39,6 +39,10 @@ enum Command {
     Run(Box<super::run::RunArgs>),
     /// Judge a stack's files, with no cluster
     Lint(Box<super::run::LintArgs>),
+    /// Write a suite for the manifests, kustomization or chart in a folder
+    Init(super::init::Args),
+    /// Print the JSON Schema of a suite file
+    Schema,
     /// Give the cause and cure of a check's findings, or list the checks
     Explain(super::explain::Args),
     /// List the cells of a suite's matrix
@@ -65,6 +69,8 @@ impl Command {
         match self {
             Self::Run(args) => super::run::run(*args, context).await,
             Self::Lint(args) => super::run::lint(*args, context).await,
+            Self::Init(args) => super::init::run(&args, &context.reader).await,
+            Self::Schema => Ok(super::schema::run()),
             Self::Explain(args) => super::explain::run(&args),
             Self::Matrix(args) => super::matrix::run(*args, context).await,
             Self::Replay(args) => super::triage::replay(&args),

@@ -5,8 +5,10 @@ mod command;
 mod doctor;
 mod exit;
 mod explain;
+mod init;
 mod matrix;
 mod run;
+mod schema;
 mod triage;
 
 pub use command::main;

@@ -13,4 +13,5 @@ pub use error::{Failure, chain};
 pub use options::{ClusterOptions, Options, Skippable, StackOptions};
 pub use plan::{Plan, plan};
 pub use rendered::Rendered;
+pub use session::{Clock, Session};
 pub use single::{Context, Finished, run, run_rendered};

@@ -61,26 +61,38 @@ impl Session<'_> {
         let site = Site::new(cluster, self.rendered.is_open_ended(plan), &clock.progress)?;
         let flags = plan.options.cluster.clone().unwrap_or_default();
         let mut scenarios = Scenarios::new(cluster, &plan.suite, &flags.selection());
+        self.start(&site, &mut scenarios).await?;
+        Box::pin(self.exercise(&site, &mut scenarios)).await
+    }
+
+    /// The phases up to the end of the first install, or of the upgrade.
+    pub async fn start(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
         self.adapt_to_cluster();
-        Box::pin(self.install(&site, &mut scenarios)).await?;
+        Box::pin(self.install(site, scenarios)).await
+    }
+
+    /// The phases after that.
+    pub async fn exercise(mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<Evidence, Failure> {
+        let (plan, cluster, clock) = (self.plan, self.cluster, self.clock);
+        let flags = plan.options.cluster.clone().unwrap_or_default();
         let stack = self.evidence.stack();
         if self.wants(Phase::Scenarios) {
             clock.time(Phase::Setup, scenarios.setup()).await?;
             clock.time(Phase::Scenarios, scenarios.run()).await?;
         }
-        clock.time(Phase::Probe, self.probe(&site, &stack)).await?;
+        clock.time(Phase::Probe, self.probe(site, &stack)).await?;
         if self.wants(Phase::Reinstall) {
             let again = Box::pin(site.install(&mut self.rendered.stages, Phase::Reinstall, Vec::new()));
             self.evidence.reinstall =
                 Some(clock.time(Phase::Reinstall, scenarios.during(Phase::Reinstall, again)).await??);
         }
         let update = flags.update_snapshots;
-        clock.time(Phase::Snapshot, async { self.snapshot(&site, &stack, update) }).await?;
+        clock.time(Phase::Snapshot, async { self.snapshot(site, &stack, update) }).await?;
         if self.wants(Phase::Uninstall) || (plan.suite.provider() == ProviderKind::Kubeconfig && !flags.keep) {
             scenarios.clean_up().await;
         }
         if self.wants(Phase::Uninstall) {
-            clock.time(Phase::Uninstall, Box::pin(self.uninstall(&site))).await?;
+            clock.time(Phase::Uninstall, Box::pin(self.uninstall(site))).await?;
         }
         self.evidence.scenarios = scenarios.evidence();
         self.evidence.stand_ins = cluster.stand_in_log();
