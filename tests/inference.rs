@@ -122,7 +122,10 @@ fn kserve_and_mlserver_answer_in_every_protocol_and_datatype() {
         assert_eq!(ran.status(&format!("inference/{check}")), "passed", "{check}");
     }
     assert_eq!(ran.status("idempotency/outage"), "passed");
-    assert_eq!(findings_of(&ran, "kserve"), ["warning error-reply".into()].into(), "a bad tensor gets status 500");
+    for server in ["kserve", "mlserver"] {
+        assert_eq!(findings_of(&ran, server), ["warning error-reply".into()].into(), "a bad tensor gets status 500");
+    }
+    assert_eq!(findings_of(&ran, "openai"), [].into());
 }
 
 /// The fault, the protocols in which it is tried, and the one finding that it must give.
@@ -205,6 +208,7 @@ fn each_broken_duty_gives_its_own_finding() {
             Some(finding.to_owned()).filter(|finding| !finding.is_empty()).into_iter().collect();
         assert_eq!(findings_of(&ran, &format!("{fault} {protocol}")), expected, "{fault} {protocol}\n{}", ran.stdout);
     }
-    assert!(ran.stdout.contains("larger than 32 MiB") && ran.stdout.contains("cannot use Bearer"), "{}", ran.stdout);
-    assert!(!ran.stdout.contains(TOKEN) && !ran.report.to_string().contains(TOKEN));
+    let report = ran.report.to_string();
+    assert!(report.contains("larger than 32 MiB") && report.contains("cannot use Bearer"), "{}", ran.stdout);
+    assert!(!ran.stdout.contains(TOKEN) && !report.contains(TOKEN));
 }

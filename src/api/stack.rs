@@ -10,9 +10,10 @@ use crate::{
     evidence::{Evidence, install::Pass, scenario::StepOutcome},
     install::Site,
     manifest::{self, Numbers},
+    model::Object,
     report::{Record, RunReport},
     run::{self, Clock, Options, Plan, Rendered, Session},
-    scenario::{Scenarios, Selection},
+    scenario::{self, Scenarios, Selection},
     snapshot,
     suite::{Step, Suite},
 };
@@ -91,10 +92,17 @@ impl<'c> Stack<'c> {
     /// names, addresses, certificates and secrets. The keys are like `Deployment system/controller`.
     pub async fn resources(&self) -> Result<BTreeMap<String, Value>, Error> {
         self.is_installed()?;
-        self.site.live().await.map_err(Error::of)?;
+        let live = self.site.live().await.map_err(Error::of)?;
         let stack = self.evidence.stack();
+        let mut wanted = self.site.resulting(&stack);
+        let is_of_steps = |object: &&Object| {
+            object.at("/metadata/managedFields").items().any(|entry| entry.get("manager").text() == scenario::MANAGER)
+        };
+        let of_steps: Vec<_> =
+            live.iter().filter(is_of_steps).filter(|object| !wanted.contains(object.id())).cloned().collect();
+        wanted.extend(of_steps);
         let mut resources = BTreeMap::new();
-        for object in &snapshot::normalise(&self.site.resulting(&stack), &stack) {
+        for object in &snapshot::normalise(&wanted, &stack) {
             let id = object.id();
             let key =
                 if resources.contains_key(&id.to_string()) { format!("{id} ({})", id.group) } else { id.to_string() };

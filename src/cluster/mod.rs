@@ -32,6 +32,7 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod unverified;
 
 pub use access::Access;
 pub use api::{Api, ApiError, Listing, MANAGER, Reply, WatchEvent, WriteOptions};
@@ -41,3 +42,4 @@ pub use forward::connect;
 pub use housekeeping::{clean, prerequisites};
 pub use keeper::{KEEPER_COMMAND, Kept, run_keeper};
 pub use provider::{Callback, ClusterRequest, Provider, Stream};
+pub use unverified::AnyCertificate;

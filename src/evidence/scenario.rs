@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::inference::RoundTrip;
-use crate::model::{ObjectId, Phase, Source, diff::Change};
+use crate::model::{ObjectId, Phase, Source};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -95,10 +95,8 @@ pub enum StepOutcome {
 pub struct Failure {
     /// What went wrong, in one line.
     pub summary: String,
-    /// The cluster's own words: a refusal, a reply, events and logs.
+    /// The cluster's own words: a refusal, a reply, the fields that differ, events and logs.
     pub observed: Option<String>,
-    /// From what was expected to what was found.
-    pub diff: Vec<Change>,
     /// A request got no reply or a server's error, as opposed to the wrong reply.
     pub unanswered: bool,
 }

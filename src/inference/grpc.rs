@@ -3,6 +3,7 @@
 use std::{collections::HashMap, error::Error, sync::Arc};
 
 use http::{header::HOST, uri::PathAndQuery};
+use rustls::crypto::CryptoProvider;
 use serde_json::{Map, Value};
 use tonic::{
     Code, Status,
@@ -17,9 +18,11 @@ use super::{
     datatype::{Datatype, bytes_of, from_bytes, from_float, integer},
     input::{Tensor, Tensors},
     messages::{self, About, Choice, Contents, Health, InferRequest, InferResponse, Parameter, RequestedOutput},
-    unverified::Unverified,
 };
-use crate::evidence::inference::{Answer, Fault, Output};
+use crate::{
+    cluster::AnyCertificate,
+    evidence::inference::{Answer, Fault, Output},
+};
 
 const SERVICE: &str = "inference.GRPCInferenceService";
 
@@ -35,7 +38,10 @@ async fn connect(endpoint: &Endpoint) -> Result<Channel, Box<dyn Error + Send + 
         .origin(format!("{scheme}://{}", endpoint.authority()).parse()?);
     let tls = || ClientTlsConfig::new().domain_name(url.host_str().unwrap_or_default());
     let channel = match (scheme, endpoint.via) {
-        ("https", Some(_)) => channel.tls_config_with_verifier(tls(), Arc::new(Unverified))?,
+        ("https", Some(_)) => {
+            let crypto = CryptoProvider::get_default().ok_or("no TLS implementation is installed")?;
+            channel.tls_config_with_verifier(tls(), Arc::new(AnyCertificate(crypto)))?
+        }
         ("https", None) => channel.tls_config(tls().with_native_roots())?,
         _ => channel,
     };

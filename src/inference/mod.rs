@@ -7,7 +7,6 @@ mod input;
 mod messages;
 mod model;
 mod openai;
-mod unverified;
 mod v1;
 mod v2;
 

@@ -12,6 +12,7 @@ mod id;
 pub mod listener;
 mod object;
 mod origin;
+pub mod pull;
 pub mod rbac;
 pub mod scc;
 pub mod selector;

@@ -174,7 +174,7 @@ impl Attempt<'_, '_> {
             (None, None) if id.name.is_empty() => format!("there is no such {}", id.kind),
             (None, None) => format!("there is no {id}"),
         };
-        let mut failure = Failure::new(match end {
+        let failure = Failure::new(match end {
             End::Hopeless(why) => format!("{what} and never will, as {why}"),
             _ if self.mode == Mode::Glance => what.trim_end_matches(',').to_owned(),
             _ => format!("{what} after {}", self.patience()),
@@ -183,7 +183,6 @@ impl Attempt<'_, '_> {
         if let Some((object, miss)) = nearest {
             lines.extend(id.name.is_empty().then(|| format!("the nearest is {}", object.id())));
             lines.extend(miss.diff.iter().map(expected_and_found).chain(miss.remarks));
-            failure.diff = miss.diff;
             suspects.push(object.clone());
         } else if surplus {
             lines.extend(matching.iter().take(5).map(|object| format!("{} matches", object.id())));

@@ -6,6 +6,7 @@ use super::{context::Attempt, error::Stop, junit, load::GATEWAY, route::through,
 use crate::{
     evidence::scenario::{Failure, StepOutcome, TestCase},
     host::{self, RunOptions},
+    manifest,
     suite::step::Command,
 };
 
@@ -29,7 +30,7 @@ impl Attempt<'_, '_> {
         command.env("SHAKEDOWN_NAMESPACE", &self.context.namespace).env("SHAKEDOWN_GATEWAY", &gateway);
         command.envs(step.env.iter().map(|(name, value)| (name, value.replace(GATEWAY, &gateway))));
 
-        let report = step.junit.as_ref().map(|file| suite.dir.join(file));
+        let report = step.junit.as_ref().map(|file| manifest::tidy(&suite.dir.join(file)));
         let written_before = report.as_deref().and_then(modified);
         let running = host::run(command, RunOptions { timeout: self.remaining(), ..RunOptions::default() });
         let finished = match &tunnel {

@@ -17,6 +17,9 @@ use crate::{
     suite::Suite,
 };
 
+/// The field manager of steps. Under the installer's, applying one field would remove all of the installer's others.
+pub const MANAGER: &str = "shakedown-scenario";
+
 pub struct World<'a> {
     pub cluster: &'a Cluster,
     pub suite: &'a Suite,
@@ -31,8 +34,7 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(cluster: &'a Cluster, suite: &'a Suite) -> Self {
-        // Under the installer's name, a step that applies one field would remove all of the installer's others.
-        let api = Api::new(cluster.access().client.clone()).as_manager("shakedown-scenario");
+        let api = Api::new(cluster.access().client.clone()).as_manager(MANAGER);
         Self { cluster, suite, api, kinds: Default::default(), turn: Default::default(), actors: OnceCell::new() }
     }
 

@@ -13,6 +13,8 @@ pub enum ScenarioError {
     /// The suite is at fault. All others are faults of the machine.
     #[error(transparent)]
     Input(#[from] InputError),
+    #[error("an image's registry cannot be reached: {0}")]
+    Registry(String),
     #[error(transparent)]
     Api(#[from] ApiError),
     #[error(transparent)]

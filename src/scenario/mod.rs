@@ -22,6 +22,7 @@ mod tunnel;
 mod wait;
 mod write;
 
+pub use context::MANAGER;
 pub use error::ScenarioError;
 pub use load::validate;
 pub use runner::{Scenarios, Selection};

@@ -13,13 +13,15 @@ use crate::{
     evidence::scenario::{Failure, StepKind, StepOutcome, StepRecord},
     inference::milliseconds,
     manifest::InputError,
-    model::Source,
+    model::{ObjectId, Source, pull::is_registry_down},
     suite::{
         Condition, Step,
         step::{Action, Address, Route},
     },
 };
 
+/// How the explanation of a failure begins the line of a pod's event.
+const POD_EVENT: &str = "event of Pod ";
 const REQUEST: Duration = Duration::from_secs(60);
 const WAIT: Duration = Duration::from_secs(5 * 60);
 /// Without pods, only the controller manager can change anything, and it is quick.
@@ -72,7 +74,7 @@ fn title(action: &Action) -> String {
     let subject = action.subject().map(|subject| match (subject.file, subject.resource) {
         (Some(file), _) => file.display().to_string(),
         (None, object) => {
-            let id = crate::model::ObjectId::of(&object.cloned().unwrap_or_default().into());
+            let id = ObjectId::of(&object.cloned().unwrap_or_default().into());
             format!("{}/{}", id.kind, id.name).trim_end_matches('/').to_owned()
         }
     });
@@ -152,7 +154,14 @@ impl Context<'_> {
         let ended = Box::pin(attempt.act(placed.step)).await;
         let outcome = match ended {
             Ok(()) => StepOutcome::Passed,
-            Err(Stop::Failed(failure)) => StepOutcome::Failed(failure),
+            Err(Stop::Failed(failure)) => {
+                let mut lines = failure.observed.iter().flat_map(|observed| observed.lines());
+                // A pod's log may speak of pulls too, so only the kubelet's own events count.
+                if let Some(event) = lines.find(|line| line.starts_with(POD_EVENT) && is_registry_down(line)) {
+                    return Err(ScenarioError::Registry(event.into()));
+                }
+                StepOutcome::Failed(failure)
+            }
             Err(Stop::NotChecked(reason)) => {
                 self.history().has_gap = true;
                 StepOutcome::NotChecked(reason)

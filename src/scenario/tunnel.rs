@@ -163,6 +163,16 @@ impl Tunnel {
         }
     }
 
+    /// The kubelet wraps a refused connection in three lines of sandbox ids.
+    fn plainly(&self, error: &std::io::Error) -> String {
+        match error.to_string() {
+            words if words.to_lowercase().contains("connection refused") => {
+                format!("connection refused: nothing listens on the target port of {}", self.destination.service)
+            }
+            words => words,
+        }
+    }
+
     async fn carry(&self, world: &World<'_>, mut client: TcpStream) {
         let _ = client.set_nodelay(true);
         let relayed = async {
@@ -176,7 +186,7 @@ impl Tunnel {
             let down = async {
                 let mut buffer = vec![0; 64 << 10];
                 loop {
-                    let length = from_server.read(&mut buffer).await.map_err(|error| error.to_string())?;
+                    let length = from_server.read(&mut buffer).await.map_err(|error| self.plainly(&error))?;
                     if length == 0 || to_client.write_all(&buffer[..length]).await.is_err() {
                         return Ok(());
                     }

@@ -24,6 +24,8 @@ fn rule(trip: &RoundTrip, notes: &mut Notes) {
             Ok(_) | Err(Fault::Malformed(_)) => (trips::weight(probe), format!("answers {what} with success")),
             Err(Fault::Http { status: 400..=499, well_formed: true, .. }) => continue,
             Err(Fault::Http { status: 500.., well_formed: true, .. }) => blames_itself(),
+            // The specification does not say that a server must notice such a tensor before its model fails on it.
+            Err(Fault::Http { status: 500, .. }) if probe.duty == Duty::BadInput => blames_itself(),
             Err(Fault::Grpc { code, .. }) if code == "Unknown" || code == "Internal" => blames_itself(),
             Err(Fault::Grpc { .. }) => continue,
             Err(_) => (trips::weight(probe), format!("answers {what} without a well-formed error")),

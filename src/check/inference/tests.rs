@@ -88,6 +88,7 @@ fn a_sound_round_trip_passes_every_check() {
 #[case("error-reply", Error, |t: &mut RoundTrip| t.probes[2].outcome = Ok(Value::Null))]
 #[case("error-reply", Error, |t: &mut RoundTrip| t.probes[2].outcome = Err(http(400, false)))]
 #[case("error-reply", Warning, |t: &mut RoundTrip| t.probes[2].outcome = Err(http(500, true)))]
+#[case("error-reply", Warning, |t: &mut RoundTrip| t.probes[2].outcome = Err(http(500, false)))]
 #[case("stream-buffered", Error, |t: &mut RoundTrip| pacing(t).last_ms = 200)]
 #[case("stream-buffered", Warning, |t: &mut RoundTrip| (pacing(t).first_ms, pacing(t).last_ms) = (3, 4))]
 fn one_fault_gives_one_finding(#[case] name: &str, #[case] severity: Severity, #[case] change: fn(&mut RoundTrip)) {

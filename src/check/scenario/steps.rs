@@ -36,9 +36,9 @@ pub fn that_ran<'a>(facts: &'a Facts<'_>, out: &mut Outcome, kinds: &[StepKind])
     places
 }
 
-/// An error that carries a failure's words and differences.
+/// An error that carries a failure's words.
 pub fn failed(message: String, failure: &Failure) -> Finding {
-    let mut finding = Finding::error(message).diff(failure.diff.clone());
+    let mut finding = Finding::error(message);
     finding.observed = failure.observed.clone();
     finding
 }
