@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
 
 use super::exit::{Exit, complain, say};
 use crate::{
@@ -96,6 +97,8 @@ impl Command {
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     host::install_crypto();
+    let filter = EnvFilter::try_from_env("SHAKEDOWN_LOG").unwrap_or_else(|_| EnvFilter::new("shakedown=warn"));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).init();
     let outcome = tokio::runtime::Runtime::new().and_then(|runtime| {
         let outcome = runtime.block_on(async {
             let context = Context::new(Progress::stderr());
