@@ -20,7 +20,7 @@ pub use folder::{Shape, yaml_files};
 pub use helm::Release;
 pub use kustomize::tidy;
 pub use objects::{parse, strip_server_fields};
-pub use reader::{Reader, is_remote};
+pub use reader::{Reader, is_remote, public};
 pub use scope::place;
 pub use write::to_yaml;
 pub use yaml::{Document, Numbers, documents, documents_with};

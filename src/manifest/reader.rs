@@ -86,13 +86,17 @@ impl Reader {
     }
 }
 
-/// The name in messages and reports. A URL's password and query may be secrets.
-fn shown(location: &str) -> String {
+/// A location without a URL's password and query, which may be secrets.
+pub fn public(location: &str) -> String {
     match url::Url::parse(location) {
-        _ if location == "-" => STANDARD_INPUT.into(),
-        Ok(url) if is_remote(location) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        Ok(url) if location.starts_with("http") => format!("{}{}", url.origin().ascii_serialization(), url.path()),
         _ => location.into(),
     }
+}
+
+/// The name in messages and reports.
+fn shown(location: &str) -> String {
+    if location == "-" { STANDARD_INPUT.into() } else { public(location) }
 }
 
 async fn slurp(location: &str) -> Result<Vec<u8>, InputError> {

@@ -59,7 +59,7 @@ fn an_absent_field_points_at_the_nearest_written_one() {
 #[case::no_kind(CLEAN.replace("kind: ConfigMap\n", ""), "it has no `kind`")]
 #[case::numeric_name(CLEAN.replace("café", "404"), "in.yaml:4: `metadata.name` is not a string")]
 #[case::binary("a: b\n\0".into(), "in.yaml:2: not UTF-8 text")]
-#[case::nesting("[".repeat(150), "nested deeper than the limit")]
+#[case::nesting("[".repeat(150) + &"]".repeat(150), "nested deeper than the limit")]
 fn what_is_ambiguous_names_its_cause(#[case] text: String, #[case] expected: &str) {
     let message = read(text).unwrap_err().to_string();
     assert!(message.contains(expected), "{message}");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use crate::{
+    manifest,
     model::{ApplyMode, Depth, KubeVersion, Profile, ProviderKind, Severity},
     scenario::Selection,
     suite::{Cell, Timeout},
@@ -160,6 +161,7 @@ impl Options {
             flag("timeout", cluster.timeout.into_iter().map(String::from).collect());
             words.extend(cluster.uninstall.then(|| "--uninstall".to_owned()));
         }
-        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+        shlex::try_join(words.iter().map(|word| manifest::public(word)).collect::<Vec<_>>().iter().map(String::as_str))
+            .unwrap_or_default()
     }
 }
