@@ -61,6 +61,10 @@ enum Command {
     /// Serve the stand-ins and the profile of a kept cluster
     #[command(name = cluster::KEEPER_COMMAND, hide = true)]
     Keeper { folder: std::path::PathBuf },
+    /// Join the reports of a matrix's shards
+    Merge(super::merge::Args),
+    /// Compare two snapshot folders or two runs, what a reviewer must not miss first
+    Diff(super::diff::Args),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -82,6 +86,8 @@ impl Command {
             Self::Keeper { folder } => {
                 context.unless_interrupted(cluster::run_keeper(&folder)).await.map(|()| Exit::Conforms)
             }
+            Self::Merge(args) => super::merge::run(&args),
+            Self::Diff(args) => super::diff::run(&args),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "shakedown", &mut script);

@@ -2,11 +2,13 @@
 
 mod clean;
 mod command;
+mod diff;
 mod doctor;
 mod exit;
 mod explain;
 mod init;
 mod matrix;
+mod merge;
 mod run;
 mod schema;
 mod triage;

@@ -31,7 +31,7 @@ pub fn render(report: &Report) -> String {
         vec![severity, finding.check.clone(), place, format!("{}{extent}", finding.message), help]
     });
     page += &table("Findings", &["severity", "check", "where", "what", "help"], findings);
-    let notes = report.runs.iter().find_map(|run| run.upgrade.as_ref()).into_iter().flat_map(|review| &review.notes);
+    let notes = report.upgrade().into_iter().flat_map(|review| &review.notes);
     let notes = notes.map(|note| vec![note.topic.to_string(), note.object.to_string(), note.text.clone()]);
     page += &table("What the upgrade changes", &["topic", "object", "change"], notes);
     let waivers = report.waivers().into_iter().map(|(subject, reason)| vec![subject, reason.into()]);

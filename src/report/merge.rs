@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Report, Shard, text::some_of};
+use super::{Report, RunReport, Shard, text::some_of};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
@@ -57,12 +57,19 @@ pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
 
     let (cells, inputs, tool_version) = (whole.cells.clone(), whole.inputs.clone(), whole.tool_version.clone());
     let mut runs: Vec<_> = parts.into_iter().flat_map(|(_, part)| part.runs).collect();
-    let unrun: Vec<_> = cells.iter().filter(|&cell| runs.iter().all(|run| run.name != *cell)).collect();
+    let unrun: Vec<_> = cells.iter().filter(|&cell| !runs.iter().any(|run| run.is_of(cell))).collect();
     if !unrun.is_empty() {
         return Err(MergeError::MissingCells(some_of(unrun, 8)));
     }
-    runs.sort_by_cached_key(|run| (cells.iter().position(|cell| *cell == run.name), run.record.repeat));
+    runs.sort_by_cached_key(|run| (cells.iter().position(|cell| run.is_of(cell)), run.record.repeat));
     Ok(Report { cells, inputs, tool_version, ..Report::new(runs) })
+}
+
+impl RunReport {
+    /// A cell with a previous release has a second run, whose name adds a word in brackets.
+    fn is_of(&self, cell: &str) -> bool {
+        self.name.strip_prefix(cell).is_some_and(|rest| rest.is_empty() || rest.starts_with(" ("))
+    }
 }
 
 impl Report {

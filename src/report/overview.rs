@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, RunReport, text::counted};
-use crate::{check::Status, verdict::Verdict};
+use crate::{check::Status, snapshot::review::Review, verdict::Verdict};
 
 /// One cell of the matrix, over all its repetitions.
 pub struct Cell {
@@ -96,6 +96,12 @@ impl Report {
             }
         }
         by_reason
+    }
+
+    /// What the upgrade changed, if the report has just one. Several are too long for a summary.
+    pub(super) fn upgrade(&self) -> Option<&Review> {
+        let mut upgrades = self.runs.iter().filter_map(|run| run.upgrade.as_ref());
+        upgrades.next().filter(|_| upgrades.next().is_none())
     }
 
     pub(super) fn stand_ins(&self) -> Vec<&str> {

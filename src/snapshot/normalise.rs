@@ -8,7 +8,7 @@ use super::volatile::Volatile;
 use crate::{
     evidence::Redactor,
     model::{
-        Field, Object, ObjectId, Objects, Workload,
+        Field, Object, ObjectId, Objects,
         diff::{self, WITHHELD},
     },
 };
@@ -48,7 +48,7 @@ pub fn normalise(resources: &Objects, written: &Objects) -> Objects {
     let volatile = Volatile::of(resources);
     let redactor = Redactor::of_objects(resources.iter().chain(written)).distinctive();
     let mut by_id: BTreeMap<ObjectId, Vec<Object>> = BTreeMap::new();
-    for object in resources.iter().filter(|object| written.contains(object.id()) || !is_incidental(object)) {
+    for object in resources.iter().filter(|object| written.contains(object.id()) || !is_lease(object)) {
         // What an installer command wrote is known from the cluster only, allocations included.
         let as_written = written.get(object.id()).filter(|written| written.origin().is_some());
         let as_written = as_written.map_or(&Value::Null, Object::json);
@@ -67,14 +67,9 @@ pub fn normalise(resources: &Objects, written: &Objects) -> Objects {
     objects.into()
 }
 
-/// What Kubernetes, Helm and cert-manager make for their own ends, in numbers and at times of their own.
-fn is_incidental(object: &Object) -> bool {
-    let secret_type = object.at("/type").text();
-    ["ControllerRevision", "CertificateRequest", "IPAddress"].iter().any(|kind| object.is(kind))
-        || Workload::of(object).is_some_and(|workload| workload.is_derived())
-        || object.is("ServiceAccount") && object.name() == "default"
-        || object.is("ConfigMap") && (object.name() == "kube-root-ca.crt" || object.annotation(LEADER).exists())
-        || object.is("Secret") && matches!(secret_type, "kubernetes.io/service-account-token" | "helm.sh/release.v1")
+/// Older controllers hold their lease in a ConfigMap, which they make whenever they get to it.
+fn is_lease(object: &Object) -> bool {
+    object.is("ConfigMap") && object.annotation(LEADER).exists()
 }
 
 fn drop_bookkeeping(json: &mut Value) {

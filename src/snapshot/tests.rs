@@ -52,7 +52,6 @@ fn cluster(n: u8) -> Objects {
         ),
         object("v1", "ConfigMap", "c", json!({"data": data})),
         object("v1", "Secret", "s", json!({"stringData": {"pw": format!("password-{n}")}})),
-        object("v1", "Secret", &format!("sa-token-{n}"), json!({"type": "kubernetes.io/service-account-token"})),
         object("v1", "ServiceAccount", "sa", json!({"secrets": [{"name": format!("sa-token-{n}")}]})),
         object(
             "x.test/v1",

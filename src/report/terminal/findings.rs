@@ -4,15 +4,20 @@ use console::Style;
 
 use super::{Screen, excerpt};
 use crate::{
-    model::Severity,
+    model::{Finding, Phase, Severity},
     report::{sighting::Sighting, text::some_of},
 };
 
 const MOST_CHANGES: usize = 5;
 
 /// How many findings of one check are shown whole, and how many more get a line.
-fn allowance(severity: Severity) -> (usize, usize) {
-    if severity == Severity::Error { (3, 12) } else { (1, 3) }
+fn allowance(finding: &Finding) -> (usize, usize) {
+    match (finding.severity, finding.phase) {
+        // Failed steps share a check and little else: what was observed is the point of each.
+        (Severity::Error, Phase::Setup | Phase::Scenarios) => (12, 12),
+        (Severity::Error, _) => (3, 12),
+        _ => (1, 3),
+    }
 }
 
 pub(super) fn draw(screen: &mut Screen, sightings: &[Sighting<'_>]) {
@@ -20,7 +25,7 @@ pub(super) fn draw(screen: &mut Screen, sightings: &[Sighting<'_>]) {
     let groups: Vec<_> = sightings.chunk_by(Sighting::is_like).collect();
     let (errors, warnings) = groups.split_at(groups.partition_point(|g| g[0].finding.severity == Severity::Error));
     for group in warnings.iter().chain(errors) {
-        let (whole, brief) = allowance(group[0].finding.severity);
+        let (whole, brief) = allowance(group[0].finding);
         group.iter().take(whole).for_each(|sighting| diagnostic(screen, sighting));
         for Sighting { finding, extent, .. } in group.iter().skip(whole).take(brief) {
             let place = finding.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();

@@ -18,7 +18,7 @@ use crate::{
 
 /// `dir` is where the report's files were written, if anywhere.
 pub fn render(screen: &mut Screen, report: &Report, dir: Option<&Path>) {
-    if let Some(upgrade) = report.runs.iter().find_map(|run| run.upgrade.as_ref()).filter(|_| report.cells.len() == 1) {
+    if let Some(upgrade) = report.upgrade() {
         review::notes(screen, upgrade, 3);
     }
     let (known, new): (Vec<_>, Vec<_>) = Sighting::all(report).into_iter().partition(|s| s.is_baselined);
@@ -27,6 +27,7 @@ pub fn render(screen: &mut Screen, report: &Report, dir: Option<&Path>) {
     if let [run] = report.runs.as_slice() {
         one_run(screen, run);
     }
+    report.upgrade().iter().for_each(|upgrade| screen.note("upgrade", upgrade.tally()));
     for (reason, checks) in report.unchecked() {
         screen.note("not checked", format_args!("{}: {reason}", some_of(checks, 4)));
     }
@@ -54,9 +55,6 @@ fn one_run(screen: &mut Screen, run: &RunReport) {
     if !run.inference.is_empty() {
         let sound = run.inference.iter().filter(|call| call.complaint.is_none()).count();
         screen.note("inference", format_args!("{sound} of {} calls answered as expected", run.inference.len()));
-    }
-    if let Some(upgrade) = &run.upgrade {
-        screen.note("upgrade", upgrade.tally());
     }
 }
 

@@ -70,12 +70,13 @@ fn service(service: &Object, settings: &mut Settings) {
         settings.insert((Topic::Ports, "type".into()), kind.into());
     }
     for port in service.at("/spec/ports").items() {
-        let mut route =
-            format!("{}/{} to {}", port.get("port").value, wiring::protocol(&port), plain(wiring::target(&port).value));
+        let name = format!("port {}", port.get("name").text()).trim_end().to_owned();
         if let Some(fixed) = port.get("nodePort").int() {
-            route += &format!(", nodePort {fixed}");
+            settings.insert((Topic::Ports, format!("nodePort of {name}")), fixed.to_string());
         }
-        settings.insert((Topic::Ports, format!("port {}", port.get("name").text()).trim_end().into()), route);
+        let target = plain(wiring::target(&port).value);
+        let route = format!("{}/{} to {target}", port.get("port").value, wiring::protocol(&port));
+        settings.insert((Topic::Ports, name), route);
     }
 }
 
