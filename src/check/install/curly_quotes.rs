@@ -29,7 +29,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             if !field.str().is_some_and(is_in_curly_quotes) {
                 continue;
             }
-            let message = format!("in {id}, the curly quotes around {} are part of the value", name_of(&field));
+            let message = format!("in {id}, the value of `{}` includes its curly quotes", name_of(&field));
             let mut finding = Finding::warning(message).at(&field).label("not quotes to YAML").key(&field.pointer);
             let is_about_it = |words: &str| words.contains(CURLY) || words.contains(&name_of(&field));
             if facts.refusals().any(|refusal| refusal.object == *id && is_about_it(&refusal.message)) {

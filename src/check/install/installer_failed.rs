@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Installer,
-    model::{Depth, Finding, Phase},
+    model::{Depth, Finding, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -22,7 +22,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for failure in pass.failures.iter().filter(|failure| !failure.healed) {
         let Some(stage) = facts.stages.get(failure.stage) else { continue };
         let finding = Finding::error(format!("installing {} fails", stage.name)).source(stage.source.clone());
-        out.report(finding.observed(&failure.output).phase(pass.phase).key(&stage.name));
+        out.report(
+            finding
+                .observed(&failure.output)
+                .phase(pass.phase)
+                .key(&stage.name)
+                .symptom(Symptom::Failed(failure.stage)),
+        );
     }
 }
 

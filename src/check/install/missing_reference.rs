@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::references::{self, Reference};
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE, webhook::Callee},
     evidence::install::Trouble,
     model::{
         Depth, Finding, Object, ObjectId, Severity, Symptom,
@@ -29,7 +29,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for reference in facts.stack.workloads().flat_map(|workload| references::of(&workload)) {
         wanted.entry(reference.target.clone()).or_default().push(reference);
     }
-    let (issued, mentioned) = (issued(facts), mentioned(facts));
+    let (issued, mentioned, callees) = (issued(facts), mentioned(facts), Callee::all(facts));
     for (target, mut references) in wanted {
         out.judged();
         references.sort_by_key(|reference| reference.name.object.id());
@@ -59,6 +59,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         } else if may_be_made && facts.setting.depth < Depth::Pods && finding.explains.is_empty() {
             out.not_checked(format!("{target} may be made at run time, which needs running pods"));
         } else {
+            for reference in references.iter().filter(|reference| is_needed(reference)) {
+                finding.explains.extend(Callee::cut_off_by(&callees, reference.name.object.id()));
+            }
             let others = references.iter().map(|reference| reference.name.object.id());
             finding.related.extend(others.filter(|id| Some(*id) != finding.object.as_ref()).cloned());
             out.report(finding);

@@ -16,12 +16,14 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
+    // Stand-ins are up at once, so without pods an install that passes proves nothing.
+    if facts.setting.depth < Depth::Pods {
+        out.not_checked("races with the stack's own servers need running pods");
+    }
     out.judged();
     for refusal in pass.refusals.iter().filter(|refusal| refusal.healed) {
         let is_declared = facts.stages.get(refusal.stage).is_some_and(|stage| stage.retries > 0);
-        // Below depth `pods` it was a stand-in that came late, and not the stack's own server.
-        let is_played = facts.setting.depth < Depth::Pods && refusal.message.contains("webhook");
-        let severity = if is_declared || is_played { Severity::Warning } else { Severity::Error };
+        let severity = if is_declared { Severity::Warning } else { Severity::Error };
         let id = &refusal.object;
         let finding = Finding::new(severity, format!("{id} is refused at first, and accepted on a retry")).about(id);
         out.report(finding.observed(&refusal.message).phase(pass.phase).symptom(Symptom::Refused(id.clone())));
@@ -41,18 +43,12 @@ mod tests {
     use crate::check::{Status, specimen::Specimen};
 
     #[rstest]
-    #[case(Depth::Pods, 0, true, Status::Failed)]
-    #[case(Depth::Pods, 2, true, Status::Warned)]
-    #[case(Depth::Api, 0, true, Status::Warned)]
-    #[case(Depth::Pods, 0, false, Status::Passed)]
-    fn a_healed_refusal_is_kept(
-        #[case] depth: Depth,
-        #[case] retries: u32,
-        #[case] healed: bool,
-        #[case] expected: Status,
-    ) {
+    #[case(0, true, Status::Failed)]
+    #[case(2, true, Status::Warned)]
+    #[case(0, false, Status::Passed)]
+    fn a_healed_refusal_is_kept(#[case] retries: u32, #[case] healed: bool, #[case] expected: Status) {
         let mut evidence = Specimen::sound().refused("door", "failed calling webhook");
-        evidence.setting.depth = depth;
+        evidence.setting.depth = Depth::Pods;
         evidence.stages[0].retries = retries;
         evidence.install.as_mut().unwrap().refusals[0].healed = healed;
         assert_eq!(CHECK.status(&evidence), expected);

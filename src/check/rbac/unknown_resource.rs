@@ -53,7 +53,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 
 fn resembles(name: &str, real: &Resource) -> bool {
     let name = name.to_lowercase();
-    name == real.kind.to_lowercase() || strsim::osa_distance(&name, &real.plural) <= if name.len() > 8 { 2 } else { 1 }
+    name.trim_end_matches('s') == real.kind.to_lowercase().trim_end_matches('s')
+        || strsim::osa_distance(&name, &real.plural) <= if name.len() > 8 { 2 } else { 1 }
 }
 
 fn is_made_up_for(rules: &[Field<'_>], wrong: &Field<'_>, meant: &Resource) -> bool {

@@ -1,4 +1,7 @@
-use super::{Callee, callee::blame};
+use super::{
+    Callee,
+    callee::{blame, leave_to_pods},
+};
 use crate::{
     check::{Check, Facts, Outcome, pods},
     model::{Depth, Field, Severity, Symptom, Workload, listener::Listener, wiring},
@@ -28,6 +31,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let mismatches: Option<Vec<_>> = backend.workloads.iter().map(|w| Some((mismatch(w, &target)?, w))).collect();
         let first = mismatches.into_iter().flatten().min_by_key(|(_, workload)| workload.object.id());
         let Some(((severity, instead), workload)) = first else { continue };
+        if target.int().is_some() && workload.ports().next().is_none() && Listener::all(workload).is_empty() {
+            leave_to_pods(facts, out, format!("{} declares no ports, and chooses them", workload.object.id()));
+            continue;
+        }
         let (service, server) = (backend.service.id(), workload.object.id());
         let message =
             format!("{service} sends calls for {} to port {}, but {server} {instead}", callee.callers(), target.value);
@@ -59,7 +66,7 @@ fn mismatch(workload: &Workload<'_>, target: &Field<'_>) -> Option<(Severity, St
     let declared: Vec<_> = workload.ports().map(|port| port.get("containerPort").value.to_string()).collect();
     match declared.as_slice() {
         _ if is_declared => None,
-        [] => Some((Severity::Warning, "declares no ports".into())),
+        [] => Some((Severity::Warning, "neither declares it nor is told to listen on it".into())),
         ports => {
             let severity = if number == CUSTOMARY_PORT { Severity::Warning } else { Severity::Error };
             Some((severity, format!("declares only {}", ports.join(", "))))
@@ -80,6 +87,7 @@ mod tests {
     #[case::unknown_name("targetPort: 8443", "targetPort: webhook", Status::Failed)]
     #[case::moved_by_a_variable("args: []", "env: [{name: WEBHOOK_PORT, value: '10250'}]", Status::Failed)]
     #[case::customary("targetPort: 8443", "targetPort: 9443", Status::Warned)]
+    #[case::nothing_declared("[{name: https, containerPort: 8443}]", "[]", Status::NotChecked)]
     #[case::known_name("targetPort: 8443", "targetPort: https", Status::Passed)]
     #[case::other_listener("args: []", "args: [--metrics-addr=:8080]", Status::Passed)]
     fn the_target_is_held_against_the_server(#[case] old: &str, #[case] new: &str, #[case] expected: Status) {
