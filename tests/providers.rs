@@ -98,6 +98,10 @@ fn traces(folder: &Path) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+fn error_of(ran: &Ran) -> &str {
+    ran.runs()[0]["error"].as_str().unwrap()
+}
+
 /// Ends the run, as a user would, and shows that nothing is left of it.
 fn nothing_outlives(run: Running, signal: Signal, folder: &Path) {
     let desk = run.desk;
@@ -176,7 +180,7 @@ fn a_missing_program_is_the_machines_fault_and_comes_with_its_cure(#[case] provi
     let desk = desk_with("");
     let output = desk.command(["run", "settings.yaml", "--cluster", provider]).env("PATH", "/nowhere").output();
     let ran = desk.finish(output.unwrap()).exits(3);
-    assert!(ran.stderr.contains(cure), "{}", ran.stderr);
+    assert!(error_of(&ran).contains(cure), "{}", ran.stdout);
 }
 
 #[rstest]
@@ -192,6 +196,6 @@ fn a_node_that_fails_has_the_last_word(#[case] provider: &str, #[case] config: &
     }
     let desk = desk_with("cluster: {config: node.yaml}\ninstall: [{manifests: [settings.yaml]}]");
     let ran = desk.write("node.yaml", config).run(["run", "suite.yaml", "--cluster", provider]).exits(3);
-    assert!(ran.stderr.contains(words), "{}", ran.stderr);
+    assert!(error_of(&ran).contains(words), "{}", ran.stdout);
     assert_eq!(desk.leftovers(), [""; 0]);
 }
