@@ -125,7 +125,9 @@ async fn a_kept_cluster_goes_on_with_its_stand_ins_and_profile_until_it_is_clean
     let path = said.lines().find_map(|line| line.split_once("export KUBECONFIG=")).expect(&said).1;
 
     let config = kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path).unwrap(), &Default::default()).await;
-    let client = kube::Client::try_from(kube::Config { proxy_url: None, ..config.unwrap() }).unwrap();
+    let mut config = config.unwrap();
+    config.proxy_url = None;
+    let client = kube::Client::try_from(config).unwrap();
     let pod = json!({"metadata": {"name": "late"}, "spec": {"containers": [{"name": "main", "image": "main"}]}});
     let pods = kube::Api::<Pod>::namespaced(client, "default");
     let pod = pods.create(&PostParams::default(), &serde_json::from_value(pod).unwrap()).await.unwrap();
