@@ -53,3 +53,6 @@ scenarios:
           message: storageUri is required
 snapshots:
   dir: ../snapshots/reference/${profile}
+waive:
+  - check: inference/error-reply
+    reason: kserve 0.21 answers a tensor that does not fill its shape with 500, not 400

@@ -18,6 +18,6 @@ scenarios:
           resource:
             kind: Ingress
             metadata: {name: idle, annotations: {reference.shakedown.test/enable-passthrough: "true"}}
-        timeout: 3s  # The Ingress is written before the model is ready.
+        timeout: 8s  # The Ingress is written before the model is ready.
 expect:
   - {check: scenario/step-failed, observed: enable-passthrough}
