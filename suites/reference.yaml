@@ -52,7 +52,9 @@ scenarios:
           resource: {apiVersion: reference.shakedown.test/v1, kind: ModelService, metadata: {name: empty}, spec: {}}
           message: storageUri is required
 snapshots:
-  dir: ../snapshots/reference/${profile}
+  dir: ../snapshots/reference
+  ignore:
+    - object: Namespace/*  # Only these differ between the profiles.
 waive:
   - check: inference/error-reply
     reason: kserve 0.21 answers a tensor that does not fill its shape with 500, not 400

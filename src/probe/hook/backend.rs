@@ -2,16 +2,11 @@
 
 use std::{error::Error, sync::Arc, time::Duration};
 
-use rustls::{
-    ClientConfig, DigitallySignedStruct, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::CryptoProvider,
-    pki_types::{CertificateDer, ServerName, UnixTime},
-};
+use rustls::{ClientConfig, crypto::CryptoProvider, pki_types::ServerName};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{
-    cluster::{self, Cluster, Stream},
+    cluster::{self, AnyCertificate, Cluster, Stream},
     model::{Object, Objects, Workload, exposure, hook::Hook},
 };
 
@@ -40,6 +35,7 @@ impl<'a> Backend<'a> {
         })
     }
 
+    /// The API server's own call has judged the certificate. Here a wrong one is to be seen, not refused.
     pub async fn connect(&self, cluster: &Cluster) -> Result<TlsStream<Box<dyn Stream>>, Obstacle> {
         let crypto = CryptoProvider::get_default().ok_or("no TLS implementation is installed")?;
         let config = ClientConfig::builder_with_provider(Arc::clone(crypto))
@@ -54,55 +50,5 @@ impl<'a> Backend<'a> {
             Ok(TlsConnector::from(Arc::new(config)).connect(name, stream).await?)
         };
         tokio::time::timeout(DEADLINE, handshake).await?
-    }
-}
-
-/// The API server's own call has judged the certificate, and vouches for the tunnel to the pod. Here a wrong
-/// certificate is to be seen, not refused.
-#[derive(Debug)]
-struct AnyCertificate(&'static CryptoProvider);
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        rustls::crypto::verify_tls12_signature(
-            message,
-            certificate,
-            signature,
-            &self.0.signature_verification_algorithms,
-        )
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        rustls::crypto::verify_tls13_signature(
-            message,
-            certificate,
-            signature,
-            &self.0.signature_verification_algorithms,
-        )
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
     }
 }
