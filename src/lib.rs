@@ -1,5 +1,4 @@
 //! An end-to-end conformance harness for Kubernetes stacks.
-#![allow(dead_code, unused_imports)]
 
 mod api;
 mod check;

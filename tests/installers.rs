@@ -67,11 +67,7 @@ fn a_chart_with_a_random_password_changes_at_each_install_and_one_that_looks_it_
 
 #[rstest]
 #[case::hangs_and_forks("sleep 1000 & sleep 1000", "3s", "timed out")]
-#[case::prints_a_gigabyte(
-    "head -c 1000000000 /dev/zero | tr '\\0' x; echo; echo last words; exit 7",
-    "5m",
-    "last words"
-)]
+#[case::prints_gigabytes("head -c 2000000000 /dev/zero; echo; echo last words; exit 7", "5m", "last words")]
 fn an_installer_that_misbehaves_is_a_finding_and_leaves_nothing(
     #[case] script: &str,
     #[case] timeout: &str,

@@ -9,6 +9,10 @@ use crate::{
     model::{Object, Workload},
 };
 
+/// How many characters are kept of the start and the end of what a failed program said.
+const HEAD: usize = 1000;
+const TAIL: usize = 3000;
+
 /// How a program failed, or `None`.
 pub type Complaint = Option<String>;
 
@@ -93,6 +97,11 @@ impl Site<'_> {
         }
         // A server that is gone is no fault of the installer.
         self.api.fetch("/version").await?;
-        Ok(Some(finished.complaint()))
+        let complaint = finished.complaint();
+        let cut = complaint.char_indices().nth(HEAD).zip(complaint.char_indices().nth_back(TAIL));
+        Ok(Some(match cut.filter(|(head, tail)| head.0 < tail.0) {
+            Some(((head, _), (tail, _))) => format!("{} [...] {}", &complaint[..head], &complaint[tail..]),
+            None => complaint,
+        }))
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     evidence::install::{Trouble, Unsettled},
-    model::{ObjectId, Objects, Workload},
+    model::{ObjectId, Objects, Workload, pull::is_registry_down},
     probe,
 };
 
@@ -129,10 +129,4 @@ impl Site<'_> {
             }
         }
     }
-}
-
-fn is_registry_down(cause: &str) -> bool {
-    const SIGNS: [&str; 7] =
-        ["dial tcp", "no such host", "i/o timeout", "TLS handshake", "proxyconnect", "toomanyrequests", "503 Service"];
-    cause.to_lowercase().contains("failed to pull") && SIGNS.iter().any(|sign| cause.contains(sign))
 }
