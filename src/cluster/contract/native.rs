@@ -96,7 +96,7 @@ async fn pods_and_pulls_reach_the_outside_unless_it_is_off() {
     }
     if env::var_os("OUTSIDE").is_none() {
         let mut again = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/outside"));
-        again.arg(env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
+        again.arg(env::current_exe().unwrap()).arg("pods_and_pulls_reach_the_outside_unless_it_is_off");
         let report = again.output().unwrap();
         let told = String::from_utf8_lossy(&[report.stdout, report.stderr].concat()).into_owned();
         return assert!(told.contains("ok. 1 passed"), "{told}");
@@ -108,7 +108,7 @@ async fn pods_and_pulls_reach_the_outside_unless_it_is_off() {
         socat /dev/null tcp4:$to:5000,connect-timeout=20 2>/dev/null && echo $to; done";
 
     let (open, closed) = tokio::join!(node(true), node(false));
-    // The store has held this image before, but under no name of this run's.
+    // Whatever earlier runs left in the store, this one has loaded nothing yet.
     closed.run(PLAIN, "early", "true", "").await.unwrap();
     status_tells(&closed, "early", "ErrImageNeverPull").await;
     for bench in [&open, &closed] {

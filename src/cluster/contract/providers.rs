@@ -9,21 +9,17 @@ use super::{
     clauses::*,
 };
 use crate::{
-    cluster::{ClusterError, ClusterRequest, k3s, kind, native, tool::name_of},
+    cluster::{ClusterError, ClusterRequest, tool::name_of},
     model::{Profile, ProviderKind},
 };
 
 /// Docker is used only where `scripts/engine` says which, so that `cargo test` never surprises a developer's own.
 async fn prerequisites(provider: ProviderKind) -> Result<(), ClusterError> {
-    match provider {
-        ProviderKind::Native => native::prerequisites().await,
-        _ if env::var_os("SHAKEDOWN_ENGINE").is_none() => Err(ClusterError::Missing {
-            what: "an engine".into(),
-            install: "run the tests under scripts/engine".into(),
-        }),
-        ProviderKind::K3s => k3s::prerequisites().await,
-        _ => kind::prerequisites().await,
+    if provider != ProviderKind::Native && env::var_os("SHAKEDOWN_ENGINE").is_none() {
+        let install = "run the tests under scripts/engine".into();
+        return Err(ClusterError::Missing { what: "an engine".into(), install });
     }
+    crate::cluster::prerequisites(provider).await
 }
 
 #[rstest]
