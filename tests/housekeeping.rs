@@ -168,7 +168,9 @@ fn a_server_that_dies_is_the_machines_fault(#[values("etcd", "kube-apiserver")] 
     kill(pid, Signal::SIGKILL).unwrap();
     let ran = desk.finish(run.wait_with_output().unwrap()).exits(3);
     assert!(ran.report["verdict"] == "error" && ran.errors().is_empty(), "{}", ran.stdout);
-    assert!(ran.report.to_string().contains(&format!("{server} ended")), "{}", ran.report);
+    // A request may fail before the end of the process is noticed.
+    let report = ran.report.to_string();
+    assert!(report.contains(&format!("{server} ended")) || report.contains("does not answer"), "{report}");
     nothing_is_left(&desk);
 }
 

@@ -70,12 +70,9 @@ impl Egress {
             return Ok(());
         }
         let selection = |name| json!({"name": name, "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": SOCKET}}}});
-        let (api_version, control_plane) = match version.minor {
-            ..20 => ("apiserver.k8s.io/v1alpha1", "master"),
-            _ => ("apiserver.k8s.io/v1beta1", "controlplane"),
-        };
+        let control_plane = if version.minor < 20 { "master" } else { "controlplane" };
         let config = json!({
-            "apiVersion": api_version,
+            "apiVersion": "apiserver.k8s.io/v1beta1",
             "kind": "EgressSelectorConfiguration",
             "egressSelections": [selection("cluster"), selection(control_plane)],
         });

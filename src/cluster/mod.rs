@@ -40,6 +40,6 @@ pub use error::ClusterError;
 pub use facade::Cluster;
 pub use forward::connect;
 pub use housekeeping::{clean, prerequisites};
-pub use keeper::{KEEPER_COMMAND, Kept, run_keeper};
+pub use keeper::{KEEPER_COMMAND, run_keeper};
 pub use provider::{Callback, ClusterRequest, Provider, Stream};
 pub use unverified::AnyCertificate;

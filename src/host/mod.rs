@@ -9,7 +9,7 @@ mod scratch;
 
 pub use files::{FileError, cache_dir, replace_file};
 pub use http::{http_client, install_crypto};
-pub use process::{Captured, Daemon, Exit, Finished, RunError, RunOptions, run};
+pub use process::{Daemon, Exit, Finished, RunError, RunOptions, run};
 pub use programs::ProgramError;
 pub use progress::Progress;
 pub use scratch::{Leftover, Scratch};

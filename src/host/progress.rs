@@ -75,14 +75,6 @@ impl Progress {
         add(screen, bar, "  {bar:24.cyan} {bytes:>10} of {total_bytes} {wide_msg}")
     }
 
-    /// Takes the live lines off the screen while `print` writes to it.
-    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
-        match &self.sink {
-            Sink::Live(screen) => screen.suspend(print),
-            _ => print(),
-        }
-    }
-
     /// Removes this run's live line for good.
     pub fn finish(&self) {
         if let Some(line) = self.line.get() {

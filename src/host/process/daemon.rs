@@ -27,7 +27,7 @@ pub struct Exit {
     status: String,
     /// The last lines that it wrote.
     pub log: String,
-    /// Whether it was stopped or dropped.
+    /// Whether it ended because it was dropped.
     pub asked_for: bool,
 }
 
@@ -36,7 +36,6 @@ pub struct Exit {
 #[derive(Debug)]
 pub struct Daemon {
     name: String,
-    pid: u32,
     ending: Arc<AtomicBool>,
     group: Group,
     exit: watch::Receiver<Option<Exit>>,
@@ -72,7 +71,6 @@ impl Daemon {
         let group = Group::new(scratch.lifeline()?)?;
         command.stdout(log.try_clone()?).stderr(log).process_group(group.id());
         let mut child = retry_while_busy(|| command.spawn())?;
-        let pid = child.id();
         let (ended, exit) = watch::channel(None);
         let ending = Arc::new(AtomicBool::new(false));
         let (asked_for, its_name) = (ending.clone(), name.clone());
@@ -81,15 +79,11 @@ impl Daemon {
             let log = last_lines(&log_path).unwrap_or_default();
             ended.send_replace(Some(Exit { name: its_name, status, log, asked_for: asked_for.load(Ordering::SeqCst) }));
         })?;
-        Ok(Self { name, pid, ending, group, exit, waiter: Some(waiter), scratch: scratch.clone() })
+        Ok(Self { name, ending, group, exit, waiter: Some(waiter), scratch: scratch.clone() })
     }
 
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.pid
     }
 
     /// Resolves when the process has ended, for whatever reason.
@@ -100,17 +94,6 @@ impl Daemon {
             ended.expect("the waiter sends an exit before it ends")
         }
     }
-
-    /// Kills the whole group, and waits for the process to end.
-    pub async fn stop(&self) {
-        self.kill();
-        self.exited().await;
-    }
-
-    fn kill(&self) {
-        self.ending.store(true, Ordering::SeqCst);
-        self.group.kill();
-    }
 }
 
 impl Drop for Daemon {
@@ -118,7 +101,8 @@ impl Drop for Daemon {
         if self.scratch.is_kept() {
             return self.group.release();
         }
-        self.kill();
+        self.ending.store(true, Ordering::SeqCst);
+        self.group.kill();
         // The folder goes next, and nothing may still be writing to it.
         if let Some(waiter) = self.waiter.take() {
             let _ = waiter.join();
@@ -140,8 +124,6 @@ fn last_lines(log: &Path) -> io::Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use nix::{sys::signal::kill, unistd::Pid};
-
     use super::*;
 
     fn shell(script: &str) -> Command {
@@ -163,9 +145,8 @@ mod tests {
     #[test]
     fn dropping_ends_the_process_at_once() {
         let daemon = Daemon::spawn("server", shell("exec /bin/sleep 600"), &Scratch::new("test").unwrap()).unwrap();
-        let pid = Pid::from_raw(daemon.pid().cast_signed());
-        assert!(kill(pid, None).is_ok());
+        let exited = daemon.exited();
         drop(daemon);
-        assert!(kill(pid, None).is_err());
+        assert!(futures::FutureExt::now_or_never(exited).unwrap().asked_for);
     }
 }

@@ -6,4 +6,4 @@ mod run;
 
 pub use daemon::{Daemon, Exit};
 pub use group::RunError;
-pub use run::{Captured, Finished, RunOptions, run};
+pub use run::{Finished, RunOptions, run};

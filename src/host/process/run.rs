@@ -37,8 +37,6 @@ impl Default for RunOptions {
 #[derive(Clone, Debug, Default)]
 pub struct Captured {
     pub bytes: Vec<u8>,
-    /// Whether earlier bytes were dropped.
-    pub truncated: bool,
 }
 
 impl Captured {
@@ -117,12 +115,11 @@ async fn supervise(mut command: tokio::process::Command, options: RunOptions) ->
 struct Tail {
     bytes: VecDeque<u8>,
     limit: usize,
-    truncated: bool,
 }
 
 impl Tail {
     fn new(limit: usize) -> Self {
-        Self { bytes: VecDeque::new(), limit, truncated: false }
+        Self { bytes: VecDeque::new(), limit }
     }
 
     async fn fill(&mut self, mut pipe: impl AsyncRead + Unpin) {
@@ -131,14 +128,13 @@ impl Tail {
             self.bytes.extend(&buffer[..length]);
             let excess = self.bytes.len().saturating_sub(self.limit);
             self.bytes.drain(..excess);
-            self.truncated |= excess > 0;
         }
     }
 }
 
 impl From<Tail> for Captured {
     fn from(tail: Tail) -> Self {
-        Self { bytes: tail.bytes.into(), truncated: tail.truncated }
+        Self { bytes: tail.bytes.into() }
     }
 }
 
@@ -156,7 +152,7 @@ mod tests {
     async fn input_larger_than_a_pipe_comes_back_whole() {
         let stdin = vec![b'x'; 500_000];
         let finished = shell("cat; echo done >&2", RunOptions { stdin: stdin.clone(), ..Default::default() }).await;
-        assert!(finished.success() && finished.stdout.bytes == stdin && !finished.stdout.truncated);
+        assert!(finished.success() && finished.stdout.bytes == stdin);
         assert_eq!(finished.stderr.text(), "done\n");
     }
 
@@ -164,7 +160,6 @@ mod tests {
     async fn only_the_end_of_a_flood_is_kept() {
         let options = RunOptions { capture: 4, ..Default::default() };
         let finished = shell("head -c 200000000 /dev/zero; printf last; exit 3", options).await;
-        assert!(finished.stdout.truncated);
         assert_eq!(finished.complaint(), "exit status: 3: last");
     }
 

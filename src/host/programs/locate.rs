@@ -36,7 +36,6 @@ pub struct Node {
     pub scheduler: PathBuf,
     pub kubelet: PathBuf,
     pub kube_proxy: PathBuf,
-    pub kubeadm: PathBuf,
     pub coredns: PathBuf,
 }
 
@@ -67,14 +66,13 @@ pub async fn server(asked: Option<KubeVersion>, progress: &Progress) -> Result<S
 }
 
 pub async fn node(version: KubeVersion, progress: &Progress) -> Result<Node, ProgramError> {
-    let (scheduler, kubelet, kube_proxy, kubeadm, coredns) = tokio::try_join!(
+    let (scheduler, kubelet, kube_proxy, coredns) = tokio::try_join!(
         component(SERVER, "kube-scheduler", version, progress),
         component(NODE, "kubelet", version, progress),
         component(NODE, "kube-proxy", version, progress),
-        component(NODE, "kubeadm", version, progress),
         tool("coredns", "coredns", progress),
     )?;
-    Ok(Node { scheduler, kubelet, kube_proxy, kubeadm, coredns })
+    Ok(Node { scheduler, kubelet, kube_proxy, coredns })
 }
 
 /// A kubectl of the server's minor.
