@@ -139,3 +139,22 @@ fn explain_gives_cause_and_cure_and_the_manual_is_current() {
 fn completions_name_the_subcommands() {
     assert!(Desk::new().run(["completions", "bash"]).exits(0).stdout.contains("bisect"));
 }
+
+#[rstest]
+#[case::endless_file("/dev/zero", "larger than the limit")]
+#[case::alias_bomb("bomb.yaml", "aliases expand past the limit")]
+fn input_past_a_limit_is_refused_under_a_memory_cap(#[case] input: &str, #[case] words: &str) {
+    let desk = Desk::new();
+    let levels: String = (1..40).map(|n| format!("a{n}: &a{n} {{x: *a{0}, y: *a{0}}}\n", n - 1)).collect();
+    desk.write("bomb.yaml", format!("a0: &a0 x\n{levels}"));
+    let mut capped = std::process::Command::new("sh");
+    capped.args(["-c", "ulimit -d 800000 && exec \"$0\" lint \"$1\"", env!("CARGO_BIN_EXE_shakedown"), input]);
+    let ran = desk.finish(capped.current_dir(desk.path("")).output().unwrap()).exits(2);
+    assert!(ran.stderr.contains(words), "{}", ran.stderr);
+}
+
+#[test]
+fn a_report_that_cannot_be_written_is_the_machines_fault_and_the_findings_still_show() {
+    let ran = Desk::new().write("in.yaml", GATE).run(["lint", "in.yaml", "--report-dir", "/proc/no/room"]).exits(3);
+    assert!(ran.stdout.contains(CHECK) && ran.stderr.contains("/proc/no/room"), "{}", ran.stderr);
+}

@@ -93,11 +93,12 @@ impl SuiteFile {
     /// Whether a file means to be a suite, even a broken one.
     pub fn is_one(file: &SourceFile) -> bool {
         static MARK: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?m)^(\{?\s*"|\{)?apiVersion"?:\s*["']?shakedown/|^install:"#).expect("a valid pattern")
+            Regex::new(r#"(?m)^(\{?\s*"|\{)?apiVersion"?:\s*["']?shakedown/"#).expect("a valid pattern")
         });
-        file.text.len() < 4 << 20
-            && MARK.is_match(&file.text)
-            && (file.text.contains("Suite") || file.text.contains("install"))
+        let has_key = |key: &str| file.text.lines().any(|line| line.starts_with(key));
+        let has_shape =
+            || !has_key("metadata:") && (has_key("kind: Suite") || (has_key("install:") && has_key("name:")));
+        MARK.is_match(&file.text) || has_shape()
     }
 
     pub fn read(file: &SourceFile) -> Result<Self, InputError> {
