@@ -28,10 +28,6 @@ impl ProbeEvidence {
     pub fn failure_of(&self, hook: &Hook<'_>) -> Option<&str> {
         self.call_of(hook)?.answer.failure()
     }
-
-    pub fn pods_of<'a>(&'a self, workload: &'a ObjectId) -> impl Iterator<Item = &'a PodView> {
-        self.pods.iter().filter(move |pod| pod.workload == *workload)
-    }
 }
 
 /// What came of making the API server call one admission webhook, conversion webhook or aggregated API.

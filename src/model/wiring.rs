@@ -18,7 +18,7 @@ pub enum DeadEnd<'a> {
     NoService,
     NoPort(&'a Object),
     /// An external name, or endpoints that something else writes. No fault, but not to be followed.
-    Opaque(&'a Object),
+    Opaque,
     NoPods(&'a Object),
 }
 
@@ -26,12 +26,12 @@ pub enum DeadEnd<'a> {
 pub fn resolve<'a>(objects: &'a Objects, service: &ObjectId, port: i64) -> Result<Backend<'a>, DeadEnd<'a>> {
     let service = objects.get(service).ok_or(DeadEnd::NoService)?;
     if service.at("/spec/type").text() == "ExternalName" {
-        return Err(DeadEnd::Opaque(service));
+        return Err(DeadEnd::Opaque);
     }
     let mut ports = service.at("/spec/ports").items();
     let port = ports.find(|entry| entry.get("port").int() == Some(port) && protocol(entry) == "TCP");
     let port = port.ok_or(DeadEnd::NoPort(service))?;
-    let workloads = selected(objects, service).ok_or(DeadEnd::Opaque(service))?;
+    let workloads = selected(objects, service).ok_or(DeadEnd::Opaque)?;
     if workloads.is_empty() { Err(DeadEnd::NoPods(service)) } else { Ok(Backend { service, port, workloads }) }
 }
 

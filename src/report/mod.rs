@@ -20,6 +20,6 @@ mod text;
 
 pub use document::{Report, Shard};
 pub use folder::{REPORT, read, read_with_resources, write};
-pub use merge::{MergeError, merge};
+pub use merge::merge;
 pub use print::{print, print_review};
 pub use run::{Input, PhaseTime, Record, RunReport};

@@ -8,6 +8,6 @@ mod tests;
 mod waive;
 
 pub use decide::{Decision, Verdict, decide};
-pub use expect::{Expected, Presence};
+pub use expect::Expected;
 pub use policy::{Baseline, Expect, Policy};
 pub use waive::Waived;

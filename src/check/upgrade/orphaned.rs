@@ -26,7 +26,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         let is_dead = |hook: &Hook<'_>| {
             let leads_nowhere = |(service, port)| {
-                wiring::resolve(now, &service, port).is_err_and(|end| !matches!(end, wiring::DeadEnd::Opaque(_)))
+                wiring::resolve(now, &service, port).is_err_and(|end| !matches!(end, wiring::DeadEnd::Opaque))
             };
             facts.install.is_some() && hook.fails_closed() && hook.service().is_some_and(leads_nowhere)
         };

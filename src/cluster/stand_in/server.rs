@@ -54,7 +54,7 @@ impl<'a> Server<'a> {
             DeadEnd::NoService => Silence::Refused(format!("there is no {name}")),
             DeadEnd::NoPort(_) => Silence::Refused(format!("{name} has no port {port}")),
             DeadEnd::NoPods(_) => Silence::Refused(format!("{name} selects no pods")),
-            DeadEnd::Opaque(_) => Silence::Unfollowed("its Service has no selector"),
+            DeadEnd::Opaque => Silence::Unfollowed("its Service has no selector"),
         })?;
         let target = wiring::target(&backend.port);
         if backend.workloads.iter().all(|workload| wiring::port_number(workload, &target).is_none()) {
