@@ -52,7 +52,7 @@ fn fresh_clusters_give_identical_snapshots_and_a_change_shows_without_its_secret
     let finding = ran.only("snapshot/changed");
     assert_eq!((finding.name(), finding.line(), ran.errors().len()), ("settings", 9, 1));
     assert!(ran.stdout.contains("password=<withheld> mode=fast"), "{}", ran.stdout);
-    let diff = desk.run(["diff", "first", "shakedown-report"]).exits(1).stdout;
+    let diff = desk.finish(desk.command(["diff", "first", "shakedown-report"]).output().unwrap()).exits(1).stdout;
     assert!(diff.contains("~ ConfigMap shop/settings") && diff.ends_with("0 added, 0 removed, 1 changed\n"), "{diff}");
 
     let outputs = snapshots.into_iter().chain(files(&desk.path("shakedown-report")));
