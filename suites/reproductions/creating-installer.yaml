@@ -9,4 +9,4 @@ images:
 install:
   - command: ${stack}/installer/${overlay}.sh
 expect:
-  - {check: idempotency/*, observed: provided port is already allocated}
+  - {check: idempotency/already-exists, observed: provided port is already allocated}

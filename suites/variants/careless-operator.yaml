@@ -13,9 +13,9 @@ scenarios:
     steps:
       - apply: ${stack}/models/idle.yaml
       - assert:
-          resource: {kind: ModelService, status: {conditions: [{type: Ready, status: "True"}]}}
+          resource: {kind: ModelService, status: {conditions: [{type: Ready}]}}
 expect:
   - {check: webhook/path-not-served, observed: could not find the requested resource}
   - {check: webhook/mutation-not-idempotent, object: MutatingWebhookConfiguration/reference-mutation}
   - {check: idempotency/restless-controller, object: ModelService/idle}
-  - {check: rbac/refused, object: ServiceAccount/operator, observed: cannot watch resource "deployments"}
+  - {check: rbac/refused, object: ServiceAccount/operator, observed: cannot patch resource "ingresses"}

@@ -18,8 +18,11 @@ setup:
         metadata: {name: serving-cert, namespace: reference-system}
         spec: {dnsNames: [webhooks.reference-system.svc, webhooks.reference-system.svc.cluster.local]}
   - assert:
-      resource: {kind: Secret, metadata: {name: serving-cert, namespace: reference-system}}
-      that: object.metadata.annotations["cert-manager.io/alt-names"].contains("cluster.local")
+      resource:
+        apiVersion: cert-manager.io/v1
+        kind: Certificate
+        metadata: {name: serving-cert, namespace: reference-system}
+        status: {conditions: [{type: Ready, status: "True", observedGeneration: 2}]}
   - name: spare the wait for the kubelet's next round
     command: kubectl annotate pods --namespace reference-system --all renewed=true
 expect:
