@@ -11,18 +11,9 @@ install:
 setup:
   - command: sleep 1  # Kubernetes keeps time in whole seconds, and the renewal must come after the server's start.
   - name: have the certificate issued again
-    patch:
-      resource:
-        apiVersion: cert-manager.io/v1
-        kind: Certificate
-        metadata: {name: serving-cert, namespace: reference-system}
-        spec: {dnsNames: [webhooks.reference-system.svc, webhooks.reference-system.svc.cluster.local]}
+    command: kubectl delete secret serving-cert --namespace reference-system
   - assert:
-      resource:
-        apiVersion: cert-manager.io/v1
-        kind: Certificate
-        metadata: {name: serving-cert, namespace: reference-system}
-        status: {conditions: [{type: Ready, status: "True", observedGeneration: 2}]}
+      resource: {kind: Secret, metadata: {name: serving-cert, namespace: reference-system}}
   - name: spare the wait for the kubelet's next round
     command: kubectl annotate pods --namespace reference-system --all renewed=true
 expect:

@@ -2,14 +2,14 @@
 apiVersion: shakedown/v1
 kind: Suite
 name: upgrade-not-deletable
-vars: {overlay: own-finalizer, stack: ../../fixtures/reference}
+vars: {overlay: validates-deletion, stack: ../../fixtures/reference}
 cluster: {provider: native, outside: false}
 images:
   - archive: ${cache}/images/reference-operator.tar
 upgradeFrom:
-  - kustomize: ${stack}/operator/${overlay}
-install:
   - kustomize: ${stack}/operator/base
+install:
+  - kustomize: ${stack}/operator/${overlay}
 scenarios:
   - name: old-model
     beforeUpgrade:
@@ -19,4 +19,4 @@ scenarios:
     steps:
       - assert: {resource: {kind: CustomResourceDefinition, metadata: {name: modelservices.reference.shakedown.test}}}
 expect:
-  - {check: upgrade/old-object-broken, object: ModelService/idle, observed: reference.shakedown.test/unload}
+  - {check: upgrade/old-object-broken, object: ModelService/idle, observed: storageUri is required}

@@ -2,7 +2,7 @@
 apiVersion: shakedown/v1
 kind: Suite
 name: upgrade-outage
-vars: {overlay: recreate, stack: ../../fixtures/reference}
+vars: {overlay: no-surge, stack: ../../fixtures/reference}
 cluster: {provider: native, outside: false}
 images:
   - archive: ${cache}/images/reference-gateway.tar
