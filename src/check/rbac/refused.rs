@@ -37,7 +37,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = match (lasting.first(), healed.first()) {
             (Some(lack), _) => {
                 let finding = Finding::error(format!("{account} may not {}", lack.action()))
-                    .observed(&lack.entry.message)
+                    .observed(if lack.entry.message.is_empty() { "403 Forbidden" } else { lack.entry.message.as_str() })
                     .help(help(&lasting, own_role.map(|role| role.id())));
                 let is_of_election = lasting.iter().all(|lack| lack.resource == "leases");
                 let finding = if is_of_election { finding.symptom(Symptom::Refused(account.clone())) } else { finding };
@@ -73,8 +73,8 @@ impl<'a> Lack<'a> {
                 Some(lack(if entry.resource.ends_with("bindings") { "bind" } else { "escalate" }))
             }
             words if words.contains(&format!("User \"{}\" cannot", entry.user)) => Some(lack(&entry.verb)),
-            // Old servers log no more than this.
-            "Forbidden" => Some(lack(&entry.verb)).filter(|lack| !lack.is_met_by(permissions)),
+            // Old servers log no more than the reason, and a refused watch may be logged with its code alone.
+            "Forbidden" | "" => Some(lack(&entry.verb)).filter(|lack| !lack.is_met_by(permissions)),
             _ => None,
         }
     }
@@ -166,6 +166,7 @@ mod tests {
     #[rstest]
     #[case::allowed_by_now(refused("default", "pods", None), Status::Warned)]
     #[case::on_an_old_server(refused("default", "secrets", Some("Forbidden")), Status::Failed)]
+    #[case::logged_without_words(refused("default", "secrets", Some("")), Status::Failed)]
     #[case::of_another_account(refused("stranger", "secrets", None), Status::Passed)]
     #[case::not_for_want_of_a_rule(refused("default", "secrets", Some("exceeded quota")), Status::Passed)]
     fn refusals_are_weighed(#[case] scene: Scene, #[case] status: Status) {
