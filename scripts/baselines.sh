@@ -23,11 +23,11 @@ apply_twice() {
 
 # on_bare_server MINOR COMMAND...
 on_bare_server() {
-  local etcd server
+  local etcd server path=("$programs"/etcd-*/etcd "$programs/kubernetes-server-$1".*/kube-apiserver)
   rm -rf etcd-data certs kubeconfig kube-cache
-  "$programs"/etcd-*/etcd --data-dir etcd-data &>/dev/null &
+  "${path[0]}" --data-dir etcd-data &>/dev/null &
   etcd=$!
-  "$programs/kubernetes-server-$1".*/kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certs \
+  "${path[1]}" --etcd-servers http://127.0.0.1:2379 --cert-dir certs \
     --bind-address 127.0.0.1 --advertise-address 192.0.2.1 --endpoint-reconciler-type none --allow-privileged \
     --service-cluster-ip-range 10.96.0.0/16 --authorization-mode RBAC --token-auth-file tokens.csv \
     --service-account-{,signing-}key-file=accounts.key --service-account-issuer https://bench &>/dev/null &
