@@ -87,7 +87,8 @@ impl Desk {
         let processes = entries(Path::new("/proc")).into_iter().filter_map(|process| {
             let read =
                 |name| fs::read(process.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', " "));
-            let line = read("cmdline").ok()?;
+            // One that has been killed has no arguments any more, although the kernel lists it a moment longer.
+            let line = read("cmdline").ok().filter(|line| !line.is_empty())?;
             let is_inside = fs::read_link(process.join("cwd")).is_ok_and(|folder| folder.starts_with(&mark));
             (is_inside || line.contains(&mark) || read("environ").ok()?.contains(&mark)).then_some(line)
         });
