@@ -134,6 +134,15 @@ mod tests {
     }
 
     #[test]
+    fn an_autoscaler_that_leaves_no_name_passes() {
+        let mut evidence = bench::installed("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}");
+        let replicas = |count: u8| json!({"spec": {"replicas": count}});
+        sample::write(&mut evidence, "", Verb::Updated, replicas(1), replicas(2));
+        sample::second(&mut evidence).writes[0].manager = None;
+        assert_eq!(CHECK.status(&evidence), Status::Passed);
+    }
+
+    #[test]
     fn a_watch_with_a_gap_proves_nothing() {
         let mut evidence = after(JOB, &[]);
         sample::second(&mut evidence).gap = Some("the watch expired".into());

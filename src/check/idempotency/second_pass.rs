@@ -35,8 +35,14 @@ impl Facts<'_> {
         match write.manager.as_deref() {
             Some(manager) if Write::is_tool(manager) => true,
             Some(manager) => self.setting.depth < Depth::Pods && !Write::is_system(manager),
-            None => self.stack.contains(&write.object),
+            None => self.stack.contains(&write.object) && !self.is_scaling(write),
         }
+    }
+
+    /// An autoscaler writes through the `scale` subresource, which can leave no manager's name.
+    fn is_scaling(&self, write: &Write) -> bool {
+        let written = self.written(&write.object, "/spec/replicas").map(|field| field.value);
+        matches!(write.changes.as_slice(), [change] if change.path == "/spec/replicas" && change.after.as_ref() != written)
     }
 
     pub(super) fn installer_changes<'s>(&'s self, id: &'s ObjectId) -> impl Iterator<Item = &'s Change> {
