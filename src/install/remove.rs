@@ -81,8 +81,10 @@ impl Site<'_> {
             let is_issued = object.is("Secret") && wiring::certificate_for(&before, object.id()).is_some();
             let is_held =
                 object.id().home().is_some_and(|home| excused.contains(&home)) || object.owners().next().is_some();
+            let is_written_back = deleted.get(object.id()).is_some_and(is_aggregated);
             !excused.contains(object.id())
                 && !is_issued
+                && !is_written_back
                 && !is_held
                 && (stack.contains(object.id()) || !self.is_in_own_namespace(object))
         };
@@ -131,8 +133,7 @@ impl Site<'_> {
         let ledger = self.ledger();
         let is_going = |object: &&Object| {
             let is_orphan = object.owners().next().is_some() && object.owners().all(|owner| gone.contains(owner));
-            let is_same =
-                deleted.get(object.id()).is_some_and(|old| old.uid() == object.uid() || is_aggregated(object));
+            let is_same = deleted.get(object.id()).is_some_and(|old| old.uid() == object.uid() || is_aggregated(old));
             !ledger.baseline.contains(object.id())
                 && !object.is_of_harness()
                 && (object.is_deleted() || is_orphan || is_same)
@@ -188,8 +189,8 @@ impl Site<'_> {
         before: &Objects,
         evidence: &mut Uninstall,
     ) -> Result<(), InstallError> {
-        if is_aggregated(object) && !object.is_deleted() {
-            // The aggregation controller can write a role back that it had read before the deletion.
+        if before.get(object.id()).is_some_and(is_aggregated) && !object.is_deleted() {
+            // The aggregation controller can write back the rules of a role that it had read before the deletion.
             _ = answer(self.api.delete(object, WriteOptions::default()).await)?;
         } else if !self.has_pods() && held_by(object).next().is_some() && !evidence.released.contains(object.id()) {
             let resource = rbac::resource_of(before, object.id());

@@ -150,20 +150,30 @@ mod tests {
     use super::*;
     use crate::{
         check::{Status, specimen::Specimen},
-        evidence::cluster::AuditEntry,
+        evidence::{Evidence, cluster::AuditEntry},
     };
 
-    #[test]
-    fn a_refusal_decides_even_where_another_kind_has_the_rule() {
+    fn refused_with(message: &str) -> Evidence {
         let rules =
             "{apiGroups: [shop.example], resources: [carts/status, tills/status, tills/finalizers], verbs: [update]}";
         let mut evidence = Specimen::sound().granted(rules).installed();
         let account = evidence.stack().workloads().next().unwrap().account();
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
-        let message = "cannot set blockOwnerDeletion".into();
-        evidence.probe.refusals = Some(vec![AuditEntry { user, code: 403, message, ..AuditEntry::default() }]);
-        let finding = CHECK.fires(&evidence);
+        let entry = AuditEntry { user, code: 403, message: message.into(), ..AuditEntry::default() };
+        evidence.probe.refusals = Some(vec![entry]);
+        evidence
+    }
+
+    #[test]
+    fn a_refusal_decides_even_where_another_kind_has_the_rule() {
+        let finding = CHECK.fires(&refused_with("cannot set blockOwnerDeletion"));
         assert_eq!((finding.severity, finding.help.unwrap().contains("[carts/finalizers]")), (Severity::Error, true));
+    }
+
+    #[test]
+    fn a_server_that_does_not_know_the_owners_kind_yet_is_not_the_roles_fault() {
+        let evidence = refused_with("cannot set blockOwnerDeletion in this case because cannot find RESTMapping");
+        assert_ne!(CHECK.status(&evidence), Status::Failed);
     }
 
     #[rstest]
