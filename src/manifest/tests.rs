@@ -56,6 +56,7 @@ fn an_absent_field_points_at_the_nearest_written_one() {
 #[case::template_value(CLEAN.replace("café", "{{ .Release.Name }}"), "in.yaml:4: this is a Helm template")]
 #[case::template_block(format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n"), "in.yaml:1: this is a Helm template")]
 #[case::html("<!DOCTYPE html>\n<html><body>a: b: c</body></html>".into(), "in.yaml:1: this is an HTML page")]
+#[case::fenced(format!("```yaml\n{CLEAN}```\n"), "in.yaml:1: this is a Markdown code fence")]
 #[case::no_kind(CLEAN.replace("kind: ConfigMap\n", ""), "it has no `kind`")]
 #[case::numeric_name(CLEAN.replace("café", "404"), "in.yaml:4: `metadata.name` is not a string")]
 #[case::binary("a: b\n\0".into(), "in.yaml:2: not UTF-8 text")]

@@ -264,6 +264,8 @@ impl<'a> Builder<'a> {
             self.error(line, "a tab is used for indentation").help("YAML indents with spaces only")
         } else if let Some((_, line)) = numbered().find(|(text, _)| text.starts_with("<<<<<<< ")) {
             self.error(line, "the file holds an unresolved merge conflict")
+        } else if let Some((_, line)) = near().find(|(text, _)| text.starts_with("```")) {
+            self.error(line, "this is a Markdown code fence").help("keep only the lines between the fences")
         } else {
             self.error(line, cause)
         }
