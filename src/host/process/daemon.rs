@@ -110,15 +110,19 @@ impl Drop for Daemon {
     }
 }
 
+/// A Go program that panics gives the cause first, and then buries it under its stacks. Those are left out.
 fn last_lines(log: &Path) -> io::Result<String> {
-    const BYTES: u64 = 4096;
+    const BYTES: u64 = 4 << 20;
+    const WIDTH: usize = 1000;
     const LINES: usize = 8;
     let mut file = File::open(log)?;
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
     let mut tail = Vec::new();
     file.take(BYTES).read_to_end(&mut tail)?;
     let tail = String::from_utf8_lossy(&tail);
-    let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+    let said = tail.lines().take_while(|line| !(line.starts_with("goroutine ") && line.ends_with("]:")));
+    let lines: Vec<_> =
+        said.filter(|line| !line.trim().is_empty()).map(|line| &line[..line.floor_char_boundary(WIDTH)]).collect();
     Ok(lines[lines.len().saturating_sub(LINES)..].join("\n"))
 }
 
@@ -140,6 +144,13 @@ mod tests {
         let daemon = Daemon::spawn("server", command, &scratch).unwrap();
         let exit = daemon.exited().await;
         assert_eq!(exit.to_string(), "server ended (exit status: 7); its log ends:\nchosen=yes home=");
+    }
+
+    #[tokio::test]
+    async fn the_cause_of_a_panic_is_quoted_and_not_its_stacks() {
+        let script = "echo 'panic: disk full'; echo; echo 'goroutine 1 [running]:'; /usr/bin/seq 5000; exit 2";
+        let daemon = Daemon::spawn("server", shell(script), &Scratch::new("test").unwrap()).unwrap();
+        assert_eq!(daemon.exited().await.log, "panic: disk full");
     }
 
     #[test]
