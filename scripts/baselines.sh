@@ -56,20 +56,22 @@ on_kind() {
 }
 
 # The reference suite's iris scenario by hand: load, install, ask the model, and install again. With no cert-manager
-# to be had, openssl makes the certificate.
+# to be had, openssl makes one certificate for all webhooks.
 serve_iris() {
-  local stack=${root:?}/fixtures/reference image bundle node port
+  local stack=${root:?}/fixtures/reference image bundle part node port
   for image in "$cache"/images/reference-*.tar; do
     kind load image-archive --name bench "$image" || return
   done
   openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout tls.key -out tls.crt -subj /CN=webhooks \
-    -addext subjectAltName=DNS:webhooks.reference-system.svc
+    -addext subjectAltName=DNS:webhooks.reference-system.svc,DNS:injector.reference-mesh.svc
   bundle=$(base64 -w0 tls.crt)
-  kubectl kustomize "$stack" | sed "s/^\(.*\)clientConfig:\$/&\n    caBundle: $bundle/" >stack.yaml
   kubectl apply --server-side --filename cert-manager-crds.yaml
-  kubectl apply --server-side --kustomize "$stack/given"
-  kubectl apply --server-side --filename stack.yaml
-  kubectl --namespace reference-system create secret tls serving-cert --cert tls.crt --key tls.key
+  for part in given:reference-mesh .:reference-system; do
+    kubectl kustomize "$stack/${part%:*}" | sed "s/^\(.*\)clientConfig:\$/&\n    caBundle: $bundle/" >stack.yaml
+    kubectl apply --server-side --filename stack.yaml
+    kubectl --namespace "${part#*:}" create secret tls serving-cert --cert tls.crt --key tls.key
+    kubectl rollout status daemonset,deployment --namespace "${part#*:}" --timeout 5m || return
+  done
   kubectl wait deployment --all --all-namespaces --for condition=Available --timeout 5m || return
   kubectl create namespace iris
   kubectl label namespace iris mesh.shakedown.test/injection=enabled

@@ -103,3 +103,17 @@ fn an_upgrade_is_two_runs_whose_end_states_are_compared() {
     assert_eq!(ran.only("upgrade/orphaned").name(), "dropped");
     assert_eq!(ran.status("upgrade/differs-from-fresh"), "passed");
 }
+
+#[rstest]
+#[case::room(1, 0)]
+#[case::no_room(0, 1)]
+fn a_quota_is_kept_even_where_nothing_is_uninstalled(#[case] pods: u32, #[case] code: i32) {
+    let desk = Desk::new();
+    let pod = "{metadata: {labels: {app: a}}, spec: {containers: [{name: a, image: a}]}}";
+    let spec = format!("{{selector: {{matchLabels: {{app: a}}}}, template: {pod}}}");
+    desk.write("app.yaml", format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: a}}, spec: {spec}}}"));
+    let hard = format!("{{hard: {{pods: '{pods}'}}}}");
+    desk.write("quota.yaml", format!("{{apiVersion: v1, kind: ResourceQuota, metadata: {{name: q}}, spec: {hard}}}"));
+    let ran = desk.run(["run", "quota.yaml", "app.yaml", "--skip", "reinstall,uninstall"]).exits(code);
+    assert_eq!(ran.stdout.contains("exceeded quota"), pods == 0, "{}", ran.stdout);
+}

@@ -14,7 +14,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use super::{ClusterError, own};
+use super::{ClusterError, api::NewestDefinition, own};
 use crate::{host::install_crypto, model::KubeVersion};
 
 /// These checks of `/readyz` take a second longer than the rest, and CustomResourceDefinitions need neither.
@@ -36,9 +36,19 @@ pub struct Access {
     pub kubeconfig: PathBuf,
     /// What the server says that it is.
     pub version: KubeVersion,
+    pub(super) newest_definition: NewestDefinition,
 }
 
 impl Access {
+    pub fn new(client: Client, kubeconfig: PathBuf, version: KubeVersion) -> Self {
+        Self { client, kubeconfig, version, newest_definition: NewestDefinition::default() }
+    }
+
+    /// A handle that has discovered nothing yet.
+    pub fn api(&self) -> super::Api {
+        super::Api::new(self.client.clone(), self.newest_definition.clone())
+    }
+
     /// Connects by the file's current context, to a server that answers already.
     pub async fn from_kubeconfig(path: &Path) -> Result<Self, ClusterError> {
         let client = client(path).await?;
@@ -47,7 +57,7 @@ impl Access {
         // Some builds leave a placeholder where the full version belongs.
         let minor = || info.minor.trim_end_matches('+').parse().ok().map(KubeVersion::minor);
         let version = info.git_version.parse().ok().or_else(minor).ok_or(ClusterError::Version(info.git_version))?;
-        Ok(Self { client, kubeconfig: path.to_owned(), version })
+        Ok(Self::new(client, path.to_owned(), version))
     }
 }
 

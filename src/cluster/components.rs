@@ -6,12 +6,11 @@
 use std::{fs::File, io::BufReader, net::IpAddr, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rcgen::KeyPair;
 use serde_json::json;
 
 use super::{
     ClusterError, audit,
-    pki::{Authority, Identity},
+    pki::{self, Authority, Identity},
     profile,
 };
 use crate::{
@@ -53,7 +52,7 @@ impl Components {
         let front_proxy = Authority::new("shakedown-front-proxy")?;
         scratch.write("front-proxy-ca.crt", &front_proxy.certificate)?;
         components.write_identity("front-proxy", &front_proxy.client("front-proxy", None)?)?;
-        let accounts = KeyPair::generate()?;
+        let accounts = pki::new_key()?;
         scratch.write("accounts.key", accounts.serialize_pem())?;
         scratch.write("accounts.pub", accounts.public_key_pem())?;
         scratch.write("audit-policy.yaml", audit::POLICY)?;

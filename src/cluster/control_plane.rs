@@ -15,6 +15,7 @@ use kube::{Api, Client};
 use super::{
     Access, Callback, ClusterError, ClusterRequest, Provider, Stream,
     access::{self, LATE_HOOKS, until_controllers_work, until_garbage_is_collected, until_ready},
+    api::NewestDefinition,
     components::{Components, GO_TUNING, MASTERS, flags},
     egress::Egress,
     own,
@@ -34,6 +35,10 @@ const KIND: ProviderKind = ProviderKind::ControlPlane;
 const PORT_ATTEMPTS: u32 = 5;
 const CONTROLLERS: &str = "kube-controller-manager";
 const CONTROLLERS_KUBECONFIG: &str = "controllers.kubeconfig";
+/// One would find the bare node dead and taint it; the other would empty the stand-ins' Endpoints.
+const HARMFUL: &str = "-nodelifecycle,-endpoint";
+/// These watch every kind, for which the server must compile the schema of every CRD, used or not.
+const ACCOUNTING: &str = ",-garbagecollector,-resourcequota";
 
 pub struct ControlPlane {
     access: Access,
@@ -44,6 +49,7 @@ pub struct ControlPlane {
 
 struct Parts {
     programs: Server,
+    controllers: String,
     daemons: Supervisor,
     components: Components,
     scratch: Scratch,
@@ -57,12 +63,18 @@ impl ControlPlane {
         let scratch = Scratch::new(&KIND.to_string())?;
         let egress = Egress::new(&scratch, version).await?;
         let components = Components::prepare(&scratch, version, &[])?;
-        let parts = Arc::new(Parts { programs, daemons: Supervisor::default(), components, scratch });
+        let controllers = format!("*,{HARMFUL}{}", if request.needs_accounting { "" } else { ACCOUNTING });
+        let parts = Arc::new(Parts { programs, controllers, daemons: Supervisor::default(), components, scratch });
         let etcd = tuned(&parts.programs.etcd, parts.components.etcd());
         parts.daemons.watch(Daemon::spawn("etcd", etcd, &parts.scratch)?);
         let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request.profile, &egress)).await?;
         let starting = Starting::spawn(KIND, finish_starting(Arc::downgrade(&parts), client.clone()));
-        Ok((Self { access: Access { client, kubeconfig, version }, parts, starting }, egress))
+        let mut access = Access::new(client, kubeconfig, version);
+        // Older servers are written to by kubectl, unless the user says otherwise.
+        if request.is_sole_writer && version.minor >= 22 {
+            access.newest_definition = NewestDefinition::tracked();
+        }
+        Ok((Self { access, parts, starting }, egress))
     }
 }
 
@@ -103,8 +115,7 @@ impl Parts {
 
     fn start_controllers(&self) -> Result<(), ClusterError> {
         let mut args = self.components.controller_manager(CONTROLLERS_KUBECONFIG);
-        // One would find the bare node dead and taint it; the other would empty the stand-ins' Endpoints.
-        args.extend(flags([("controllers", "*,-nodelifecycle,-endpoint")]));
+        args.extend(flags([("controllers", self.controllers.as_str())]));
         let command = tuned(&self.programs.controller_manager, args);
         self.daemons.watch(Daemon::spawn(CONTROLLERS, command, &self.scratch)?);
         Ok(())

@@ -117,11 +117,16 @@ impl Subject<'_> {
             params.is_ca = IsCa::ExplicitNoCa;
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         }
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = match authority {
             Some(authority) => params.signed_by(&key, &authority.issuer)?,
             None => params.self_signed(&key)?,
         };
         Ok(Identity { certificate: certificate.pem(), key: key.serialize_pem() })
     }
+}
+
+/// The API server checks a client's certificate at every request, and Go is many times faster on P-256 than on P-384.
+pub fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

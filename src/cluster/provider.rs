@@ -34,6 +34,10 @@ pub struct ClusterRequest {
     pub outside: bool,
     /// Whether the cluster is to outlive this process.
     pub keep: bool,
+    /// Whether anything may be deleted, orphaned or held to a quota. If not, the controllers for that need not run.
+    pub needs_accounting: bool,
+    /// Whether only this process will write the stack, and no installer, kubectl or user.
+    pub is_sole_writer: bool,
 }
 
 impl ClusterRequest {
@@ -49,6 +53,8 @@ impl ClusterRequest {
             context: None,
             outside: true,
             keep: false,
+            needs_accounting: true,
+            is_sole_writer: false,
         }
     }
 }

@@ -51,7 +51,7 @@ pub struct Site<'a> {
 impl<'a> Site<'a> {
     /// `open_ended` says that something other than rendered manifests will write to the cluster.
     pub fn new(cluster: &'a Cluster, open_ended: bool, progress: &'a Progress) -> Result<Self, InstallError> {
-        let api = Api::new(cluster.access().client.clone());
+        let api = cluster.access().api();
         let ledger = Mutex::new(Ledger { follows_all: open_ended, ..Ledger::default() });
         Ok(Self {
             cluster,

@@ -55,7 +55,7 @@ webhooks:
 async fn start(provider: ProviderKind, yaml: &str) -> (Cluster, Api, Objects) {
     let cluster = Cluster::start(&ClusterRequest::new(provider), &Progress::silent()).await.unwrap();
     cluster.ready().await.unwrap();
-    let api = Api::new(cluster.access().client.clone());
+    let api = cluster.access().api();
     let stack: Objects = manifest::parse(&manifest::decode("stack.yaml", yaml.as_bytes()).unwrap()).unwrap().into();
     for object in &stack {
         api.create(object, WriteOptions::default()).await.unwrap();

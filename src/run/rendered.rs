@@ -7,7 +7,7 @@ use crate::{
     evidence::{Evidence, Installer, Omission, Setting, Stage},
     install::{self, Prepared, Replacement},
     manifest::{InputError, Reader},
-    model::{KubeVersion, Objects, Phase, ProviderKind},
+    model::{ApplyMode, KubeVersion, Objects, Phase, ProviderKind},
     report::Input,
     scenario,
 };
@@ -114,10 +114,23 @@ impl Rendered {
         }
     }
 
+    fn all(&self) -> impl Iterator<Item = &Prepared> {
+        self.given.iter().chain(&self.previous).chain(&self.stages)
+    }
+
+    pub(super) fn uses_kubectl(&self) -> bool {
+        self.all().any(|prepared| prepared.stage.installer == Installer::Manifests(ApplyMode::ClientSide))
+    }
+
+    pub(super) fn has_owners_or_quotas(&self) -> bool {
+        self.all()
+            .flat_map(|prepared| prepared.stage.objects.iter())
+            .any(|object| object.id().kind == "ResourceQuota" || object.at("/metadata/ownerReferences").exists())
+    }
+
     /// Whether anything but rendered manifests will write to the cluster.
     pub(super) fn is_open_ended(&self, plan: &Plan) -> bool {
-        let mut all = self.given.iter().chain(&self.previous).chain(&self.stages);
-        all.any(|prepared| !matches!(prepared.stage.installer, Installer::Manifests(_)))
+        self.all().any(|prepared| !matches!(prepared.stage.installer, Installer::Manifests(_)))
             || plan.suite.provider() != ProviderKind::ControlPlane
             || !plan.suite.spec.scenarios.is_empty()
             || !plan.suite.spec.setup.is_empty()

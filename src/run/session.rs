@@ -4,7 +4,7 @@ use std::{cell::RefCell, path::Path, time::Instant};
 
 use super::{Failure, Plan, Rendered, rendered::stages_of};
 use crate::{
-    cluster::{Api, Cluster},
+    cluster::Cluster,
     evidence::{Evidence, Installer, Omission, Stage, install::Upgrade},
     host::Progress,
     install::{self, Replacement, Site},
@@ -188,7 +188,7 @@ impl Session<'_> {
     }
 
     async fn probe(&mut self, site: &Site<'_>, stack: &Objects) -> Result<(), Failure> {
-        let api = Api::new(self.cluster.access().client.clone());
+        let api = self.cluster.access().api();
         self.evidence.live = site.live().await?;
         self.evidence.served = api.resources().await?;
         self.evidence.probe = probe::run(self.cluster, &api, stack, &self.evidence.live, &self.evidence.served).await?;

@@ -142,7 +142,7 @@ async fn on_cluster(
     context: &Context,
     clock: &Clock,
 ) -> Result<Evidence, Failure> {
-    let request = request(plan);
+    let request = request(plan, &rendered, known);
     let start = Box::pin(Cluster::start(&request, &clock.progress));
     let cluster = context.unless_interrupted(clock.time(Phase::Provision, start)).await?;
     if request.provider == ProviderKind::Kubeconfig {
@@ -162,7 +162,10 @@ async fn on_cluster(
     result.and_then(|evidence| Ok(ended.map(|()| evidence)?))
 }
 
-fn request(plan: &Plan) -> ClusterRequest {
+fn request(plan: &Plan, rendered: &Rendered, known: &Evidence) -> ClusterRequest {
+    let keep = plan.options.cluster.as_ref().is_some_and(|flags| flags.keep);
+    let is_open = keep || rendered.is_open_ended(plan);
+    let uninstalls = !known.omitted.contains_key(&Phase::Uninstall);
     let spec = plan.suite.spec.cluster.clone();
     ClusterRequest {
         provider: plan.suite.provider(),
@@ -173,7 +176,9 @@ fn request(plan: &Plan) -> ClusterRequest {
         image: spec.image,
         context: spec.context,
         outside: spec.outside.unwrap_or(true),
-        keep: plan.options.cluster.as_ref().is_some_and(|flags| flags.keep),
+        keep,
+        needs_accounting: is_open || uninstalls || rendered.has_owners_or_quotas(),
+        is_sole_writer: !is_open && !rendered.uses_kubectl(),
     }
 }
 

@@ -34,7 +34,7 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(cluster: &'a Cluster, suite: &'a Suite) -> Self {
-        let api = Api::new(cluster.access().client.clone()).as_manager(MANAGER);
+        let api = cluster.access().api().as_manager(MANAGER);
         Self { cluster, suite, api, kinds: Default::default(), turn: Default::default(), actors: OnceCell::new() }
     }
 

@@ -12,6 +12,7 @@ use http::{Request, Response, StatusCode};
 use kube::client::Body;
 use serde_json::Value;
 
+use super::NewestDefinition;
 use crate::evidence::install::Resource;
 
 /// Two webhooks that each use their whole 30 s still fit, and the server itself gives up at 60 s.
@@ -23,6 +24,7 @@ pub struct Api {
     pub(super) client: kube::Client,
     pub(super) manager: &'static str,
     pub(super) discovered: Arc<Mutex<HashMap<String, Vec<Resource>>>>,
+    pub(super) newest_definition: NewestDefinition,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -61,8 +63,8 @@ impl ApiError {
 }
 
 impl Api {
-    pub fn new(client: kube::Client) -> Self {
-        Self { client, manager: super::MANAGER, discovered: Arc::default() }
+    pub fn new(client: kube::Client, newest_definition: NewestDefinition) -> Self {
+        Self { client, manager: super::MANAGER, discovered: Arc::default(), newest_definition }
     }
 
     /// The same server, written to under another field manager.

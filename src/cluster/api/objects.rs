@@ -57,16 +57,25 @@ impl Api {
         namespace: &str,
         query: &[(&str, &str)],
     ) -> Result<Listing, ApiError> {
-        self.list_as(resource, with_query(collection_path(resource, namespace), query), "application/json").await
+        self.list_as(resource, namespace, query, "application/json").await
     }
 
     /// Like [`Api::list`] over all namespaces, with only the metadata of each object.
     pub async fn list_briefly(&self, resource: &Resource) -> Result<Listing, ApiError> {
         let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-        self.list_as(resource, collection_path(resource, ""), accept).await
+        self.list_as(resource, "", &[], accept).await
     }
 
-    async fn list_as(&self, resource: &Resource, path: String, accept: &str) -> Result<Listing, ApiError> {
+    async fn list_as(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        query: &[(&str, &str)],
+        accept: &str,
+    ) -> Result<Listing, ApiError> {
+        let (least, mut query) = (self.newest_definition.least_for(resource), query.to_vec());
+        query.extend(least.as_deref().map(|version| ("resourceVersion", version)));
+        let path = with_query(collection_path(resource, namespace), &query);
         let mut list = json(self.send(Request::get(path).header(ACCEPT, accept), Bytes::new()).await?.body())?;
         let items = if let Value::Array(items) = list["items"].take() { items } else { Vec::new() };
         Ok(Listing {
@@ -122,6 +131,7 @@ impl Api {
             json!({"kind": "DeleteOptions", "apiVersion": "v1", "propagationPolicy": "Background", "dryRun": dry_run});
         let deletion = async {
             let resource = self.resource(object.api_version(), &object.id().kind).await?;
+            self.newest_definition.note(&resource, None);
             let head = Request::delete(object_path(&resource, object.namespace(), object.name())?);
             self.send(head.header(CONTENT_TYPE, "application/json"), body.to_string().into()).await
         };
@@ -146,11 +156,9 @@ impl Api {
             .get_all(WARNING)
             .iter()
             .filter_map(|header| serde_json::from_slice(header.as_bytes().strip_prefix(b"299 - ")?).ok());
-        Ok(Reply {
-            object: typed(resource, json(response.body())?),
-            created: response.status() == StatusCode::CREATED,
-            warnings: warnings.collect(),
-        })
+        let object = typed(resource, json(response.body())?);
+        self.newest_definition.note(resource, Some(object.resource_version()));
+        Ok(Reply { object, created: response.status() == StatusCode::CREATED, warnings: warnings.collect() })
     }
 }
 

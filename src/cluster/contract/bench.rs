@@ -10,7 +10,7 @@ use kube::api::LogParams;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
-    cluster::{Api, ApiError, Cluster, ClusterError, ClusterRequest, Stream, WriteOptions, access::until},
+    cluster::{ApiError, Cluster, ClusterError, ClusterRequest, Stream, WriteOptions, access::until},
     host::{Progress, cache_dir},
     manifest::{decode, parse},
 };
@@ -54,7 +54,7 @@ impl Bench {
 
     /// Applies objects, in which `IMAGE` stands for the test image. It waits for a new namespace's service account.
     pub async fn apply(&self, yaml: &str) -> Result<(), ApiError> {
-        let api = Api::new(self.client());
+        let api = self.cluster.access().api();
         for object in parse(&decode("test", yaml.replace("IMAGE", IMAGE).as_bytes()).unwrap()).unwrap() {
             let attempt = || async {
                 match api.apply(&object, WriteOptions::default()).await {

@@ -79,7 +79,14 @@ impl Native {
         };
         node.supervisor.unless_dead(boot).await?;
         tasks.spawn(volumes::provide(client.clone(), node.scratch.path().join("volumes")));
-        Ok(Self { access: Access { client, kubeconfig, version }, tasks: tasks.into(), api_port, node, store, machine })
+        Ok(Self {
+            access: Access::new(client, kubeconfig, version),
+            tasks: tasks.into(),
+            api_port,
+            node,
+            store,
+            machine,
+        })
     }
 
     async fn end_tasks(&self) {

@@ -57,7 +57,7 @@ struct Judge {
 impl Enforcer {
     /// Governs `default` and every namespace made from now on, but for those that the request exempts.
     pub async fn start(access: &Access, request: &ClusterRequest, callback: Callback) -> Result<Self, ClusterError> {
-        let api = Api::new(access.client.clone()).as_manager("shakedown-profile");
+        let api = access.api().as_manager("shakedown-profile");
         let present = api.list(&NAMESPACES.resource("v1"), "", &[]).await?.objects;
         let given = present.iter().map(Object::name).filter(|name| *name != "default").chain(SYSTEM);
         let rules = Rules {
@@ -87,7 +87,7 @@ impl Enforcer {
             Profile::Openshift => [&[NAMESPACES, DEFINITIONS, CONSTRAINTS][..], &ROLES, &BINDINGS].concat(),
             _ => Vec::new(),
         };
-        let mirror = Mirror::start(&Api::new(access.client.clone()), kinds);
+        let mirror = Mirror::start(&access.api(), kinds);
         let judge = Arc::new(Judge { settings, mirror, called: Mutex::default() });
         let socket =
             listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener.try_clone()?));

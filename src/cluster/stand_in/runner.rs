@@ -97,7 +97,7 @@ impl StandIns {
     }
 
     fn start_as(authority: Authority, access: &Access, egress: Option<Egress>) -> Self {
-        let api = Api::new(access.client.clone());
+        let api = access.api();
         let mut kinds = [&TARGETS[..], &cert_manager::KINDS].concat();
         if egress.is_some() {
             kinds.extend([&WIRING[..], &ROLES, &BINDINGS, &[aggregated::endpoints_kind(access.version)]].concat());

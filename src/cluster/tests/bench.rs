@@ -28,7 +28,7 @@ impl Bench {
         };
         let cluster = Cluster::start(&request, &Progress::silent()).await.unwrap();
         cluster.ready().await.unwrap();
-        Self { api: Api::new(cluster.access().client.clone()), cluster }
+        Self { api: cluster.access().api(), cluster }
     }
 
     /// Creates the objects in order, and lets the stand-ins act on them.

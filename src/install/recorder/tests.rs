@@ -32,7 +32,7 @@ async fn recorded(replies: Vec<Value>, last: &str) -> (Log, Vec<String>) {
             Ok::<_, Infallible>(Response::new(Body::from(format!("{reply}\n").into_bytes())))
         }
     });
-    let recorder = Recorder::new(Api::new(kube::Client::new(server, "default")));
+    let recorder = Recorder::new(Api::new(kube::Client::new(server, "default"), Default::default()));
     let maps = json!({"group": "", "version": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true, "verbs": ["watch"]});
     recorder.mark();
     recorder.follow(vec![serde_json::from_value(maps).unwrap()]).await.unwrap();

@@ -152,7 +152,12 @@ impl Trial<'_> {
     }
 
     async fn make(&self, api: &Api, run: &str, tag: String) -> Result<Answer, ApiError> {
-        let words = refusal(api.create(&marked(&self.sample, run, &tag), DRY_RUN).await)?;
+        let sample = marked(&self.sample, run, &tag);
+        // The server holds a POST to a new CRD back for two seconds. Applying an object that is absent creates it too.
+        let words = refusal(match sample.name() == super::sample::NAME && !sample.id().is_built_in() {
+            true => api.apply(&sample, DRY_RUN).await,
+            false => api.create(&sample, DRY_RUN).await,
+        })?;
         let words = words.map(|words| words.replace(&copy_name(&tag), self.hook.name));
         Ok(words.map_or_else(|| Answer::Untried(not_reached(None)), |words| interpret(&self.hook, words)))
     }

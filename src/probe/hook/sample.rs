@@ -8,7 +8,8 @@ use crate::{
     model::{Field, Object, Objects, hook::Hook, selector},
 };
 
-const NAME: &str = "shakedown-probe";
+/// The name of every made-up object.
+pub const NAME: &str = "shakedown-probe";
 
 /// The kind on which to call an admission webhook: one that it takes at creation, if there is any.
 pub fn resource_for<'r>(hook: &Hook<'_>, served: &'r [Resource]) -> Option<&'r Resource> {

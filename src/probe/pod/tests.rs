@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{exec, local};
 use crate::{
-    cluster::{Api, Cluster, ClusterRequest, WriteOptions},
+    cluster::{Cluster, ClusterRequest, WriteOptions},
     host::{Progress, cache_dir},
     model::{Object, ProviderKind},
 };
@@ -20,7 +20,7 @@ async fn this_machines_kernel_and_the_pods_own_cat_tell_the_same() {
     let cluster = Cluster::start(&request, &Progress::silent()).await.unwrap();
     cluster.ready().await.unwrap();
     cluster.load_image(&image).await.unwrap();
-    let (client, api) = (&cluster.access().client, Api::new(cluster.access().client.clone()));
+    let (client, api) = (&cluster.access().client, cluster.access().api());
     let pod = Object::new(json!({
         "apiVersion": "v1",
         "kind": "Pod",

@@ -42,8 +42,11 @@ pub fn render(screen: &mut Screen, report: &Report, dir: Option<&Path>) {
     if report.runs.len() > 1 {
         grid(screen, &Grid::of(report));
     }
-    let headline = format!(": {}", one_line(report.headline()));
+    let reason = report.headline();
+    let (headline, log) = reason.split_once('\n').unwrap_or((&reason, ""));
+    let headline = format!(": {}", one_line(headline));
     screen.line(&[(colour(report.verdict), &report.verdict), (Style::new().bold(), &headline)]);
+    screen.note("details", log);
 }
 
 fn one_run(screen: &mut Screen, run: &RunReport) {
