@@ -1,5 +1,8 @@
 //! An end-to-end conformance harness for Kubernetes stacks.
 
+// Elsewhere, what only the native provider calls has no caller.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod api;
 mod check;
 mod cli;

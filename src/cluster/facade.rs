@@ -40,7 +40,9 @@ impl Cluster {
             ProviderKind::K3s => Box::new(super::k3s::start(request, progress).await?),
             ProviderKind::Kubeconfig => Box::new(super::kubeconfig::Existing::start(request, progress).await?),
             #[cfg(not(target_os = "linux"))]
-            provider => return Err(ClusterError::Unsupported { provider, what: "start here" }),
+            provider => {
+                return Err(ClusterError::Unsupported { provider, what: "run outside Linux: use --cluster kind" });
+            }
         };
         Ok(Self { request: request.clone(), stand_ins, enforcer: OnceLock::new(), provider })
     }
