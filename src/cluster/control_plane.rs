@@ -27,7 +27,7 @@ use crate::{
         Daemon, Progress, Scratch,
         programs::{self, Server},
     },
-    model::{Profile, ProviderKind},
+    model::{ApplyMode, Profile, ProviderKind},
 };
 
 const KIND: ProviderKind = ProviderKind::ControlPlane;
@@ -70,8 +70,8 @@ impl ControlPlane {
         let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request.profile, &egress)).await?;
         let starting = Starting::spawn(KIND, finish_starting(Arc::downgrade(&parts), client.clone()));
         let mut access = Access::new(client, kubeconfig, version);
-        // Older servers are written to by kubectl, unless the user says otherwise.
-        if request.is_sole_writer && version.minor >= 22 {
+        // The request could not know the version, on which it depends whether kubectl will write too.
+        if request.is_sole_writer && version.default_apply() != ApplyMode::ClientSide {
             access.newest_definition = NewestDefinition::tracked();
         }
         Ok((Self { access, parts, starting }, egress))

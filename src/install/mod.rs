@@ -19,4 +19,4 @@ mod writes;
 pub use error::InstallError;
 pub use images::Replacement;
 pub use site::Site;
-pub use stage::{Prepared, default_apply, prepare};
+pub use stage::{Prepared, prepare};

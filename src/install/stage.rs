@@ -28,14 +28,9 @@ impl Prepared {
 
     pub fn avoid_create(&mut self, kubernetes: KubeVersion) {
         if self.stage.installer == Installer::Manifests(ApplyMode::Create) {
-            self.stage.installer = Installer::Manifests(default_apply(kubernetes));
+            self.stage.installer = Installer::Manifests(kubernetes.default_apply());
         }
     }
-}
-
-/// Before 1.22, server-side apply refuses manifests that were fine in their day.
-pub fn default_apply(kubernetes: KubeVersion) -> ApplyMode {
-    if kubernetes.minor >= 22 { ApplyMode::ServerSide } else { ApplyMode::ClientSide }
 }
 
 /// Renders the stages whose `when` holds. `known` gathers the CRDs of all that was prepared so far.
@@ -73,7 +68,7 @@ async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prep
     let mut stage = Stage {
         name: spec.name(),
         source: spec.source.clone(),
-        installer: Installer::Manifests(spec.apply.or(suite.spec.apply).unwrap_or(default_apply(kubernetes))),
+        installer: Installer::Manifests(spec.apply.or(suite.spec.apply).unwrap_or(kubernetes.default_apply())),
         objects: Objects::default(),
         rerendered: None,
         retries: spec.retries,

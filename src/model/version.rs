@@ -5,6 +5,8 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::ApplyMode;
+
 /// A Kubernetes 1.x version: a minor such as `1.34`, or a full one such as `1.34.3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -19,6 +21,11 @@ impl KubeVersion {
 
     pub const fn minor(minor: u16) -> Self {
         Self { minor, patch: None }
+    }
+
+    /// Before 1.22, server-side apply refuses manifests that were fine in their day.
+    pub fn default_apply(self) -> ApplyMode {
+        if self.minor >= 22 { ApplyMode::ServerSide } else { ApplyMode::ClientSide }
     }
 }
 

@@ -125,7 +125,7 @@ impl Rendered {
     pub(super) fn has_owners_or_quotas(&self) -> bool {
         self.all()
             .flat_map(|prepared| prepared.stage.objects.iter())
-            .any(|object| object.id().kind == "ResourceQuota" || object.at("/metadata/ownerReferences").exists())
+            .any(|object| object.is("ResourceQuota") || object.owners().next().is_some())
     }
 
     /// Whether anything but rendered manifests will write to the cluster.

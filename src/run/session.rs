@@ -7,7 +7,7 @@ use crate::{
     cluster::Cluster,
     evidence::{Evidence, Installer, Omission, Stage, install::Upgrade},
     host::Progress,
-    install::{self, Replacement, Site},
+    install::{Replacement, Site},
     model::{Objects, Phase, ProviderKind},
     probe,
     report::{PhaseTime, Record},
@@ -107,7 +107,7 @@ impl Session<'_> {
     fn adapt_to_cluster(&mut self) {
         let version = self.cluster.access().version;
         (self.evidence.setting.kubernetes, self.evidence.setting.depth) = (version, self.cluster.depth());
-        let mode = self.plan.suite.spec.apply.unwrap_or(install::default_apply(version));
+        let mode = self.plan.suite.spec.apply.unwrap_or(version.default_apply());
         (self.record.server_version, self.record.apply) = (Some(version.to_string()), Some(mode));
         let Rendered { given, previous, stages, .. } = &mut self.rendered;
         for prepared in given.iter_mut().chain(previous).chain(stages) {

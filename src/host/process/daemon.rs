@@ -25,7 +25,7 @@ use crate::host::Scratch;
 pub struct Exit {
     name: String,
     status: String,
-    /// The last lines that it wrote.
+    /// The last lines that it wrote, unless its end was asked for.
     pub log: String,
     /// Whether it ended because it was dropped.
     pub asked_for: bool,
@@ -76,8 +76,9 @@ impl Daemon {
         let (asked_for, its_name) = (ending.clone(), name.clone());
         let waiter = thread::Builder::new().spawn(move || {
             let status = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-            let log = last_lines(&log_path).unwrap_or_default();
-            ended.send_replace(Some(Exit { name: its_name, status, log, asked_for: asked_for.load(Ordering::SeqCst) }));
+            let asked_for = asked_for.load(Ordering::SeqCst);
+            let log = if asked_for { String::new() } else { last_lines(&log_path).unwrap_or_default() };
+            ended.send_replace(Some(Exit { name: its_name, status, log, asked_for }));
         })?;
         Ok(Self { name, ending, group, exit, waiter: Some(waiter), scratch: scratch.clone() })
     }
