@@ -1,5 +1,9 @@
 //! The `shakedown` program.
 
+/// A stack is millions of small JSON values, which the system's allocator is slow to make and to free.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     shakedown::main()
 }

@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::{
+    NamedGroup,
+    crypto::{CryptoProvider, ring},
+};
 
 /// Chooses and returns the process's TLS implementation. Must precede any TLS client or server; harmless when repeated.
 #[allow(
@@ -10,8 +13,11 @@ use rustls::crypto::{CryptoProvider, ring};
     reason = "ring lacks post-quantum key exchange, but it is what kube links, and two providers clash"
 )]
 pub fn install_crypto() -> Arc<CryptoProvider> {
+    let mut provider = ring::default_provider();
+    // Go offers this one first, and takes ten times as long over P-384. A run makes some hundred connections.
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     // An error means that one is installed already, by an earlier call or by the program that embeds us.
-    let _ = ring::default_provider().install_default();
+    let _ = provider.install_default();
     CryptoProvider::get_default().expect("one is installed by now").clone()
 }
 

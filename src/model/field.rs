@@ -27,7 +27,8 @@ impl<'a> Field<'a> {
     }
 
     fn step(&self, key: &str, value: &'a Value) -> Self {
-        Self { object: self.object, pointer: format!("{}/{}", self.pointer, Self::escape(key)), value }
+        let escaped = key.bytes().any(|byte| matches!(byte, b'~' | b'/')).then(|| Self::escape(key));
+        Self { object: self.object, pointer: [&self.pointer, "/", escaped.as_deref().unwrap_or(key)].concat(), value }
     }
 
     pub fn get(&self, key: &str) -> Self {
@@ -37,7 +38,7 @@ impl<'a> Field<'a> {
     /// Follows a JSON pointer from here.
     pub fn at(&self, pointer: &str) -> Self {
         let value = self.value.pointer(pointer).unwrap_or(&Value::Null);
-        Self { object: self.object, pointer: format!("{}{pointer}", self.pointer), value }
+        Self { object: self.object, pointer: [&self.pointer, pointer].concat(), value }
     }
 
     /// This field if it exists, else the other.

@@ -35,7 +35,9 @@ impl SourceFile {
     const LONGEST_QUOTE: usize = 200;
 
     pub fn at(&self, line: u32) -> Source {
-        let text = self.text.lines().nth(line.saturating_sub(1) as usize).map(str::trim_end);
+        let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end + 1));
+        let start = starts.nth(line.saturating_sub(1) as usize);
+        let text = start.and_then(|start| self.text[start..].lines().next()).map(str::trim_end);
         let text = text.filter(|text| text.len() <= Self::LONGEST_QUOTE).map(str::to_owned);
         Source { file: self.name.to_string(), line, text }
     }

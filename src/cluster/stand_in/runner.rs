@@ -168,7 +168,7 @@ impl State {
             let (changed, began) = (self.mirror.changed(), Instant::now());
             let is_idle = self.plan(&self.mirror.objects()).is_empty();
             // An install is a stream of changes, and the server needs the processor more.
-            let rest = began.elapsed() * 4;
+            let rest = began.elapsed() * 12;
             let is_done = is_idle || {
                 let _turn = self.turn.lock().await;
                 // Watches of different kinds overtake each other, and no write may rest on such a picture.

@@ -29,7 +29,7 @@ pub fn ca_of(secret: &Object) -> Option<String> {
 
 /// The write that gives a webhook configuration, CRD or APIService the CA that it asks for.
 pub fn inject(objects: &Objects, owner: &Object) -> Option<Change> {
-    let ca = ca_of(ca_secret(objects, owner)?)?;
     let hooks = Hook::of(owner);
+    let ca = ca_of(ca_secret(objects, hooks.first()?.owner)?)?;
     Change::inject(StandIn::CertManager, hooks.iter().map(|hook| (hook, ca.as_str())))
 }
