@@ -14,7 +14,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use super::{ClusterError, api::NewestDefinition, own};
+use super::{ClusterError, api::OwnWrites, own};
 use crate::{host::install_crypto, model::KubeVersion};
 
 /// These checks of `/readyz` take a second longer than the rest, and CustomResourceDefinitions need neither.
@@ -25,7 +25,7 @@ const START_DEADLINE: Duration = Duration::from_secs(180);
 /// One question may hang on a server that is only half up, where the next would be answered.
 const ANSWER_DEADLINE: Duration = Duration::from_secs(20);
 const COLLECTOR_DEADLINE: Duration = Duration::from_secs(40);
-const POLL: Duration = Duration::from_millis(25);
+const POLL: Duration = Duration::from_millis(15);
 
 /// How to talk to a cluster as its administrator.
 #[derive(Clone)]
@@ -36,17 +36,17 @@ pub struct Access {
     pub kubeconfig: PathBuf,
     /// What the server says that it is.
     pub version: KubeVersion,
-    pub(super) newest_definition: NewestDefinition,
+    pub(super) own_writes: OwnWrites,
 }
 
 impl Access {
     pub fn new(client: Client, kubeconfig: PathBuf, version: KubeVersion) -> Self {
-        Self { client, kubeconfig, version, newest_definition: NewestDefinition::default() }
+        Self { client, kubeconfig, version, own_writes: OwnWrites::default() }
     }
 
     /// A handle that has discovered nothing yet.
     pub fn api(&self) -> super::Api {
-        super::Api::new(self.client.clone(), self.newest_definition.clone())
+        super::Api::new(self.client.clone(), self.own_writes.clone())
     }
 
     /// Connects by the file's current context, to a server that answers already.

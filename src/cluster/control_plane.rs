@@ -2,10 +2,11 @@
 
 use std::{
     env::consts::ARCH,
+    fs,
+    io::{self, PipeWriter, Write},
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, Weak},
 };
 
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use kube::{Api, Client};
 use super::{
     Access, Callback, ClusterError, ClusterRequest, Provider, Stream,
     access::{self, LATE_HOOKS, until_controllers_work, until_garbage_is_collected, until_ready},
-    api::NewestDefinition,
+    api::OwnWrites,
     components::{Components, GO_TUNING, MASTERS, flags},
     egress::Egress,
     own,
@@ -24,7 +25,7 @@ use super::{
 use crate::{
     evidence::cluster::{AuditEntry, LoadedImage},
     host::{
-        Daemon, Progress, Scratch,
+        Daemon, FileError, Progress, Scratch,
         programs::{self, Server},
     },
     model::{ApplyMode, Profile, ProviderKind},
@@ -34,6 +35,7 @@ const KIND: ProviderKind = ProviderKind::ControlPlane;
 /// Another program may take a free port between our finding it and the server's binding it.
 const PORT_ATTEMPTS: u32 = 5;
 const CONTROLLERS: &str = "kube-controller-manager";
+const COLLECTOR: &str = "garbage-collector";
 const CONTROLLERS_KUBECONFIG: &str = "controllers.kubeconfig";
 /// One would find the bare node dead and taint it; the other would empty the stand-ins' Endpoints.
 const HARMFUL: &str = "-nodelifecycle,-endpoint";
@@ -42,14 +44,14 @@ const ACCOUNTING: &str = ",-garbagecollector,-resourcequota";
 
 pub struct ControlPlane {
     access: Access,
-    /// The background start holds it only weakly, so that dropping the provider ends the processes at once.
-    parts: Arc<Parts>,
+    parts: Parts,
     starting: Starting,
 }
 
 struct Parts {
     programs: Server,
-    controllers: String,
+    /// Whether the controller manager runs those of [`ACCOUNTING`].
+    accounts: bool,
     daemons: Supervisor,
     components: Components,
     scratch: Scratch,
@@ -63,24 +65,25 @@ impl ControlPlane {
         let scratch = Scratch::new(&KIND.to_string())?;
         let egress = Egress::new(&scratch, version).await?;
         let components = Components::prepare(&scratch, version, &[])?;
-        let controllers = format!("*,{HARMFUL}{}", if request.needs_accounting { "" } else { ACCOUNTING });
-        let parts = Arc::new(Parts { programs, controllers, daemons: Supervisor::default(), components, scratch });
+        let (accounts, daemons) = (request.needs_accounting, Supervisor::default());
+        let parts = Parts { programs, accounts, daemons, components, scratch };
         let etcd = tuned(&parts.programs.etcd, parts.components.etcd());
         parts.daemons.watch(Daemon::spawn("etcd", etcd, &parts.scratch)?);
+        let controllers = parts.load_controllers()?;
         let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request.profile, &egress)).await?;
-        let starting = Starting::spawn(KIND, finish_starting(Arc::downgrade(&parts), client.clone()));
+        let starting = Starting::spawn(KIND, finish_starting(controllers, client.clone()));
         let mut access = Access::new(client, kubeconfig, version);
         // The request could not know the version, on which it depends whether kubectl will write too.
         if request.is_sole_writer && version.default_apply() != ApplyMode::ClientSide {
-            access.newest_definition = NewestDefinition::tracked();
+            access.own_writes = OwnWrites::tracked();
         }
         Ok((Self { access, parts, starting }, egress))
     }
 }
 
 impl Parts {
+    /// etcd listens long before the server has loaded, so it is not waited for.
     async fn start_api_server(&self, profile: Profile, egress: &Egress) -> Result<(Client, PathBuf), ClusterError> {
-        self.components.until_etcd_listens().await?;
         let mut attempt = 1;
         loop {
             let port = loopback()?.local_addr().map_err(ClusterError::Socket)?.port();
@@ -113,11 +116,35 @@ impl Parts {
         }
     }
 
-    fn start_controllers(&self) -> Result<(), ClusterError> {
-        let mut args = self.components.controller_manager(CONTROLLERS_KUBECONFIG);
-        args.extend(flags([("controllers", self.controllers.as_str())]));
+    fn load_controllers(&self) -> Result<Loaded, ClusterError> {
+        self.load(CONTROLLERS, &format!("*,{HARMFUL}{}", if self.accounts { "" } else { ACCOUNTING }))
+    }
+
+    /// Starts a process of this name for some controllers, in place of any earlier one.
+    fn load(&self, name: &str, controllers: &str) -> Result<Loaded, ClusterError> {
+        self.daemons.end(name);
+        let mut args = self.components.controller_manager("/dev/stdin");
+        args.extend(flags([("controllers", controllers)]));
         let command = tuned(&self.programs.controller_manager, args);
-        self.daemons.watch(Daemon::spawn(CONTROLLERS, command, &self.scratch)?);
+        let kubeconfig = self.scratch.path().join(CONTROLLERS_KUBECONFIG);
+        let (output, input) = io::pipe().map_err(FileError::at("make a pipe for", &kubeconfig))?;
+        self.daemons.watch(Daemon::spawn_with_input(name, command, output.into(), &self.scratch)?);
+        Ok(Loaded { input, kubeconfig })
+    }
+}
+
+/// A controller manager that waits for its kubeconfig. It can thus load beside a starting server, whereas it would back
+/// off for a second if it found that server not ready.
+struct Loaded {
+    input: PipeWriter,
+    kubeconfig: PathBuf,
+}
+
+impl Loaded {
+    fn set_to_work(mut self) -> Result<(), ClusterError> {
+        let text = fs::read(&self.kubeconfig).map_err(FileError::at("read", &self.kubeconfig))?;
+        // It fails only if the process has died, which its supervisor tells better.
+        _ = self.input.write_all(&text);
         Ok(())
     }
 }
@@ -132,12 +159,9 @@ fn loopback() -> Result<TcpListener, ClusterError> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(ClusterError::Socket)
 }
 
-/// A controller manager that starts before the server is ready backs off for a second.
-async fn finish_starting(parts: Weak<Parts>, client: Client) -> Result<(), ClusterError> {
+async fn finish_starting(controllers: Loaded, client: Client) -> Result<(), ClusterError> {
     until_ready(&client, &[]).await?;
-    let Some(running) = parts.upgrade() else { return Ok(()) };
-    running.start_controllers()?;
-    drop(running);
+    controllers.set_to_work()?;
     Api::<Node>::all(client.clone()).create(&own::post(), &bare_node()).await?;
     until_controllers_work(&client).await
 }
@@ -186,8 +210,11 @@ impl Provider for ControlPlane {
 
     async fn restart_controllers(&self) -> Result<(), ClusterError> {
         self.ready().await?;
-        self.parts.daemons.end(CONTROLLERS);
-        self.parts.start_controllers()?;
+        let collector = match self.parts.accounts {
+            true => self.parts.load_controllers()?,
+            false => self.parts.load(COLLECTOR, "garbagecollector")?,
+        };
+        collector.set_to_work()?;
         self.parts.daemons.unless_dead(until_garbage_is_collected(&self.access.client)).await
     }
 
@@ -200,7 +227,7 @@ impl Provider for ControlPlane {
     }
 
     async fn stop(&self) -> Result<(), ClusterError> {
-        self.parts.daemons.end_all();
+        self.parts.daemons.kill_all();
         Ok(())
     }
 }

@@ -24,6 +24,11 @@ pub struct Cluster {
     provider: Box<dyn Provider>,
 }
 
+/// What is left of a stopped cluster. Dropping it waits until that is gone.
+pub struct Remains {
+    _provider: Box<dyn Provider>,
+}
+
 impl Cluster {
     /// Returns as soon as CustomResourceDefinitions can be applied; anything else must wait for [`Cluster::ready`].
     pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<Self, ClusterError> {
@@ -41,7 +46,7 @@ impl Cluster {
             ProviderKind::Kubeconfig => Box::new(super::kubeconfig::Existing::start(request, progress).await?),
             #[cfg(not(target_os = "linux"))]
             provider => {
-                return Err(ClusterError::Unsupported { provider, what: "run outside Linux: use --cluster kind" });
+                return Err(ClusterError::Unsupported { provider, what: super::ONLY_ON_LINUX });
             }
         };
         Ok(Self { request: request.clone(), stand_ins, enforcer: OnceLock::new(), provider })
@@ -78,6 +83,11 @@ impl Cluster {
     /// See [`Provider::restart_controllers`].
     pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
         self.provider.restart_controllers().await
+    }
+
+    /// Whether a garbage collector has run from the start.
+    pub fn collects_garbage(&self) -> bool {
+        self.request.needs_accounting
     }
 
     /// See [`Provider::died`].
@@ -140,5 +150,10 @@ impl Cluster {
     /// Ends the cluster, unless it was kept. Its folder goes when this value is dropped.
     pub async fn stop(&self) -> Result<(), ClusterError> {
         if self.provider.scratch().is_kept() { Ok(()) } else { self.provider.stop().await }
+    }
+
+    /// Lets the caller do other work while a stopped cluster's processes end.
+    pub fn into_remains(self) -> Remains {
+        Remains { _provider: self.provider }
     }
 }

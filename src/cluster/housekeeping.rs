@@ -16,7 +16,7 @@ pub async fn prerequisites(provider: ProviderKind) -> Result<(), ClusterError> {
         #[cfg(target_os = "linux")]
         ProviderKind::Native => super::native::prerequisites().await,
         #[cfg(not(target_os = "linux"))]
-        ProviderKind::Native => Err(ClusterError::Unsupported { provider, what: "run on anything but Linux" }),
+        ProviderKind::Native => Err(ClusterError::Unsupported { provider, what: super::ONLY_ON_LINUX }),
         ProviderKind::Kind => super::kind::prerequisites().await,
         ProviderKind::K3s => super::k3s::prerequisites().await,
         ProviderKind::Kubeconfig => Ok(()),

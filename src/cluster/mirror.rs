@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, future::try_join_all};
 use serde_json::Value;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    sync::{Mutex, watch},
+    task::JoinSet,
+};
 
 use super::{Api, ApiError, WatchEvent};
 use crate::{
@@ -79,6 +82,8 @@ struct Shared {
     kinds: Vec<Kind>,
     /// One for each kind.
     shelves: watch::Sender<Vec<Shelf>>,
+    /// By the UID of a CRD: a generation, and its conversion settings.
+    conversions: Mutex<BTreeMap<String, (Option<i64>, Value)>>,
 }
 
 #[derive(Clone, Default)]
@@ -91,7 +96,7 @@ struct Shelf {
 impl Mirror {
     pub fn start(api: &Api, kinds: Vec<Kind>) -> Self {
         let shelves = watch::Sender::new(vec![Shelf::default(); kinds.len()]);
-        let shared = Arc::new(Shared { api: api.clone(), kinds, shelves });
+        let shared = Arc::new(Shared { api: api.clone(), kinds, shelves, conversions: Mutex::default() });
         let watches = (0..shared.kinds.len()).map(|index| shared.clone().follow(index)).collect();
         Self { shared, _watches: watches }
     }
@@ -108,7 +113,9 @@ impl Mirror {
 
     /// Catches up, for the chosen kinds, with everything that was written before this call.
     pub async fn refresh(&self, wanted: impl Fn(&Kind) -> bool) -> Result<(), ApiError> {
-        let kinds = self.shared.kinds.iter().enumerate().filter(|(_, kind)| wanted(kind));
+        let Shared { api, kinds, shelves, .. } = &*self.shared;
+        let lags = |index: usize| !api.is_current(&kinds[index].resource("v1"), shelves.borrow()[index].version);
+        let kinds = kinds.iter().enumerate().filter(|(index, kind)| wanted(kind) && lags(*index));
         let (custom, built_in): (Vec<_>, Vec<_>) = kinds.partition(|(_, kind)| kind.custom);
         try_join_all(built_in.into_iter().map(|(index, _)| self.shared.list(index))).await?;
         let custom = futures::future::join_all(custom.into_iter().map(|(index, _)| self.shared.list(index)));
@@ -192,19 +199,8 @@ impl Shared {
         if let Some(known) = known.as_ref().filter(|known| known.resource_version() == seen.resource_version()) {
             return Ok(known.clone());
         }
-        let mut spec = None;
-        if self.kinds[index] == DEFINITIONS && may_convert(seen) {
-            let generation = |object: &Object| object.at("/metadata/generation").int();
-            let whole = match known.filter(|known| generation(known) == generation(seen)) {
-                Some(known) => Some(known),
-                None => self.api.get(resource, "", seen.name()).await?,
-            };
-            spec = whole.map(|whole| {
-                let wanted =
-                    whole.at("/spec").entries().filter(|(key, _)| ["group", "names", "conversion"].contains(key));
-                wanted.map(|(key, field)| (key, field.value.clone())).collect::<Value>()
-            });
-        }
+        let is_converted = self.kinds[index] == DEFINITIONS && may_convert(seen);
+        let spec = if is_converted { self.conversion_of(resource, seen).await? } else { None };
         Ok(seen.edited(|json| {
             json["metadata"]["managedFields"].take();
             if let Some(applied) =
@@ -216,6 +212,19 @@ impl Shared {
                 json["spec"] = spec;
             }
         }))
+    }
+
+    /// What a CRD's `spec` says of conversion. It is fetched once for each generation, whoever asks first.
+    async fn conversion_of(&self, resource: &Resource, seen: &Object) -> Result<Option<Value>, ApiError> {
+        let generation = |object: &Object| object.at("/metadata/generation").int();
+        let mut conversions = self.conversions.lock().await;
+        if conversions.get(seen.uid()).is_none_or(|(known, _)| *known < generation(seen)) {
+            let Some(whole) = self.api.get(resource, "", seen.name()).await? else { return Ok(None) };
+            let wanted = whole.at("/spec").entries().filter(|(key, _)| ["group", "names", "conversion"].contains(key));
+            let spec = wanted.map(|(key, field)| (key, field.value.clone())).collect();
+            conversions.insert(seen.uid().to_owned(), (generation(&whole), spec));
+        }
+        Ok(conversions.get(seen.uid()).map(|(_, spec)| spec.clone()))
     }
 }
 

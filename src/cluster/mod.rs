@@ -37,9 +37,12 @@ mod unverified;
 pub use access::Access;
 pub use api::{Api, ApiError, Listing, MANAGER, Reply, WatchEvent, WriteOptions};
 pub use error::ClusterError;
-pub use facade::Cluster;
+pub use facade::{Cluster, Remains};
 pub use forward::connect;
 pub use housekeeping::{clean, prerequisites};
 pub use keeper::{KEEPER_COMMAND, run_keeper};
 pub use provider::{Callback, ClusterRequest, Provider, Stream};
 pub use unverified::AnyCertificate;
+
+#[cfg(not(target_os = "linux"))]
+const ONLY_ON_LINUX: &str = "run outside Linux: use --cluster kind";

@@ -34,7 +34,8 @@ pub struct ClusterRequest {
     pub outside: bool,
     /// Whether the cluster is to outlive this process.
     pub keep: bool,
-    /// Whether anything may be deleted, orphaned or held to a quota. If not, the controllers for that need not run.
+    /// Whether anything may be orphaned or held to a quota before the uninstall. If not, the controllers for that need
+    /// not run until [`Provider::restart_controllers`].
     pub needs_accounting: bool,
     /// Whether only this process will write the stack, and no installer, kubectl or user.
     pub is_sole_writer: bool,
@@ -91,7 +92,7 @@ pub trait Provider: Send + Sync {
     /// The refusals in the audit log so far, or `None` where the harness cannot read one.
     async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError>;
 
-    /// Makes the garbage collector learn of new kinds now, which by itself takes it up to 40 s.
+    /// Makes the garbage collector learn of new and removed kinds now, which by itself takes it up to 40 s.
     async fn restart_controllers(&self) -> Result<(), ClusterError>;
 
     /// Opens a socket for a webhook of the harness's own, or `None` where the API server cannot reach one.
@@ -105,6 +106,6 @@ pub trait Provider: Send + Sync {
     /// Resolves only if a part of the cluster dies.
     async fn died(&self) -> ClusterError;
 
-    /// Ends the cluster and removes all that it made.
+    /// Ends the cluster. All that it made is gone once the provider is dropped too.
     async fn stop(&self) -> Result<(), ClusterError>;
 }

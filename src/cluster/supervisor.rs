@@ -40,9 +40,14 @@ impl Supervisor {
         self.daemons().retain(|daemon| daemon.name() != name);
     }
 
-    /// Ends the newest first, so that none sees what it depends on die.
+    /// Kills the newest first, so that none sees what it depends on die. Only dropping waits until they are gone.
+    pub fn kill_all(&self) {
+        self.daemons().iter().rev().for_each(Daemon::kill);
+    }
+
     pub fn end_all(&self) {
-        while self.daemons().pop().is_some() {}
+        self.kill_all();
+        self.daemons().clear();
     }
 
     /// Resolves with the first death.

@@ -2,7 +2,12 @@
 
 use std::{collections::HashMap, process::Command};
 
-use super::{InstallError, Site, send::Sent};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::{
+    InstallError, Site,
+    send::{Sent, WORKERS},
+};
 use crate::{
     host::{self, Finished, RunOptions, programs},
     model::Object,
@@ -18,14 +23,12 @@ impl Site<'_> {
         let mut missing: HashMap<String, isize> = HashMap::new();
         objects.iter().for_each(|object| *missing.entry(printed_name(object)).or_default() += 1);
         together.stdout.text().lines().for_each(|name| *missing.entry(name.into()).or_default() -= 1);
-        let mut all = Vec::new();
-        for object in objects {
-            all.push(match together.success() || missing[&printed_name(object)] <= 0 {
-                true => Sent::new(object, None),
-                false => self.outcome(object, &self.kubectl(std::slice::from_ref(object)).await?).await?,
-            });
-        }
-        Ok(all)
+        let is_applied = |object: &Object| together.success() || missing[&printed_name(object)] <= 0;
+        let one = async |object: &Object| match is_applied(object) {
+            true => Ok(Sent::new(object, None)),
+            false => self.outcome(object, &self.kubectl(std::slice::from_ref(object)).await?).await,
+        };
+        stream::iter(objects.iter().map(&one).collect::<Vec<_>>()).buffered(WORKERS).try_collect().await
     }
 
     async fn outcome(&self, object: &Object, finished: &Finished) -> Result<Sent, InstallError> {

@@ -2,10 +2,12 @@
 
 mod error;
 mod external;
+mod head_start;
 mod images;
 mod incidental;
 mod kubectl;
 mod order;
+mod outline;
 mod pass;
 mod readiness;
 mod recorder;

@@ -6,6 +6,8 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
+use serde_json::Value;
+
 use crate::model::{Object, Objects, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +31,16 @@ pub struct Wave {
     pub objects: Vec<Object>,
 }
 
+impl Wave {
+    /// Whether it neither needs these CRDs nor could change what becomes of them.
+    pub fn may_overtake(&self, definitions: &Wave) -> bool {
+        let defines =
+            |object: &Object| definitions.objects.iter().any(|crd| crd.json()["spec"]["group"] == *object.id().group);
+        !matches!(self.rank, Rank::Definition | Rank::Interceptor)
+            && self.objects.iter().all(|object| !defines(object) && object.owners().next().is_none())
+    }
+}
+
 pub fn rank(object: &Object) -> Rank {
     const INTERCEPTORS: [&str; 4] = [
         "MutatingWebhookConfiguration",
@@ -47,6 +59,15 @@ pub fn rank(object: &Object) -> Rank {
         id if !id.is_built_in() => Rank::Custom,
         _ if Workload::of(object).is_some() => Rank::Workload,
         _ => Rank::Plain,
+    }
+}
+
+/// How many values there are, which is what the server's work grows with.
+pub fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.values().map(weight).sum(),
+        _ => 0,
     }
 }
 
@@ -76,7 +97,7 @@ pub fn waves(objects: &Objects) -> Vec<Wave> {
         let rank = chunk[0].0.1;
         if rank == Rank::Definition {
             // The server spends most of an install on the largest schemas, so they start first.
-            objects.sort_by_cached_key(|crd| Reverse(crd.json().to_string().len()));
+            objects.sort_by_cached_key(|crd| Reverse(weight(crd.json())));
         }
         Wave { rank, objects }
     };

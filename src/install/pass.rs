@@ -1,10 +1,10 @@
 //! One pass over the stages: install each, let it settle, and try again what failed.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     InstallError, Prepared, Site,
-    order::{self, Rank},
+    order::{self, Rank, Wave},
     send::Sent,
     writes,
 };
@@ -22,18 +22,6 @@ const PAUSES_MS: [u64; 3] = [0, 150, 600];
 const PAUSES_WITH_PODS_MS: [u64; 5] = [0, 500, 1000, 2000, 4000];
 
 impl Site<'_> {
-    /// Sends the first stage's CRDs while the server is still starting. It takes them well before
-    /// anything else, and they are most of its work.
-    pub async fn head_start(&self, first: &Prepared) -> Result<Vec<Sent>, InstallError> {
-        let Installer::Manifests(mode @ ApplyMode::ServerSide) = first.stage.installer else { return Ok(Vec::new()) };
-        let wave = order::waves(&first.stage.objects).into_iter().next().filter(|wave| wave.rank == Rank::Definition);
-        let definitions = wave.map(|wave| wave.objects).unwrap_or_default();
-        self.ledger().early.extend(definitions.iter().map(|crd| crd.id().clone()));
-        let mut sent = self.send(&definitions, mode).await?;
-        sent.retain(|sent| sent.refusal.is_none());
-        Ok(sent)
-    }
-
     /// Installs the stages in order. A command's stage learns its objects here, in its first pass.
     /// `early` is what [`Site::head_start`] sent.
     pub async fn install(
@@ -74,13 +62,29 @@ impl Site<'_> {
     }
 
     async fn apply(&self, objects: &Objects, mode: ApplyMode, mut sent: Vec<Sent>) -> Result<Vec<Sent>, InstallError> {
-        let early: Objects = sent.iter().map(|sent| &sent.object).collect();
-        let mut after_interceptors = false;
-        for (number, mut wave) in order::waves(objects).into_iter().enumerate() {
-            wave.objects.retain(|object| number > 0 || !early.contains(object.id()));
-            if wave.objects.is_empty() {
-                continue;
-            }
+        let mut early: BTreeSet<_> = sent.iter().map(|sent| sent.object.id().clone()).collect();
+        let mut waves = order::waves(objects);
+        waves.iter_mut().for_each(|wave| wave.objects.retain(|object| !early.remove(object.id())));
+        waves.retain(|wave| !wave.objects.is_empty());
+        let mut rest = waves.as_slice();
+        // The largest CRD takes long, and only one processor. Where no pod can look for it, others need not wait.
+        if let Some((definitions, others)) = waves.split_first().filter(|(first, _)| first.rank == Rank::Definition) {
+            let free = others.iter().take_while(|wave| !self.has_pods() && wave.may_overtake(definitions)).count();
+            let beside = async {
+                let _turn = self.turns.acquire().await;
+                self.send_waves(&others[..free], mode).await
+            };
+            let (first, beside) = tokio::try_join!(biased; self.send(&definitions.objects, mode), beside)?;
+            sent.extend(first.into_iter().chain(beside));
+            rest = &others[free..];
+        }
+        sent.extend(self.send_waves(rest, mode).await?);
+        Ok(sent)
+    }
+
+    async fn send_waves(&self, waves: &[Wave], mode: ApplyMode) -> Result<Vec<Sent>, InstallError> {
+        let (mut sent, mut after_interceptors) = (Vec::new(), false);
+        for wave in waves {
             if std::mem::replace(&mut after_interceptors, wave.rank == Rank::Interceptor) {
                 self.cluster.stand_ins_settled().await?;
             }

@@ -116,10 +116,12 @@ impl Recorder {
     }
 
     /// Waits until the copy holds every write that the server had taken when this was called, of
-    /// the kinds that `wanted` picks.
+    /// the kinds that `wanted` picks. Where the harness alone writes the stack, only its own writes count.
     pub async fn catch_up(&self, wanted: impl Fn(&Resource) -> bool) -> Result<(), ApiError> {
         let followed: Vec<_> = lock(&self.shared.state).kinds.values().map(|(resource, _)| resource.clone()).collect();
-        let followed: Vec<_> = followed.into_iter().filter(|resource| wanted(resource)).collect();
+        let seen = |resource: &Resource| lock(&self.shared.state).seen.get(&key(resource)).copied().unwrap_or(0);
+        let lags = |resource: &Resource| !self.shared.api.is_current(resource, seen(resource));
+        let followed: Vec<_> = followed.into_iter().filter(|resource| wanted(resource) && lags(resource)).collect();
         let one = |resource: Resource| async move {
             let listing = match self.shared.api.list_briefly(&resource).await {
                 Err(error @ ApiError::Unreachable(_)) => return Err(error),

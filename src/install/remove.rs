@@ -30,6 +30,8 @@ const PATIENCE: Duration = Duration::from_secs(100);
 const PATIENCE_WITH_CAUSE: Duration = Duration::from_secs(30);
 /// For a finalizer whose controller, if it had one, would have been told long since.
 const PATIENCE_WITH_FINALIZERS: Duration = Duration::from_secs(10);
+/// A garbage collector that is at work needs far less.
+const COLLECTOR_GRACE: Duration = Duration::from_secs(1);
 
 impl Site<'_> {
     pub async fn uninstall(&self, stages: &[Prepared]) -> Result<Uninstall, InstallError> {
@@ -40,10 +42,7 @@ impl Site<'_> {
             owners.any(|owner| ObjectId::group_of(owner.get("apiVersion").text()).contains('.'))
         };
         if before.iter().any(has_custom_owner) {
-            match self.cluster.restart_controllers().await {
-                Ok(()) | Err(ClusterError::Unsupported { .. }) => {}
-                Err(error) => return Err(error.into()),
-            }
+            self.restart_collector().await?;
         }
         let mut deleted = Objects::default();
         for (index, prepared) in stages.iter().enumerate().rev() {
@@ -71,7 +70,7 @@ impl Site<'_> {
             }
         }
         self.recorder.catch_up(|_| true).await?;
-        let going = self.await_gone(&before, &mut evidence, |live| self.going(live, &before, &deleted)).await?;
+        let going = self.await_all_gone(&before, &deleted, &mut evidence).await?;
         evidence.stuck = causes(&going);
         let stack: Objects = stages.iter().flat_map(|prepared| &prepared.stage.objects).collect();
         let excused: BTreeSet<_> =
@@ -92,6 +91,39 @@ impl Site<'_> {
         evidence.pod_refusal = self.pod_refusal().await?;
         self.api.forget_kinds();
         Ok(evidence)
+    }
+
+    async fn restart_collector(&self) -> Result<(), InstallError> {
+        match self.cluster.restart_controllers().await {
+            Ok(()) | Err(ClusterError::Unsupported { .. }) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Waits for what was deleted and for its dependents, and returns what stays.
+    ///
+    /// A garbage collector stops for 30 s over a kind that is removed before it could list it. Where no pods run, an
+    /// install is short enough for that, so the collector is started, or started again, once the kinds are gone.
+    async fn await_all_gone(
+        &self,
+        before: &Objects,
+        deleted: &Objects,
+        evidence: &mut Uninstall,
+    ) -> Result<Vec<Object>, InstallError> {
+        let going = |live: &Objects| self.going(live, before, deleted);
+        if !self.has_pods() {
+            let is_on_its_way = |object: &Object| object.is_deleted() || deleted.contains(object.id());
+            let stuck =
+                self.await_gone(before, evidence, |live| going(live).into_iter().filter(is_on_its_way).collect());
+            if !stuck.await?.is_empty() {
+                return Ok(going(&self.recorder.objects()));
+            }
+            let grace = if self.cluster.collects_garbage() { COLLECTOR_GRACE } else { Duration::ZERO };
+            if !self.recorder.until(grace, || going(&self.recorder.objects()).is_empty()).await {
+                self.restart_collector().await?;
+            }
+        }
+        self.await_gone(before, evidence, going).await
     }
 
     /// Whether an object lives in a namespace that a scenario is giving up.

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// More only queue up inside the server.
-const WORKERS: usize = 4;
+pub const WORKERS: usize = 4;
 
 /// What the server said to one object.
 #[derive(Debug)]
@@ -38,12 +38,15 @@ impl Site<'_> {
             .enumerate()
             .map(|(index, object)| async move { self.send_one(object, mode).await.map(|sent| (index, sent)) })
             .collect();
-        let mut all: Vec<_> = stream::iter(sends).buffer_unordered(WORKERS).try_collect().await?;
+        // CRDs all get in line for their turns at once, so that nothing else gets between them.
+        let width = if objects.iter().all(is_definition) { objects.len().max(1) } else { WORKERS };
+        let mut all: Vec<_> = stream::iter(sends).buffer_unordered(width).try_collect().await?;
         all.sort_by_key(|(index, _)| *index);
         Ok(all.into_iter().map(|(_, sent)| sent).collect())
     }
 
     async fn send_one(&self, object: &Object, mode: ApplyMode) -> Result<Sent, InstallError> {
+        let _turn = if is_definition(object) { self.turns.acquire().await.ok() } else { None };
         let mut sent = Sent::new(object, None);
         let options = WriteOptions { brief: true, ..WriteOptions::default() };
         let mut result = match mode {
@@ -88,6 +91,10 @@ impl Site<'_> {
         }
         Ok(())
     }
+}
+
+fn is_definition(object: &Object) -> bool {
+    object.is("CustomResourceDefinition")
 }
 
 fn will_serve(crd: &Object, api_version: &str) -> bool {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde_json::json;
+use tokio::sync::Semaphore;
 
 use super::{InstallError, error::answer, incidental::is_incidental, recorder::Recorder};
 use crate::{
@@ -45,6 +46,8 @@ pub struct Site<'a> {
     pub(super) recorder: Recorder,
     pub(super) progress: &'a Progress,
     pub(super) scratch: Scratch,
+    /// One turn for each processor. A CRD keeps one busy, and more at a time would only hold the largest back.
+    pub(super) turns: Semaphore,
     ledger: Mutex<Ledger>,
 }
 
@@ -59,6 +62,7 @@ impl<'a> Site<'a> {
             api,
             progress,
             scratch: Scratch::new("install")?,
+            turns: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).max(2)),
             ledger,
         })
     }
@@ -74,15 +78,14 @@ impl<'a> Site<'a> {
     /// Waits for the cluster, and takes all that is on it now as not the stack's.
     pub async fn open(&self) -> Result<(), InstallError> {
         self.cluster.ready().await?;
+        self.recorder.catch_up(|_| true).await?;
         self.follow(&Objects::default()).await?;
-        if self.ledger().is_open {
-            self.recorder.catch_up(|_| true).await?;
-        }
         let present = self.recorder.objects();
         let mut ledger = self.ledger();
         ledger.baseline = present.iter().map(|o| o.id().clone()).filter(|id| !ledger.early.contains(id)).collect();
-        ledger.made_namespaces.clear();
-        ledger.is_open = true;
+        if std::mem::replace(&mut ledger.is_open, true) {
+            ledger.made_namespaces.clear();
+        }
         Ok(())
     }
 

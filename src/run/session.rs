@@ -124,7 +124,7 @@ impl Session<'_> {
         let is_first = self.rendered.given.is_empty() && self.rendered.previous.is_empty();
         let pass = if is_first && self.plan.suite.provider() == ProviderKind::ControlPlane {
             let install = async {
-                let early = site.head_start(&self.rendered.stages[0]).await?;
+                let early = site.head_start(&self.rendered.stages[0], self.evidence.setting.profile).await?;
                 self.furnish(site).await?;
                 Ok::<_, Failure>(site.install(&mut self.rendered.stages, Phase::Install, early).await?)
             };

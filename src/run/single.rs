@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     check::{self, Judgement},
-    cluster::{Cluster, ClusterRequest},
+    cluster::{Cluster, ClusterRequest, Remains},
     evidence::{Evidence, Omission},
     host::Progress,
     manifest::Reader,
@@ -49,6 +49,7 @@ pub struct Finished {
     pub evidence: Evidence,
     /// What kept it from finishing.
     pub failure: Option<Failure>,
+    _remains: Option<Remains>,
 }
 
 /// One run, before it is judged.
@@ -56,6 +57,7 @@ struct Collected {
     evidence: Evidence,
     record: Record,
     failure: Option<Failure>,
+    remains: Option<Remains>,
 }
 
 /// Renders and runs a plan. It gives two runs for an upgrade, and one otherwise.
@@ -74,7 +76,8 @@ pub async fn run_rendered(plan: &Plan, rendered: Rendered, context: &Context) ->
 
 /// The report of a run that never began.
 pub(super) fn failed(plan: &Plan, failure: Failure) -> Finished {
-    Collected { evidence: Evidence::default(), record: record(plan), failure: Some(failure) }.finish(plan)
+    Collected { evidence: Evidence::default(), record: record(plan), failure: Some(failure), remains: None }
+        .finish(plan)
 }
 
 async fn run_timed(plan: &Plan, rendered: Rendered, context: &Context, clock: Clock) -> Vec<Finished> {
@@ -121,17 +124,17 @@ fn record(plan: &Plan) -> Record {
 
 async fn collect(plan: &Plan, rendered: Rendered, context: &Context, clock: Clock) -> Collected {
     let mut record = Record { inputs: rendered.inputs.clone(), ..record(plan) };
-    let (mut evidence, mut failure) = (rendered.evidence(plan), None);
+    let (mut evidence, mut failure, mut remains) = (rendered.evidence(plan), None, None);
     if plan.options.cluster.is_some() {
         // What a broken or interrupted cluster said is not to be trusted, so only the files are judged then.
         match on_cluster(plan, rendered, &evidence, &mut record, context, &clock).await {
-            Ok(seen) => evidence = seen,
+            Ok((seen, left)) => (evidence, remains) = (seen, Some(left)),
             Err(error) => failure = Some(error),
         }
     }
     clock.progress.finish();
     record.phases = clock.phases();
-    Collected { evidence, record, failure }
+    Collected { evidence, record, failure, remains }
 }
 
 async fn on_cluster(
@@ -141,8 +144,8 @@ async fn on_cluster(
     record: &mut Record,
     context: &Context,
     clock: &Clock,
-) -> Result<Evidence, Failure> {
-    let request = request(plan, &rendered, known);
+) -> Result<(Evidence, Remains), Failure> {
+    let request = request(plan, &rendered);
     let start = Box::pin(Cluster::start(&request, &clock.progress));
     let cluster = context.unless_interrupted(clock.time(Phase::Provision, start)).await?;
     if request.provider == ProviderKind::Kubeconfig {
@@ -159,13 +162,12 @@ async fn on_cluster(
         true => cluster.keep().await.map(|kept| clock.progress.note(kept)),
         false => cluster.stop().await,
     };
-    result.and_then(|evidence| Ok(ended.map(|()| evidence)?))
+    result.and_then(|evidence| Ok(ended.map(|()| (evidence, cluster.into_remains()))?))
 }
 
-fn request(plan: &Plan, rendered: &Rendered, known: &Evidence) -> ClusterRequest {
+fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
     let keep = plan.options.cluster.as_ref().is_some_and(|flags| flags.keep);
     let is_open = keep || rendered.is_open_ended(plan);
-    let uninstalls = !known.omitted.contains_key(&Phase::Uninstall);
     let spec = plan.suite.spec.cluster.clone();
     ClusterRequest {
         provider: plan.suite.provider(),
@@ -177,7 +179,7 @@ fn request(plan: &Plan, rendered: &Rendered, known: &Evidence) -> ClusterRequest
         context: spec.context,
         outside: spec.outside.unwrap_or(true),
         keep,
-        needs_accounting: is_open || uninstalls || rendered.has_owners_or_quotas(),
+        needs_accounting: is_open || rendered.has_owners_or_quotas(),
         is_sole_writer: !is_open && !rendered.uses_kubectl(),
     }
 }
@@ -228,6 +230,6 @@ impl Collected {
 
     fn weigh(self, name: &str, judgement: Judgement, policy: &Policy) -> Finished {
         let report = RunReport::new(name, self.record, &self.evidence, judgement, policy);
-        Finished { report, evidence: self.evidence, failure: self.failure }
+        Finished { report, evidence: self.evidence, failure: self.failure, _remains: self.remains }
     }
 }

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     error::Error,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use http::{Request, Response, StatusCode};
 use kube::client::Body;
 use serde_json::Value;
 
-use super::NewestDefinition;
+use super::OwnWrites;
 use crate::evidence::install::Resource;
 
 /// Two webhooks that each use their whole 30 s still fit, and the server itself gives up at 60 s.
@@ -24,7 +24,7 @@ pub struct Api {
     pub(super) client: kube::Client,
     pub(super) manager: &'static str,
     pub(super) discovered: Arc<Mutex<HashMap<String, Vec<Resource>>>>,
-    pub(super) newest_definition: NewestDefinition,
+    pub(super) own_writes: OwnWrites,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -63,8 +63,8 @@ impl ApiError {
 }
 
 impl Api {
-    pub fn new(client: kube::Client, newest_definition: NewestDefinition) -> Self {
-        Self { client, manager: super::MANAGER, discovered: Arc::default(), newest_definition }
+    pub fn new(client: kube::Client, own_writes: OwnWrites) -> Self {
+        Self { client, manager: super::MANAGER, discovered: Arc::default(), own_writes }
     }
 
     /// The same server, written to under another field manager.
@@ -81,14 +81,19 @@ impl Api {
         let request = head.body(body).map_err(ApiError::unreachable)?;
         let exchange = async {
             loop {
+                let began = Instant::now();
                 let response =
                     self.client.send(request.clone().map(Body::from)).await.map_err(ApiError::unreachable)?;
                 let (head, body) = response.into_parts();
                 let body = body.collect_bytes().await.map_err(ApiError::unreachable)?;
+                let (method, path) = (request.method(), request.uri().path());
+                tracing::trace!(%method, path, status = head.status.as_u16(), ms = began.elapsed().as_millis());
                 match head.status {
                     status if status.is_success() => return Ok(Response::from_parts(head, body)),
-                    // The server sheds load, or is still filling a cache. A webhook's denial has no such header.
-                    StatusCode::TOO_MANY_REQUESTS if head.headers.contains_key(http::header::RETRY_AFTER) => {
+                    // The server sheds load, or its cache is behind. A webhook's denial has no such header.
+                    StatusCode::TOO_MANY_REQUESTS | StatusCode::GATEWAY_TIMEOUT
+                        if head.headers.contains_key(http::header::RETRY_AFTER) =>
+                    {
                         if request.method() == http::Method::GET && String::from_utf8_lossy(&body).contains("webhook") {
                             return Err(ApiError::from_status(head.status.as_u16(), &body));
                         }

@@ -44,7 +44,8 @@ pub struct Listing {
 impl Api {
     /// An object, or `None` if there is none. `namespace` is ignored for a kind that has none.
     pub async fn get(&self, resource: &Resource, namespace: &str, name: &str) -> Result<Option<Object>, ApiError> {
-        match self.fetch(&object_path(resource, namespace, name)?).await {
+        let path = self.for_reading(resource, object_path(resource, namespace, name)?, &[]);
+        match self.fetch(&path).await {
             Err(error) if error.is_absent() => Ok(None),
             found => Ok(Some(Object::new(found?))),
         }
@@ -73,15 +74,26 @@ impl Api {
         query: &[(&str, &str)],
         accept: &str,
     ) -> Result<Listing, ApiError> {
-        let (least, mut query) = (self.newest_definition.least_for(resource), query.to_vec());
-        query.extend(least.as_deref().map(|version| ("resourceVersion", version)));
-        let path = with_query(collection_path(resource, namespace), &query);
+        let path = self.for_reading(resource, collection_path(resource, namespace), query);
         let mut list = json(self.send(Request::get(path).header(ACCEPT, accept), Bytes::new()).await?.body())?;
         let items = if let Value::Array(items) = list["items"].take() { items } else { Vec::new() };
         Ok(Listing {
             objects: items.into_iter().map(|item| typed(resource, item)).collect(),
             resource_version: list["metadata"]["resourceVersion"].as_str().unwrap_or_default().into(),
         })
+    }
+
+    /// Whether a copy of a kind that has reached this version holds all that was written to the stack.
+    pub fn is_current(&self, resource: &Resource, version: u64) -> bool {
+        self.own_writes.least_for(resource).is_some_and(|least| version >= least.max(1))
+    }
+
+    /// CRDs come from the server's cache where that is enough. From etcd, every schema would be decoded again.
+    fn for_reading(&self, resource: &Resource, path: String, query: &[(&str, &str)]) -> String {
+        let least = self.own_writes.least_for(resource).filter(|_| resource.group == "apiextensions.k8s.io");
+        let (least, mut query) = (least.map(|version| version.to_string()), query.to_vec());
+        query.extend(least.as_deref().map(|version| ("resourceVersion", version)));
+        with_query(path, &query)
     }
 
     /// Server-side apply.
@@ -131,7 +143,7 @@ impl Api {
             json!({"kind": "DeleteOptions", "apiVersion": "v1", "propagationPolicy": "Background", "dryRun": dry_run});
         let deletion = async {
             let resource = self.resource(object.api_version(), &object.id().kind).await?;
-            self.newest_definition.note(&resource, None);
+            self.own_writes.note_deletion(&resource);
             let head = Request::delete(object_path(&resource, object.namespace(), object.name())?);
             self.send(head.header(CONTENT_TYPE, "application/json"), body.to_string().into()).await
         };
@@ -149,7 +161,7 @@ impl Api {
         query.extend(options.dry_run.then_some(("dryRun", "All")));
         let head = Request::builder().method(method).uri(with_query(path, &query)).header(CONTENT_TYPE, content_type);
         let head = head.header(ACCEPT, if options.brief { BRIEF } else { "application/json" });
-        let response = self.send(head, body.to_string().into()).await?;
+        let response = self.send(head, serde_json::to_vec(body).map_err(ApiError::unreachable)?.into()).await?;
         // A warning is `299 - "text"`, quoted much as JSON quotes.
         let warnings = response
             .headers()
@@ -157,7 +169,9 @@ impl Api {
             .iter()
             .filter_map(|header| serde_json::from_slice(header.as_bytes().strip_prefix(b"299 - ")?).ok());
         let object = typed(resource, json(response.body())?);
-        self.newest_definition.note(resource, Some(object.resource_version()));
+        if !options.dry_run {
+            self.own_writes.note(resource, object.resource_version());
+        }
         Ok(Reply { object, created: response.status() == StatusCode::CREATED, warnings: warnings.collect() })
     }
 }

@@ -26,7 +26,11 @@ impl Bench {
             profile_exempt: vec!["exempt".into()],
             ..ClusterRequest::new(ProviderKind::ControlPlane)
         };
-        let cluster = Cluster::start(&request, &Progress::silent()).await.unwrap();
+        Self::of(&request).await
+    }
+
+    pub async fn of(request: &ClusterRequest) -> Self {
+        let cluster = Cluster::start(request, &Progress::silent()).await.unwrap();
         cluster.ready().await.unwrap();
         Self { api: cluster.access().api(), cluster }
     }

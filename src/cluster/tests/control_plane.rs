@@ -1,7 +1,11 @@
 use serde_json::json;
 
-use super::bench::Bench;
-use crate::{host::http_client, model::Profile};
+use super::bench::{Bench, objects};
+use crate::{
+    cluster::{ClusterRequest, WriteOptions},
+    host::http_client,
+    model::{Profile, ProviderKind},
+};
 
 const DAEMON_SET: &str = "
 apiVersion: apps/v1
@@ -45,5 +49,21 @@ async fn two_control_planes_are_private_work_and_leave_nothing() {
     );
 
     one.cluster.stop().await.unwrap();
+    drop(one);
     assert!(stranger.get(server).send().await.unwrap_err().is_connect());
+}
+
+#[tokio::test]
+async fn a_collector_that_was_put_off_takes_what_was_orphaned_before_it_ran() {
+    const PODS: &str = "/api/v1/namespaces/default/pods";
+    let request = ClusterRequest { needs_accounting: false, ..ClusterRequest::new(ProviderKind::ControlPlane) };
+    let bench = Bench::of(&request).await;
+    bench.install(DAEMON_SET).await;
+    bench.await_at(PODS, |pods| pods.at("/items/0").exists()).await;
+    for object in &objects(DAEMON_SET) {
+        bench.api.delete(object, WriteOptions::default()).await.unwrap();
+    }
+    assert_eq!(bench.api.fetch(PODS).await.unwrap()["items"].as_array().unwrap().len(), 1);
+    bench.cluster.restart_controllers().await.unwrap();
+    bench.await_at(PODS, |pods| !pods.at("/items/0").exists()).await;
 }

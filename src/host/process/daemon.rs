@@ -87,6 +87,14 @@ impl Daemon {
         &self.name
     }
 
+    /// Returns before the kernel has taken its memory back. A kept folder's daemon is spared.
+    pub fn kill(&self) {
+        if !self.scratch.is_kept() {
+            self.ending.store(true, Ordering::SeqCst);
+            self.group.kill();
+        }
+    }
+
     /// Resolves when the process has ended, for whatever reason.
     pub fn exited(&self) -> impl Future<Output = Exit> + Send + use<> {
         let mut exit = self.exit.clone();
@@ -102,8 +110,7 @@ impl Drop for Daemon {
         if self.scratch.is_kept() {
             return self.group.release();
         }
-        self.ending.store(true, Ordering::SeqCst);
-        self.group.kill();
+        self.kill();
         // The folder goes next, and nothing may still be writing to it.
         if let Some(waiter) = self.waiter.take() {
             let _ = waiter.join();
