@@ -24,6 +24,14 @@ fn definition(size: Value) -> Value {
     })
 }
 
+/// With a conversion webhook whose CA is a placeholder.
+fn converted(mut definition: Value) -> Value {
+    let client = json!({"service": {"namespace": "default", "name": "convert"}, "caBundle": "Cg=="});
+    definition["spec"]["conversion"] =
+        json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
+    definition
+}
+
 fn cart(name: &str, spec: Value) -> Value {
     json!({"apiVersion": "shop.example/v1", "kind": "Cart", "metadata": {"name": name}, "spec": spec})
 }
@@ -67,15 +75,24 @@ fn the_whole_schema_judges_the_first_object_of_a_large_crd(#[values("1.30", "1.3
 #[case::broken_rule(json!({"type": "integer", "x-kubernetes-validations": [{"rule": "self.no"}]}), "compilation failed")]
 #[case::set_of_maps(json!({"type": "array", "x-kubernetes-list-type": "set", "items": {"type": "object"}}), "atomic")]
 fn a_faulty_large_crd_is_refused_as_a_new_one_and_leaves_no_outline(#[case] size: Value, #[case] words: &str) {
-    let mut definition = definition(size);
     // With no CA to trust, the server cannot see for itself that a deleted outline has no objects.
-    let client = json!({"service": {"namespace": "default", "name": "convert"}, "caBundle": "Cg=="});
-    definition["spec"]["conversion"] =
-        json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
-    let (ran, resources) = run_both_ways(&[definition], "1.30");
+    let (ran, resources) = run_both_ways(&[converted(definition(size))], "1.30");
     let refusal = ran.exits(1).only("install/refused");
     assert!(refusal.observed().contains(words), "{refusal:?}");
     assert_eq!(resources, json!([]));
+}
+
+#[rstest]
+fn a_placeholder_in_a_large_crd_is_replaced_and_then_fought_over(#[values("1.30", "1.34")] kubernetes: &str) {
+    let mut definition = converted(definition(json!({"type": "integer"})));
+    definition["metadata"]["annotations"] = json!({"cert-manager.io/inject-ca-from": "default/serving"});
+    let issued = |kind, spec| json!({"apiVersion": "cert-manager.io/v1", "kind": kind, "metadata": {"name": "serving"}, "spec": spec});
+    let names = json!({"secretName": "serving", "issuerRef": {"name": "serving"}, "dnsNames": ["convert.default.svc"]});
+    let objects = [definition, issued("Issuer", json!({"selfSigned": {}})), issued("Certificate", names)];
+    let (ran, _) = run_both_ways(&objects, kubernetes);
+    let of_crd: Vec<_> =
+        ran.findings().into_iter().filter(|finding| finding.check.starts_with("idempotency/")).collect();
+    assert!(of_crd.iter().any(|finding| finding.observed().contains("caBundle")), "{}", ran.stdout);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     evidence::Installer,
-    model::{ApplyMode, Object, ObjectId, Objects, Profile},
+    model::{ApplyMode, Object, ObjectId, Objects, Profile, hook::Hook},
 };
 
 const OWN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
@@ -24,52 +24,64 @@ impl Site<'_> {
     pub async fn head_start(&self, first: &Prepared, profile: Profile) -> Result<Vec<Sent>, InstallError> {
         let Installer::Manifests(ApplyMode::ServerSide) = first.stage.installer else { return Ok(Vec::new()) };
         let stage = &first.stage.objects;
-        let mut waves = order::waves(stage).into_iter().peekable();
-        let definitions = waves.next_if(|wave| wave.rank == Rank::Definition).map_or(Vec::new(), |wave| wave.objects);
-        self.ledger().early.extend(definitions.iter().map(|crd| crd.id().clone()));
-        // A profile holds only for the namespaces that are made after it is in force.
-        if profile != Profile::Default {
-            return self.send_outlined(&definitions).await;
-        }
-        let foundations = async {
-            let (mut sent, mut rank) = (Vec::new(), Rank::Definition);
-            let mut goes_on = self.lay_ground(stage).await?;
-            while goes_on && let Some(wave) = waves.next_if(|wave| rank < wave.rank && wave.rank <= Rank::Plain) {
-                rank = wave.rank;
-                goes_on = self.send_early(wave, &mut sent).await?;
-            }
-            Ok((sent, goes_on))
+        let mut waves = order::waves(stage);
+        let definitions = match waves.first() {
+            Some(wave) if wave.rank == Rank::Definition => waves.remove(0),
+            _ => Wave { rank: Rank::Definition, objects: Vec::new() },
         };
-        let (mut sent, (others, goes_on)) = tokio::try_join!(self.send_outlined(&definitions), foundations)?;
-        let has_definitions = sent.len() == definitions.len();
-        sent.extend(others);
-        if let Some(wave) = waves.next_if(|wave| wave.rank == Rank::Certificate && goes_on && has_definitions) {
-            self.await_kinds(&wave.objects).await?;
-            self.send_early(wave, &mut sent).await?;
-        }
+        // A profile holds only for the namespaces that are made after it is in force.
+        waves.truncate(if profile == Profile::Default { foundations(&waves, &definitions) } else { 0 });
+        self.ledger().early.extend(definitions.objects.iter().map(|crd| crd.id().clone()));
+        let nothing = Objects::default();
+        let (outlines, ()) = tokio::try_join!(self.send_outlines(&definitions.objects), self.follow(&nothing))?;
+        let issues = waves.iter().any(|wave| wave.rank == Rank::Certificate);
+        let (injected, others): (Vec<_>, Vec<_>) = (definitions.objects.into_iter())
+            .partition(|crd| issues && outlines.contains(crd.id()) && !Hook::of(crd).is_empty());
+        let with_foundations = async {
+            let mut sent = self.lay(stage, waves).await?;
+            if !injected.is_empty() {
+                self.cluster.stand_ins_settled().await?;
+                self.recorder.catch_up(|resource| resource.kind == "CustomResourceDefinition").await?;
+                sent.extend(self.fill_in(&injected, &outlines).await?);
+            }
+            Ok(sent)
+        };
+        let (mut sent, more) = tokio::try_join!(self.fill_in(&others, &outlines), with_foundations)?;
+        sent.extend(more);
+        self.await_filled_in(&outlines).await?;
         Ok(sent)
     }
 
-    /// Does what precedes any stage. Tells whether the server was far enough for it.
-    async fn lay_ground(&self, stage: &Objects) -> Result<bool, InstallError> {
-        self.follow(&Objects::default()).await?;
+    /// Sends waves for as long as they are taken whole, and returns what was accepted.
+    async fn lay(&self, stage: &Objects, waves: Vec<Wave>) -> Result<Vec<Sent>, InstallError> {
+        let mut accepted = Vec::new();
         let exists = |name: &&str| self.recorder.get(&ObjectId::core("Namespace", "", name)).is_some();
-        if !self.recorder.until(PATIENCE, || OWN_NAMESPACES.iter().all(exists)).await {
-            return Ok(false);
+        if waves.is_empty() || !self.recorder.until(PATIENCE, || OWN_NAMESPACES.iter().all(exists)).await {
+            return Ok(accepted);
         }
-        self.cluster.serve_cert_manager(stage).await?;
-        self.make_namespaces(stage, None).await?;
-        Ok(true)
+        let kinds = async { Ok(self.cluster.serve_cert_manager(stage).await?) };
+        tokio::try_join!(kinds, self.make_namespaces(stage, None))?;
+        for Wave { mut objects, .. } in waves {
+            let whole = accepted.len() + objects.len();
+            objects.retain(|object| !must_wait(object));
+            self.ledger().early.extend(objects.iter().map(|object| object.id().clone()));
+            let sent = self.send(&objects, ApplyMode::ServerSide).await?;
+            accepted.extend(sent.into_iter().filter(|sent| sent.refusal.is_none()));
+            if accepted.len() < whole {
+                break;
+            }
+        }
+        Ok(accepted)
     }
+}
 
-    /// Adds what was accepted to `sent`, and tells whether that was the whole wave.
-    async fn send_early(&self, wave: Wave, sent: &mut Vec<Sent>) -> Result<bool, InstallError> {
-        let whole = sent.len() + wave.objects.len();
-        let objects: Vec<_> = wave.objects.into_iter().filter(|object| !must_wait(object)).collect();
-        self.ledger().early.extend(objects.iter().map(|object| object.id().clone()));
-        sent.extend(self.send(&objects, ApplyMode::ServerSide).await?.into_iter().filter(|one| one.refusal.is_none()));
-        Ok(sent.len() == whole)
-    }
+/// How many of these waves need no controller of the cluster and none of the CRDs, and repeat no earlier one.
+fn foundations(waves: &[Wave], definitions: &Wave) -> usize {
+    let earlier = std::iter::once(definitions).chain(waves);
+    let fits = |(wave, earlier): &(&Wave, &Wave)| {
+        earlier.rank < wave.rank && wave.rank <= Rank::Certificate && wave.may_overtake(definitions)
+    };
+    waves.iter().zip(earlier).take_while(fits).count()
 }
 
 /// Whether a starting cluster may be about to make this very object, or must have its controllers to make sense of it.
@@ -80,5 +92,4 @@ fn must_wait(object: &Object) -> bool {
     KINDS.iter().any(|kind| object.is(kind))
         || NAMES.contains(&object.name())
         || PREFIXES.iter().any(|prefix| object.name().starts_with(prefix))
-        || object.owners().next().is_some()
 }

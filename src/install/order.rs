@@ -34,10 +34,18 @@ pub struct Wave {
 impl Wave {
     /// Whether it neither needs these CRDs nor could change what becomes of them.
     pub fn may_overtake(&self, definitions: &Wave) -> bool {
-        let defines =
+        let is_defined =
             |object: &Object| definitions.objects.iter().any(|crd| crd.json()["spec"]["group"] == *object.id().group);
-        !matches!(self.rank, Rank::Definition | Rank::Interceptor)
-            && self.objects.iter().all(|object| !defines(object) && object.owners().next().is_none())
+        let lets_definitions_by = |object: &Object| {
+            let rules = object.at("/webhooks").items().flat_map(|hook| hook.get("rules").items());
+            let mut groups = rules.flat_map(|rule| rule.get("apiGroups").strings());
+            object.at("/webhooks").exists() && !groups.any(|group| matches!(group, "*" | "apiextensions.k8s.io"))
+        };
+        self.objects.iter().all(|object| match self.rank {
+            Rank::Definition => false,
+            Rank::Interceptor => lets_definitions_by(object),
+            _ => !is_defined(object) && object.owners().next().is_none(),
+        })
     }
 }
 
@@ -109,6 +117,29 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_what_has_nothing_to_do_with_the_crds_overtakes_them() {
+        let wave = |version: &str, kind: &str, mut json: Value| {
+            (json["apiVersion"], json["kind"]) = (version.into(), kind.into());
+            waves(&vec![Object::new(json)].into()).remove(0)
+        };
+        let carts =
+            wave("apiextensions.k8s.io/v1", "CustomResourceDefinition", json!({"spec": {"group": "shop.example"}}));
+        let guard = |group| {
+            let rules = json!({"webhooks": [{"rules": [{"apiGroups": [group]}]}]});
+            wave("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", rules)
+        };
+        for free in
+            [wave("v1", "ConfigMap", json!({})), wave("other.example/v1", "Cart", json!({})), guard("shop.example")]
+        {
+            assert!(free.may_overtake(&carts), "{free:?}");
+        }
+        let policy = wave("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", json!({}));
+        for bound in [wave("shop.example/v1", "Cart", json!({})), guard("*"), guard("apiextensions.k8s.io"), policy] {
+            assert!(!bound.may_overtake(&carts), "{bound:?}");
+        }
+    }
 
     #[test]
     fn foundations_go_first_and_webhooks_keep_their_place() {

@@ -1,62 +1,80 @@
-//! Puts large CRDs on a new cluster at a third of the cost.
+//! Puts large CRDs on a new cluster at a fraction of the cost.
 //!
-//! The server writes a new CRD two or three more times to fill in its status, each time at the cost of the whole
+//! The server writes a new CRD two or three more times to fill in its status and its CA, each time at the cost of the whole
 //! schema. So a large CRD is preceded by its *outline*, which has empty schemas and serves no version. Replacing that
 //! is validated as strictly as a creation, since the server only forgives what the old object got wrong too.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
-use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::{InstallError, Site, error::answer, order, readiness::definition_fault, send::Sent};
 use crate::{
-    cluster::{WatchEvent, WriteOptions},
-    model::{ApplyMode, Object, Objects},
+    cluster::WriteOptions,
+    model::{ApplyMode, Field, Object, Objects, diff, hook::Hook},
 };
 
-const VERSION: &str = "apiextensions.k8s.io/v1";
 /// Below this [weight](order::weight), an outline costs more than it saves.
 const LARGE: usize = 400;
 /// Not waiting for an outline's status costs only time.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Site<'_> {
-    /// Returns what was accepted. The rest is left as if it had never been sent.
-    pub(super) async fn send_outlined(&self, definitions: &[Object]) -> Result<Vec<Sent>, InstallError> {
-        let outlines = self.send_outlines(definitions).await?;
-        let (accepted, others): (Vec<_>, Vec<_>) = (self.send(definitions, ApplyMode::ServerSide).await?.into_iter())
-            .partition(|sent| sent.refusal.is_none() && sent.conflict.is_none());
-        for outline in others.iter().filter_map(|sent| outlines.get(sent.object.id())) {
-            _ = answer(self.api.delete(outline, WriteOptions::default()).await)?;
-            // There are no objects to clean up, and with a conversion webhook the server could not even tell.
-            let release = json!({"metadata": {"finalizers": null}});
-            _ = answer(self.api.patch(outline, &release, WriteOptions::default()).await)?;
+    /// Returns the outlines that the server took.
+    pub(super) async fn send_outlines(&self, definitions: &[Object]) -> Result<Objects, InstallError> {
+        let is_large = |crd: &&Object| crd.api_version().ends_with("/v1") && order::weight(crd.json()) >= LARGE;
+        let outlines: Vec<_> = definitions.iter().filter(is_large).filter_map(outline).collect();
+        let sent = self.send(&outlines, ApplyMode::ServerSide).await?;
+        Ok(sent.into_iter().filter(|sent| sent.refusal.is_none()).map(|sent| sent.object).collect())
+    }
+
+    /// Sends CRDs whole, and returns what was accepted. The rest is left as if it had never been sent.
+    pub(super) async fn fill_in(&self, definitions: &[Object], outlines: &Objects) -> Result<Vec<Sent>, InstallError> {
+        let outlined = || definitions.iter().filter_map(|crd| outlines.get(crd.id()));
+        let has_status = |outline: &Object| {
+            let live = self.recorder.get(outline.id());
+            live.is_some_and(|live| live.has_condition("Established") || definition_fault(&live).is_some())
+        };
+        self.recorder.until(PATIENCE, || outlined().all(has_status)).await;
+        let whole: Vec<_> = definitions.iter().map(|crd| self.sparing_injection(crd)).collect();
+        let mut accepted = Vec::new();
+        for (sent, definition) in self.send(&whole, ApplyMode::ServerSide).await?.into_iter().zip(definitions) {
+            if sent.refusal.is_none() && sent.conflict.is_none() {
+                accepted.push(Sent { object: definition.clone(), ..sent });
+            } else if let Some(outline) = outlines.get(definition.id()) {
+                _ = answer(self.api.delete(outline, WriteOptions::default()).await)?;
+                // There are no objects to clean up, and with a conversion webhook the server could not even tell.
+                let release = json!({"metadata": {"finalizers": null}});
+                _ = answer(self.api.patch(outline, &release, WriteOptions::default()).await)?;
+            }
         }
         Ok(accepted)
     }
 
-    /// Returns the outlines that are on the server, once it has filled in their status.
-    async fn send_outlines(&self, definitions: &[Object]) -> Result<Objects, InstallError> {
-        let large = definitions.iter().filter(|crd| crd.api_version() == VERSION && order::weight(crd.json()) >= LARGE);
-        let outlines: Vec<_> = large.filter_map(outline).collect();
-        let sent = self.send(&outlines, ApplyMode::ServerSide).await?;
-        let placed: Objects = sent.into_iter().filter(|sent| sent.refusal.is_none()).map(|sent| sent.object).collect();
-        let mut open: BTreeSet<_> = placed.iter().map(Object::id).collect();
-        let filled_in = async {
-            let resource = self.api.resource(VERSION, "CustomResourceDefinition").await.ok()?;
-            let mut events = self.api.watch(&resource, "", &[], "0").await.ok()?;
-            while !open.is_empty() {
-                if let WatchEvent::Put(crd) = events.next().await?.ok()?
-                    && (crd.has_condition("Established") || definition_fault(&crd).is_some())
-                {
-                    open.remove(crd.id());
-                }
-            }
-            Some(())
+    /// If a CRD's own `caBundle` was replaced in its outline, it is not sent a second time. The field then has the
+    /// value and the owner that it would have after an injection into the whole CRD.
+    fn sparing_injection(&self, definition: &Object) -> Object {
+        let live = self.recorder.get(definition.id());
+        let is_replaced = |own: &Field<'_>| {
+            own.exists() && live.as_ref().is_some_and(|live| ![own.text(), ""].contains(&live.at(&own.pointer).text()))
         };
-        _ = tokio::time::timeout(PATIENCE, filled_in).await;
-        Ok(placed)
+        match Hook::of(definition).first().map(Hook::ca_bundle).filter(is_replaced) {
+            Some(own) => definition.edited(|json| diff::remove(json, &own.pointer)),
+            None => definition.clone(),
+        }
+    }
+
+    /// A kind that only the whole CRD serves appears some time after `Established`, which is what settling looks at.
+    pub(super) async fn await_filled_in(&self, outlines: &Objects) -> Result<(), InstallError> {
+        self.recorder.catch_up(|resource| resource.kind == "CustomResourceDefinition").await?;
+        let live = outlines.iter().filter_map(|outline| self.recorder.get(outline.id()));
+        for crd in live.filter(|crd| crd.has_condition("Established") && !crd.is_deleted()) {
+            for version in crd.at("/spec/versions").items().filter(|entry| entry.get("served").bool() == Some(true)) {
+                let api_version = format!("{}/{}", crd.at("/spec/group").text(), version.get("name").text());
+                self.api.until_listed(&api_version, crd.at("/spec/names/kind").text()).await?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -66,26 +66,26 @@ impl Site<'_> {
         let mut waves = order::waves(objects);
         waves.iter_mut().for_each(|wave| wave.objects.retain(|object| !early.remove(object.id())));
         waves.retain(|wave| !wave.objects.is_empty());
-        let mut rest = waves.as_slice();
+        let mut done = 0;
         // The largest CRD takes long, and only one processor. Where no pod can look for it, others need not wait.
         if let Some((definitions, others)) = waves.split_first().filter(|(first, _)| first.rank == Rank::Definition) {
-            let free = others.iter().take_while(|wave| !self.has_pods() && wave.may_overtake(definitions)).count();
+            done = 1 + others.iter().take_while(|wave| !self.has_pods() && wave.may_overtake(definitions)).count();
             let beside = async {
                 let _turn = self.turns.acquire().await;
-                self.send_waves(&others[..free], mode).await
+                self.send_waves(&waves[..done], 1, mode).await
             };
             let (first, beside) = tokio::try_join!(biased; self.send(&definitions.objects, mode), beside)?;
             sent.extend(first.into_iter().chain(beside));
-            rest = &others[free..];
         }
-        sent.extend(self.send_waves(rest, mode).await?);
+        sent.extend(self.send_waves(&waves, done, mode).await?);
         Ok(sent)
     }
 
-    async fn send_waves(&self, waves: &[Wave], mode: ApplyMode) -> Result<Vec<Sent>, InstallError> {
-        let (mut sent, mut after_interceptors) = (Vec::new(), false);
-        for wave in waves {
-            if std::mem::replace(&mut after_interceptors, wave.rank == Rank::Interceptor) {
+    /// Sends the waves one by one, but for those that are `done`.
+    async fn send_waves(&self, waves: &[Wave], done: usize, mode: ApplyMode) -> Result<Vec<Sent>, InstallError> {
+        let mut sent = Vec::new();
+        for (index, wave) in waves.iter().enumerate().skip(done) {
+            if waves[..index].last().is_some_and(|previous| previous.rank == Rank::Interceptor) {
                 self.cluster.stand_ins_settled().await?;
             }
             match wave.rank {

@@ -1,13 +1,16 @@
 //! Which kinds a server serves. One group at a time, so that a broken one spoils nothing.
 
-use std::{collections::HashMap, sync::MutexGuard};
+use std::{collections::HashMap, sync::MutexGuard, time::Duration};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use serde::Deserialize;
+use tokio::time::{Instant, sleep};
 
 use super::{Api, ApiError};
 use crate::evidence::install::Resource;
+
+const DISCOVERY_LAG: Duration = Duration::from_secs(30);
 
 impl Api {
     fn cache(&self) -> MutexGuard<'_, HashMap<String, Vec<Resource>>> {
@@ -29,9 +32,7 @@ impl Api {
 
     /// Every kind in every version, each group's preferred version first. Groups that fail are left out.
     pub async fn resources(&self) -> Result<Vec<Resource>, ApiError> {
-        let groups = APIGroupList::deserialize(self.fetch("/apis").await?).map_err(ApiError::unreachable)?;
-        let versions = groups.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
-        let versions: Vec<String> = std::iter::once("v1".to_owned()).chain(versions).collect();
+        let versions: Vec<String> = std::iter::once("v1".to_owned()).chain(self.group_versions().await?).collect();
         let found = stream::iter(versions).map(|version| async move { self.discover(&version).await }).buffered(4);
         let mut resources = Vec::new();
         for result in found.collect::<Vec<_>>().await {
@@ -41,6 +42,25 @@ impl Api {
             }
         }
         Ok(resources)
+    }
+
+    /// Waits until [`Api::resources`] has a kind, or for as long as that could take. Discovery sends no events.
+    pub async fn until_listed(&self, api_version: &str, kind: &str) -> Result<(), ApiError> {
+        let deadline = Instant::now() + DISCOVERY_LAG;
+        while Instant::now() < deadline {
+            let is_listed = self.group_versions().await?.iter().any(|listed| listed == api_version);
+            match self.resource(api_version, kind).await {
+                Err(error @ ApiError::Unreachable(_)) => return Err(error),
+                Ok(_) if is_listed => break,
+                _ => sleep(Duration::from_millis(25)).await,
+            }
+        }
+        Ok(())
+    }
+
+    async fn group_versions(&self) -> Result<Vec<String>, ApiError> {
+        let groups = APIGroupList::deserialize(self.fetch("/apis").await?).map_err(ApiError::unreachable)?.groups;
+        Ok(groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version).collect())
     }
 
     /// Drops what was discovered, after kinds were removed.

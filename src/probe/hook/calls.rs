@@ -126,7 +126,11 @@ fn plan<'a>(subject: Subject<'_>, hook: Hook<'a>) -> Result<Trial<'a>, Answer> {
     } else {
         versions_to_convert(&hook, subject.served)?
     };
-    let sample = sample::samples(&hook, sent, subject.live).swap_remove(0);
+    let mut sample = sample::samples(&hook, sent, subject.live).swap_remove(0);
+    if !subject.runs_pods() && !sample.id().is_built_in() {
+        // No stand-in cares for the name, and under an unused one the request is not held back.
+        sample = sample.edited(|json| json["metadata"]["name"] = sample::NAME.into());
+    }
     Ok(Trial { hook, sample, wanted })
 }
 
