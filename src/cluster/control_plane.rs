@@ -28,7 +28,7 @@ use crate::{
         Daemon, FileError, Progress, Scratch,
         programs::{self, Server},
     },
-    model::{ApplyMode, Profile, ProviderKind},
+    model::{ApplyMode, ProviderKind},
 };
 
 const KIND: ProviderKind = ProviderKind::ControlPlane;
@@ -70,7 +70,7 @@ impl ControlPlane {
         let etcd = tuned(&parts.programs.etcd, parts.components.etcd());
         parts.daemons.watch(Daemon::spawn("etcd", etcd, &parts.scratch)?);
         let controllers = parts.load_controllers()?;
-        let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request.profile, &egress)).await?;
+        let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request, &egress)).await?;
         let starting = Starting::spawn(KIND, finish_starting(controllers, client.clone()));
         let mut access = Access::new(client, kubeconfig, version);
         // The request could not know the version, on which it depends whether kubectl will write too.
@@ -83,20 +83,25 @@ impl ControlPlane {
 
 impl Parts {
     /// etcd listens long before the server has loaded, so it is not waited for.
-    async fn start_api_server(&self, profile: Profile, egress: &Egress) -> Result<(Client, PathBuf), ClusterError> {
+    async fn start_api_server(
+        &self,
+        request: &ClusterRequest,
+        egress: &Egress,
+    ) -> Result<(Client, PathBuf), ClusterError> {
         let mut attempt = 1;
         loop {
             let port = loopback()?.local_addr().map_err(ClusterError::Socket)?.port();
             let url = format!("https://127.0.0.1:{port}");
             let kubeconfig = self.components.kubeconfig("kubeconfig", &url, "shakedown", MASTERS)?;
             self.components.kubeconfig(CONTROLLERS_KUBECONFIG, &url, "system:kube-controller-manager", MASTERS)?;
-            let mut args = self.components.api_server(Ipv4Addr::LOCALHOST.into(), port, profile);
+            let mut args = self.components.api_server(Ipv4Addr::LOCALHOST.into(), port, request.profile);
             // Loopback is no valid endpoint, and no kubelet will ever report the bare node ready.
             args.extend(flags([
                 ("endpoint-reconciler-type", "none"),
                 ("disable-admission-plugins", "TaintNodesByCondition"),
             ]));
             let mut command = tuned(&self.programs.api_server, args);
+            command.envs(request.weight.map(|weight| ("GOMEMLIMIT", heap_limit(weight))));
             egress.capture(&mut command, &self.scratch, self.programs.version)?;
             let server = Daemon::spawn("kube-apiserver", command, &self.scratch)?;
             let client = access::client(&kubeconfig).await?;
@@ -153,6 +158,11 @@ fn tuned(program: &Path, args: Vec<String>) -> Command {
     let mut command = Command::new(program);
     command.args(args).envs(GO_TUNING);
     command
+}
+
+/// Fresh memory costs time too. The server keeps about 2 KiB of each value, and collects cheaply in four times that.
+fn heap_limit(weight: usize) -> String {
+    format!("{}MiB", (weight * 8 / 1024).clamp(1500, 3072))
 }
 
 fn loopback() -> Result<TcpListener, ClusterError> {

@@ -39,6 +39,8 @@ pub struct ClusterRequest {
     pub needs_accounting: bool,
     /// Whether only this process will write the stack, and no installer, kubectl or user.
     pub is_sole_writer: bool,
+    /// How many JSON values all stages hold, if nothing else will be written.
+    pub weight: Option<usize>,
 }
 
 impl ClusterRequest {
@@ -56,6 +58,7 @@ impl ClusterRequest {
             keep: false,
             needs_accounting: true,
             is_sole_writer: false,
+            weight: None,
         }
     }
 }

@@ -11,6 +11,7 @@ mod outline;
 mod pass;
 mod readiness;
 mod recorder;
+mod rehearsal;
 mod remove;
 mod send;
 mod settle;
@@ -20,5 +21,6 @@ mod writes;
 
 pub use error::InstallError;
 pub use images::Replacement;
+pub use order::weight;
 pub use site::Site;
 pub use stage::{Prepared, prepare};

@@ -54,14 +54,17 @@ impl Site<'_> {
     /// If a CRD's own `caBundle` was replaced in its outline, it is not sent a second time. The field then has the
     /// value and the owner that it would have after an injection into the whole CRD.
     fn sparing_injection(&self, definition: &Object) -> Object {
-        let live = self.recorder.get(definition.id());
-        let is_replaced = |own: &Field<'_>| {
-            own.exists() && live.as_ref().is_some_and(|live| ![own.text(), ""].contains(&live.at(&own.pointer).text()))
-        };
-        match Hook::of(definition).first().map(Hook::ca_bundle).filter(is_replaced) {
+        match self.replaced_bundle(definition) {
             Some(own) => definition.edited(|json| diff::remove(json, &own.pointer)),
             None => definition.clone(),
         }
+    }
+
+    /// A CRD's own `caBundle`, if the cluster has another in its place.
+    pub(super) fn replaced_bundle<'o>(&self, definition: &'o Object) -> Option<Field<'o>> {
+        let own = Hook::of(definition).first()?.ca_bundle();
+        let live = self.recorder.get(definition.id())?;
+        (own.exists() && ![own.text(), ""].contains(&live.at(&own.pointer).text())).then_some(own)
     }
 
     /// A kind that only the whole CRD serves appears some time after `Established`, which is what settling looks at.

@@ -48,15 +48,14 @@ impl Site<'_> {
     async fn send_one(&self, object: &Object, mode: ApplyMode) -> Result<Sent, InstallError> {
         let _turn = if is_definition(object) { self.turns.acquire().await.ok() } else { None };
         let mut sent = Sent::new(object, None);
-        let options = WriteOptions { brief: true, ..WriteOptions::default() };
+        sent.conflict = self.ledger().foreseen.remove(object.id());
+        let options = WriteOptions { brief: true, force: sent.conflict.is_some(), dry_run: false };
         let mut result = match mode {
             ApplyMode::Create => self.api.create(object, options).await,
             _ => self.api.apply(object, options).await,
         };
-        if let Err(ApiError::Refused { code: 409, message, .. }) = &result
-            && message.starts_with("Apply failed")
-        {
-            sent.conflict = Some(message.clone());
+        if let Some(words) = conflict_of(&result) {
+            sent.conflict = Some(words);
             result = self.api.apply(object, WriteOptions { force: true, ..options }).await;
         }
         match answer(result)? {
@@ -90,6 +89,16 @@ impl Site<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// The server's words, if an apply was refused over another writer's fields.
+pub fn conflict_of<T>(result: &Result<T, ApiError>) -> Option<String> {
+    match result {
+        Err(ApiError::Refused { code: 409, message, .. }) if message.starts_with("Apply failed") => {
+            Some(message.clone())
+        }
+        _ => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! A cluster that is being installed on.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Mutex, MutexGuard},
     time::Duration,
 };
@@ -34,6 +34,8 @@ pub(super) struct Ledger {
     pub baseline: BTreeSet<ObjectId>,
     /// What the harness created before it had a baseline.
     pub early: BTreeSet<ObjectId>,
+    /// The conflicts that the next apply of these objects will have.
+    pub foreseen: BTreeMap<ObjectId, String>,
     pub made_namespaces: BTreeSet<String>,
     /// Whether anything but the harness writes to the cluster, so that any kind may appear.
     pub follows_all: bool,

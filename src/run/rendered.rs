@@ -122,6 +122,10 @@ impl Rendered {
         self.all().any(|prepared| prepared.stage.installer == Installer::Manifests(ApplyMode::ClientSide))
     }
 
+    pub(super) fn weight(&self) -> usize {
+        self.all().flat_map(|prepared| &prepared.stage.objects).map(|object| install::weight(object.json())).sum()
+    }
+
     pub(super) fn has_owners_or_quotas(&self) -> bool {
         self.all()
             .flat_map(|prepared| prepared.stage.objects.iter())

@@ -191,7 +191,10 @@ impl Session<'_> {
         let api = self.cluster.access().api();
         self.evidence.live = site.live().await?;
         self.evidence.served = api.resources().await?;
-        self.evidence.probe = probe::run(self.cluster, &api, stack, &self.evidence.live, &self.evidence.served).await?;
+        let again = if self.wants(Phase::Reinstall) { &self.rendered.stages[..] } else { &[] };
+        let probe = probe::run(self.cluster, &api, stack, &self.evidence.live, &self.evidence.served);
+        let (probe, rehearsal) = tokio::join!(probe, site.rehearse(again));
+        (self.evidence.probe, ()) = (probe?, rehearsal?);
         Ok(())
     }
 

@@ -181,6 +181,7 @@ fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
         keep,
         needs_accounting: is_open || rendered.has_owners_or_quotas(),
         is_sole_writer: !is_open && !rendered.uses_kubectl(),
+        weight: (!is_open).then(|| rendered.weight()),
     }
 }
 
