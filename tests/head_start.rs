@@ -98,8 +98,12 @@ fn a_placeholder_in_a_large_crd_is_replaced_and_then_fought_over(#[values("1.30"
 #[test]
 fn what_the_cluster_makes_by_itself_is_amended_and_not_preempted() {
     let object = |version, kind, name| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "labels": {"shop": "yes"}}});
+    let mut token = object("v1", "Secret", "access");
+    token["type"] = "kubernetes.io/service-account-token".into();
+    token["metadata"]["annotations"] = json!({"kubernetes.io/service-account.name": "default"});
     let objects = [
-        object("v1", "Namespace", "kube-system"),
+        token,
+        object("v1", "ServiceAccount", "builder"),
         object("v1", "ServiceAccount", "default"),
         object("v1", "ConfigMap", "settings"),
         object("rbac.authorization.k8s.io/v1", "ClusterRole", "system:monitoring"),
@@ -107,4 +111,10 @@ fn what_the_cluster_makes_by_itself_is_amended_and_not_preempted() {
     let (ran, resources) = run_both_ways(&objects, "1.34");
     ran.exits(0);
     assert_eq!(resources.as_array().unwrap().len(), objects.len());
+}
+
+#[test]
+fn a_namespace_of_the_cluster_is_labelled_and_stays() {
+    let metadata = json!({"name": "kube-system", "labels": {"shop": "yes"}});
+    run_both_ways(&[json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})], "1.34").0.exits(0);
 }

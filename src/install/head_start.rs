@@ -92,4 +92,6 @@ fn must_wait(object: &Object) -> bool {
     KINDS.iter().any(|kind| object.is(kind))
         || NAMES.contains(&object.name())
         || PREFIXES.iter().any(|prefix| object.name().starts_with(prefix))
+        // The token controller would delete it if it started before the account was there.
+        || (object.is("Secret") && object.at("/type").text() == "kubernetes.io/service-account-token")
 }

@@ -1,8 +1,8 @@
 //! Puts large CRDs on a new cluster at a fraction of the cost.
 //!
-//! The server writes a new CRD two or three more times to fill in its status and its CA, each time at the cost of the whole
-//! schema. So a large CRD is preceded by its *outline*, which has empty schemas and serves no version. Replacing that
-//! is validated as strictly as a creation, since the server only forgives what the old object got wrong too.
+//! The server writes a new CRD two or three more times to fill in its status and its CA, each time at the cost of the
+//! whole schema. So a large CRD is preceded by its *outline*, which has empty schemas and serves no version. Replacing
+//! that is validated as strictly as a creation, since the server only forgives what the old object got wrong too.
 
 use std::time::Duration;
 
