@@ -1,6 +1,7 @@
 //! The `shakedown` program.
 
-/// A stack is millions of small JSON values, which the system's allocator is slow to make and to free.
+/// A stack is millions of small JSON values, which glibc's allocator is slow to make and to free.
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
