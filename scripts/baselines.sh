@@ -84,3 +84,8 @@ serve_iris() {
     "$(kubectl get --namespace iris modelservice/iris --output 'jsonpath={.status.url}')/v1/models/iris:predict" || return
   kubectl apply --server-side --filename stack.yaml
 }
+
+# It exits with 1 for findings and for errors alike, so its output tells whether it got through.
+kube_linter() {
+  { "$cache/go/kube-linter/kube-linter" lint "$1" 2>&1 || true; } | grep -E 'found [0-9]+ lint errors|No lint errors'
+}

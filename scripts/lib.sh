@@ -23,3 +23,25 @@ need_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install -y \
     --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# need_conda PROGRAM PACKAGE...: puts a program from conda-forge on the PATH.
+need_conda() {
+  local prefix=$cache/tools/$1
+  [ -x "$prefix/bin/$1" ] || micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}"
+  PATH=$prefix/bin:$PATH
+}
+
+# need_python_environment NAME: installs fixtures/servers/NAME.txt into a virtual environment, $cache/servers/NAME.
+# It uses Debian's Python, so that it also works in an image made from Debian's packages.
+need_python_environment() {
+  local pins=$root/fixtures/servers/$1.txt into=$cache/servers/$1 uv=$cache/servers/uv
+  cmp -s "$pins" "$into/pins.txt" && return
+  need_packages python3
+  if [ ! -x "$uv/bin/uv" ]; then
+    python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip
+    python3 -m pip install --quiet --target "$uv" uv==0.13.15
+  fi
+  "$uv/bin/uv" venv --quiet --cache-dir "$uv-cache" --clear --python /usr/bin/python3 "$into"
+  "$uv/bin/uv" pip install --quiet --cache-dir "$uv-cache" --compile-bytecode --python "$into/bin/python" -r "$pins"
+  cp "$pins" "$into/pins.txt"
+}

@@ -2,26 +2,12 @@
 
 mod common;
 
-use std::path::PathBuf;
-
-use common::{Desk, Ran, project, skip};
+use common::{Desk, Ran, project, runs_pods, skip};
 use rstest::rstest;
-
-/// Whether `scripts/setup` has built the images, and pods can be run.
-fn is_set_up() -> bool {
-    let cache = std::env::var_os("SHAKEDOWN_CACHE_DIR").map(PathBuf::from);
-    let cache = cache.or_else(|| Some(dirs::cache_dir()?.join("shakedown")));
-    let is_ready = nix::unistd::geteuid().is_root()
-        && cache.is_some_and(|cache| cache.join("images/reference-model-server.tar").exists());
-    if !is_ready {
-        skip("running pods takes root and scripts/setup");
-    }
-    is_ready
-}
 
 /// Runs a suite, and expects it to pass.
 fn run(suite: &str, flags: &str) -> Option<Ran> {
-    if !is_set_up() {
+    if !runs_pods() {
         return None;
     }
     let (desk, suite) = (Desk::new(), project(&format!("suites/{suite}.yaml")));
@@ -74,7 +60,7 @@ fn the_healthy_stack_conforms_on_kind() {
 #[case::privileged_port("privileged-port", &["port/privileged"])]
 #[case::stale_target_port("stale-target-port", &["webhook/target-port"])]
 #[case::no_finalizers_rule("no-finalizers-rule", &["rbac/finalizers"])]
-#[case::no_initializer_uid("no-initializer-uid", &["identity/init-blocked-by-mesh", "scenario/step-failed"])]
+#[case::no_initializer_uid("no-initializer-uid", &["identity/init-blocked-by-mesh"])]
 #[case::dropped_annotation("dropped-annotation", &["scenario/step-failed"])]
 #[case::wrong_ca_namespace("wrong-ca-namespace", &["webhook/ca-source-missing"])]
 #[case::fixed_node_port("fixed-node-port", &["port/fixed-node-port"])]

@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 
-use common::{Desk, Finding, Ran, corpus, project, skip};
+use common::{Desk, Finding, Ran, cached, project, skip};
 use rstest::rstest;
 use serde_json::Value;
 
@@ -90,30 +90,26 @@ fn requests_and_logs_reach_pods_and_failures_are_explained() {
     assert!(finding_of(&ran, "shut port").message.contains("connection refused"), "{}", ran.stdout);
     assert_eq!(finding_of(&ran, "no route").check, "inference/unreachable");
     assert!(finding_of(&ran, "stale").observed().contains("its status is about generation 0"));
+    assert_eq!(statuses(&scenario(&ran.runs()[0], "stale")["steps"]), ["passed", "passed", "failed"]);
     let stuck = finding_of(&ran, "cannot start");
     assert!(stuck.message.contains("never will") && stuck.observed().contains("no model found"), "{stuck:?}");
 }
 
 #[test]
-fn the_kserve_suite_installs_the_published_release() {
-    let Some(corpus) = corpus() else { return };
-    let vars = [
-        ("kserve", "kserve/v0.16.0"),
-        ("certManager", "kubeflow/latest/common/cert-manager/base/upstream/cert-manager.yaml"),
-        ("ingress", "ingress-nginx/v1.15.1/kind/deploy.yaml"),
-    ];
-    let args = [
-        "run".into(),
-        project("suites/kserve/suite.yaml"),
-        "--cluster=control-plane".into(),
-        "--skip=reinstall,uninstall".into(),
-    ];
-    let ran = Desk::new()
-        .run(args.into_iter().chain(vars.map(|(name, path)| format!("--set={name}={}", corpus(path)))))
-        .exits(0);
-    let run = &ran.runs()[0];
-    assert_eq!(statuses(&run["scenarios"]), ["not-checked"; 3]);
-    assert_eq!(statuses(&scenario(run, "rejections")["steps"]), ["passed", "not-checked", "not-checked"]);
+fn an_existing_chainsaw_test_runs_as_a_step_and_reports_its_cases() {
+    let chainsaw = cached("go/chainsaw/chainsaw");
+    if !chainsaw.exists() {
+        return skip("scripts/setup builds Chainsaw");
+    }
+    let flags =
+        ["run", "chainsaw.yaml", "--skip=reinstall,uninstall", &format!("--set=chainsaw={}", chainsaw.display())];
+    let ran = desk().run(flags).exits(1);
+    let cases = &ran.runs()[0]["scenarios"][0]["steps"][0]["steps"];
+    let mut statuses = statuses(cases);
+    statuses.sort();
+    assert_eq!(statuses, ["failed", "passed"], "{}", ran.stdout);
+    let failed = ran.only("scenario/step-failed");
+    assert!(failed.message.contains("widgets-are-blue") && failed.observed().contains("spec.colour"), "{failed:?}");
 }
 
 #[rstest]

@@ -9,22 +9,39 @@ permissions:
   contents: read
 
 jobs:
-  # The published KServe on the published node images, which the project's own tests cannot pull.
-  kserve:
+  # The published images on the published node images, which the project's own tests cannot pull.
+  pulled:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        provider: [kind, k3s]
+        suite: [kserve, kserve-charts, kserve-serverless, kserve-kubeflow, knative, metrics-server]
+        provider: [kind]
+        include: [{suite: kserve, provider: k3s}]
     steps:
       - uses: actions/checkout@v4
       - uses: ./
         with:
-          input: suites/kserve/suite.yaml
+          input: suites/${{ matrix.suite }}/suite.yaml
           args: --cluster ${{ matrix.provider }}
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: report-${{ matrix.provider }}
+          name: report-${{ matrix.suite }}-${{ matrix.provider }}
+          path: shakedown-report
+
+  # The same suites and the reproductions, with controllers built from source. It needs the runner of ci.yml.
+  built:
+    runs-on: [self-hosted, linux]
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/published
+        env:
+          SHAKEDOWN_CORPUS: ${{ vars.SHAKEDOWN_CORPUS }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: report-built
           path: shakedown-report

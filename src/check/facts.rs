@@ -5,7 +5,7 @@ use std::{cell::OnceCell, ops::Deref};
 use crate::{
     evidence::{Evidence, Stage},
     model::{
-        Field, ObjectId, Objects, Profile,
+        Field, Lineage, Object, ObjectId, Objects, Profile,
         rbac::{self, Permissions, Request},
     },
 };
@@ -18,6 +18,7 @@ pub struct Facts<'a> {
     /// All that a reference may resolve to: what is live, given and in the stack. The user's text wins.
     pub world: &'a Objects,
     accounts: OnceCell<Vec<Permissions<'a>>>,
+    lineage: OnceCell<Lineage<'a>>,
 }
 
 impl<'a> Facts<'a> {
@@ -26,7 +27,7 @@ impl<'a> Facts<'a> {
         let stack = evidence.stack();
         let given = Stage::objects_of(&evidence.given);
         let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
-        then(&Facts { evidence, stack: &stack, world: &world, accounts: OnceCell::new() })
+        then(&Facts { evidence, stack: &stack, world: &world, accounts: OnceCell::new(), lineage: OnceCell::new() })
     }
 
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.
@@ -39,6 +40,15 @@ impl<'a> Facts<'a> {
     pub fn profile_in(&self, namespace: &str) -> Profile {
         let exempt = namespace.starts_with("kube-") || self.setting.profile_exempt.iter().any(|name| name == namespace);
         if exempt { Profile::Default } else { self.setting.profile }
+    }
+
+    pub fn lineage(&self) -> &Lineage<'a> {
+        self.lineage.get_or_init(|| Lineage::new(self.stack, &self.evidence.live))
+    }
+
+    /// The object as the user wrote it, or else the one that an operator made it for.
+    pub fn shipped_ancestor(&self, id: &ObjectId) -> Option<&'a Object> {
+        self.stack.get(id).or_else(|| self.lineage().shipped_ancestor(self.live.get(id)?))
     }
 
     /// A field of an object, as the user wrote it.

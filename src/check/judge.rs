@@ -108,10 +108,23 @@ fn complete(mut finding: Finding, check: &Check, facts: &Facts<'_>) -> Finding {
         finding.phase = phase;
     }
     if finding.source.is_none() {
-        finding.source = finding.object.as_ref().and_then(|id| facts.written(id, "/metadata/name")?.source());
+        finding.source =
+            finding.object.as_ref().and_then(|id| facts.shipped_ancestor(id)?.at("/metadata/name").source());
     }
     finding.fingerprint = fingerprint(&finding);
     finding
+}
+
+/// Adds to a cause the steps that it failed, each with the first line of what it saw, such as its last reply.
+fn tell_of_steps(cause: &mut Finding) {
+    for step in &cause.steps {
+        let seen = step.observed.iter().flat_map(|observed| observed.lines().next());
+        let lines = cause.observed.iter().map(String::as_str).chain([step.message.as_str()]).chain(seen);
+        cause.observed = Some(Vec::from_iter(lines).join("\n"));
+        if cause.source.is_none() {
+            (cause.source, cause.label) = (step.source.clone(), Some("this step waits for it".into()));
+        }
+    }
 }
 
 pub fn fingerprint(finding: &Finding) -> String {
@@ -136,6 +149,10 @@ impl Judgement {
             // What the folded finding explained is now explained by its cause.
             causes.values_mut().flatten().filter(|known| **known == index).for_each(|known| *known = cause);
             let cause = &mut self.findings[cause];
+            cause.steps.extend(symptom.steps.iter().cloned());
+            if ["scenario/", "inference/"].iter().any(|family| symptom.check.starts_with(family)) {
+                cause.steps.push(symptom.clone());
+            }
             cause.related.extend(symptom.related);
             cause.severity = cause.severity.max(symptom.severity);
             cause.observed = cause.observed.take().or(symptom.observed);
@@ -151,6 +168,7 @@ impl Judgement {
     }
 
     fn finish(&mut self) {
+        self.findings.iter_mut().for_each(tell_of_steps);
         self.findings.sort_by_cached_key(|f| (std::cmp::Reverse(f.severity), f.source.is_none(), f.source.clone()));
         let mut seen = BTreeSet::new();
         self.findings.retain(|finding| seen.insert((finding.fingerprint.clone(), finding.message.clone())));

@@ -14,7 +14,6 @@ use super::{
     profile,
 };
 use crate::{
-    evidence::cluster::AuditEntry,
     host::{FileError, Scratch},
     model::{KubeVersion, Profile},
 };
@@ -167,10 +166,10 @@ impl Components {
         args
     }
 
-    /// The refusals in the audit log so far.
-    pub fn refusals(&self) -> Result<Vec<AuditEntry>, FileError> {
+    /// The audit log so far.
+    pub fn audit_log(&self) -> Result<audit::AuditLog, FileError> {
         let path = self.scratch.path().join(AUDIT_LOG);
-        Ok(audit::refusals(BufReader::new(File::open(&path).map_err(FileError::at("read", &path))?)))
+        Ok(audit::AuditLog::read(BufReader::new(File::open(&path).map_err(FileError::at("read", &path))?)))
     }
 }
 

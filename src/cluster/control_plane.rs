@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client};
 
 use super::{
-    Access, Callback, ClusterError, ClusterRequest, Provider, Stream,
+    Access, AuditLog, Callback, ClusterError, ClusterRequest, Provider, Stream,
     access::{self, LATE_HOOKS, until_controllers_work, until_garbage_is_collected, until_ready},
     api::OwnWrites,
     components::{Components, GO_TUNING, MASTERS, flags},
@@ -23,7 +23,7 @@ use super::{
     supervisor::{Starting, Supervisor},
 };
 use crate::{
-    evidence::cluster::{AuditEntry, LoadedImage},
+    evidence::cluster::LoadedImage,
     host::{
         Daemon, FileError, Progress, Scratch,
         programs::{self, Server},
@@ -214,8 +214,8 @@ impl Provider for ControlPlane {
         Err(ClusterError::Unsupported { provider: KIND, what: "reach a node port: it runs no pods" })
     }
 
-    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError> {
-        Ok(Some(self.parts.components.refusals()?))
+    async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
+        Ok(Some(self.parts.components.audit_log()?))
     }
 
     async fn restart_controllers(&self) -> Result<(), ClusterError> {

@@ -3,14 +3,14 @@
 use std::{path::Path, sync::OnceLock};
 
 use super::{
-    Access, ClusterError, ClusterRequest, Provider, Stream,
+    Access, AuditLog, ClusterError, ClusterRequest, Provider, Stream,
     control_plane::ControlPlane,
     keeper::{self, Kept},
     profile::Enforcer,
     stand_in::StandIns,
 };
 use crate::{
-    evidence::cluster::{AuditEntry, LoadedImage, StandInLog},
+    evidence::cluster::{LoadedImage, StandInLog},
     host::Progress,
     model::{Depth, Objects, Profile, ProviderKind},
 };
@@ -75,9 +75,9 @@ impl Cluster {
         self.provider.dial_node_port(port).await
     }
 
-    /// See [`Provider::refusals`].
-    pub async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError> {
-        self.provider.refusals().await
+    /// See [`Provider::audit_log`].
+    pub async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
+        self.provider.audit_log().await
     }
 
     /// See [`Provider::restart_controllers`].

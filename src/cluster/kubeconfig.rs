@@ -13,9 +13,9 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Access, Callback, ClusterError, ClusterRequest, Provider, Stream, readiness::check_version};
+use super::{Access, AuditLog, Callback, ClusterError, ClusterRequest, Provider, Stream, readiness::check_version};
 use crate::{
-    evidence::cluster::{AuditEntry, LoadedImage},
+    evidence::cluster::LoadedImage,
     host::{Progress, Scratch},
     manifest::InputError,
     model::ProviderKind,
@@ -111,7 +111,7 @@ impl Provider for Existing {
         Err(refusal.map_or(unreachable, ClusterError::Socket))
     }
 
-    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError> {
+    async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
         Ok(None)
     }
 

@@ -46,3 +46,4 @@ pub use unverified::AnyCertificate;
 
 #[cfg(not(target_os = "linux"))]
 const ONLY_ON_LINUX: &str = "run outside Linux: use --cluster kind";
+pub use audit::AuditLog;

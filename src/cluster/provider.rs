@@ -8,9 +8,9 @@ use std::{
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::{Access, ClusterError};
+use super::{Access, AuditLog, ClusterError};
 use crate::{
-    evidence::cluster::{AuditEntry, LoadedImage},
+    evidence::cluster::LoadedImage,
     host::Scratch,
     model::{KubeVersion, Profile, ProviderKind},
 };
@@ -92,8 +92,8 @@ pub trait Provider: Send + Sync {
     /// Connects to a port of a node, as a client outside the cluster would.
     async fn dial_node_port(&self, port: u16) -> Result<Box<dyn Stream>, ClusterError>;
 
-    /// The refusals in the audit log so far, or `None` where the harness cannot read one.
-    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError>;
+    /// The audit log so far, or `None` where the harness cannot read one.
+    async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError>;
 
     /// Makes the garbage collector learn of new and removed kinds now, which by itself takes it up to 40 s.
     async fn restart_controllers(&self) -> Result<(), ClusterError>;

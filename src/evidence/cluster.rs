@@ -19,6 +19,18 @@ pub struct AuditEntry {
     pub name: Option<String>,
     pub code: u16,
     pub message: String,
+    /// How often it was refused so, where that was counted.
+    pub count: Option<u32>,
+    /// When it last was.
+    pub last: Option<jiff::Timestamp>,
+}
+
+impl AuditEntry {
+    /// The ServiceAccount that asked, if one did.
+    pub fn account(&self) -> Option<ObjectId> {
+        let (namespace, name) = self.user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+        Some(ObjectId::core("ServiceAccount", namespace, name))
+    }
 }
 
 /// An image that the harness put on the cluster's nodes.

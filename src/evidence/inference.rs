@@ -99,7 +99,7 @@ pub struct Call {
     pub outcome: Result<Answer, Fault>,
     /// How long each attempt took.
     pub latencies_ms: Vec<u64>,
-    /// What was wrong with the first attempt, if there were more.
+    /// How the first attempt was let down, where that was more than a route on its way.
     pub first_failure: Option<String>,
 }
 
@@ -156,10 +156,15 @@ impl Fault {
     pub fn is_from_the_way(&self) -> bool {
         match self {
             Self::Unreachable(_) => true,
-            Self::Http { status, well_formed, .. } => !well_formed && matches!(status, 404 | 502..=504),
+            Self::Http { status, well_formed, .. } => !well_formed && Self::is_of_gateway(*status),
             Self::Grpc { code, .. } => code == "Unavailable",
             Self::TimedOut { .. } | Self::TooLarge { .. } | Self::Malformed(_) => false,
         }
+    }
+
+    /// Whether a gateway answers with this HTTP status when it has no route, or nothing at its end.
+    pub fn is_of_gateway(status: u16) -> bool {
+        matches!(status, 404 | 502..=504)
     }
 
     /// Whether an access rule stopped the request, which says nothing about the server behind it.

@@ -1,7 +1,10 @@
 //! What installing, upgrading and removing a stack showed.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use super::cluster::AuditEntry;
 use crate::model::{Object, ObjectId, Objects, Phase, diff::Change};
 
 /// One application of all the stages.
@@ -28,6 +31,9 @@ pub struct Pass {
     /// Why `writes` may be incomplete.
     #[serde(default)]
     pub gap: Option<String>,
+    /// The field managers under which installer commands wrote, by the audit log. `None` where none was read.
+    #[serde(default)]
+    pub installers: Option<BTreeSet<String>>,
 }
 
 impl Pass {
@@ -41,6 +47,15 @@ impl Pass {
             unsettled: Vec::new(),
             writes: Vec::new(),
             gap: None,
+            installers: None,
+        }
+    }
+
+    /// Whether a field manager is that of a program that installs.
+    pub fn is_installer(&self, manager: &str) -> bool {
+        match &self.installers {
+            Some(installers) => installers.contains(manager) && !Write::is_system(manager),
+            None => Write::is_tool(manager),
         }
     }
 
@@ -127,15 +142,25 @@ impl Write {
 
     /// Whether a field manager is a part of the cluster, or one of the harness's stand-ins.
     pub fn is_system(manager: &str) -> bool {
-        const PREFIXES: [&str; 6] = [
-            "kube-",
-            "kubelet",
-            "k3s",
-            "shakedown-",
-            "api-priority-and-fairness",
+        const NAMES: [&str; 6] = [
             "clusterrole-aggregation-controller",
+            "kube-apiserver",
+            "kube-controller-manager",
+            "kube-proxy",
+            "kube-scheduler",
+            "kubelet",
         ];
-        PREFIXES.iter().any(|prefix| manager.starts_with(prefix))
+        NAMES.contains(&manager)
+            || ["k3s", "shakedown-", "api-priority-and-fairness"].iter().any(|prefix| manager.starts_with(prefix))
+    }
+
+    /// Whether these later writes to the same object change again all that this one changed.
+    pub fn is_undone_by(&self, later: &[&Write]) -> bool {
+        let is_put_back = |path: &str| {
+            let mut changes = later.iter().flat_map(|write| &write.changes);
+            changes.any(|change| change.is_under(path) || path.starts_with(&change.path))
+        };
+        self.changes.iter().all(|change| is_put_back(&change.path))
     }
 }
 
@@ -186,6 +211,10 @@ pub struct Uninstall {
     pub refusals: Vec<Refusal>,
     pub failures: Vec<Failure>,
     pub stuck: Vec<Unsettled>,
+    /// For stuck objects, the last write to them that was refused after their deletion.
+    pub denials: Vec<(ObjectId, AuditEntry)>,
+    /// Pods that were still within their grace period when the time was up, so that nothing was installed again.
+    pub slow: Vec<ObjectId>,
     /// Objects whose finalizers the harness removed, since their controller does not run at this depth.
     pub released: Vec<ObjectId>,
     /// What was not there before the install and is there now, less what Kubernetes makes by itself.

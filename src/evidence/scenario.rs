@@ -72,7 +72,7 @@ pub struct StepRecord {
     pub outcome: StepOutcome,
     /// The object that it was about, where that is one.
     pub object: Option<ObjectId>,
-    /// What was wrong with the first attempt of an `http` step that made more.
+    /// How the first request of an `http` step was let down, where that was more than a route on its way.
     pub first_failure: Option<String>,
     pub round_trip: Option<RoundTrip>,
     /// The test cases of a command's JUnit file.
@@ -99,6 +99,8 @@ pub struct Failure {
     pub observed: Option<String>,
     /// A request got no reply or a server's error, as opposed to the wrong reply.
     pub unanswered: bool,
+    /// The workload whose pods cannot start, where that ended the step.
+    pub workload: Option<ObjectId>,
 }
 
 impl Failure {

@@ -1,5 +1,6 @@
 //! Puts a stack on a cluster and takes it off again, and records what happened.
 
+mod departure;
 mod error;
 mod external;
 mod head_start;
@@ -9,6 +10,7 @@ mod kubectl;
 mod order;
 mod outline;
 mod pass;
+mod patience;
 mod readiness;
 mod recorder;
 mod rehearsal;

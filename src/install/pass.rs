@@ -20,6 +20,8 @@ use crate::{
 /// a moment after everyone else, and tells nobody when.
 const PAUSES_MS: [u64; 3] = [0, 150, 600];
 const PAUSES_WITH_PODS_MS: [u64; 5] = [0, 500, 1000, 2000, 4000];
+/// How long a controller gets to notice that a field of its own was overwritten.
+const PUT_BACK: Duration = Duration::from_secs(5);
 
 impl Site<'_> {
     /// Installs the stages in order. A command's stage learns its objects here, in its first pass.
@@ -45,7 +47,7 @@ impl Site<'_> {
                     refused =
                         pass.take_in(self.apply(&prepared.stage.objects, mode, std::mem::take(&mut early)).await?);
                 }
-                _ => pass.failures.extend(self.run_installer(prepared, index, phase).await?),
+                _ => self.run_installer(prepared, index, &mut pass).await?,
             }
             so_far.extend(prepared.stage.objects.iter().cloned());
             pass.unsettled = self.settle(&prepared.stage.objects, &so_far, &pass.unsettled, prepared.timeout()).await?;
@@ -54,11 +56,28 @@ impl Site<'_> {
                     self.settle(&prepared.stage.objects, &so_far, &pass.unsettled, prepared.timeout()).await?;
             }
         }
+        if phase == Phase::Reinstall && self.has_pods() {
+            self.await_put_back(&so_far, &pass).await;
+        }
         let log = self.recorder.take_log();
         if phase == Phase::Reinstall {
             (pass.writes, pass.gap) = (writes::of(&log.transitions, &so_far), log.gap);
         }
         Ok(pass)
+    }
+
+    /// Gives the stack's controllers time to put back what the second install has overwritten.
+    async fn await_put_back(&self, stack: &Objects, pass: &Pass) {
+        let is_over = || {
+            let writes = writes::of(&self.recorder.since(0), stack);
+            writes.iter().enumerate().all(|(index, write)| {
+                let later: Vec<_> = writes[index + 1..].iter().filter(|other| other.object == write.object).collect();
+                write.manager.as_deref().is_some_and(|manager| !pass.is_installer(manager))
+                    || !stack.contains(&write.object)
+                    || write.is_undone_by(&later)
+            })
+        };
+        self.recorder.until(PUT_BACK, is_over).await;
     }
 
     async fn apply(&self, objects: &Objects, mode: ApplyMode, mut sent: Vec<Sent>) -> Result<Vec<Sent>, InstallError> {
@@ -141,16 +160,11 @@ impl Site<'_> {
     }
 
     /// Runs Helm or a command, as often as the stage allows.
-    async fn run_installer(
-        &self,
-        prepared: &mut Prepared,
-        stage: usize,
-        phase: Phase,
-    ) -> Result<Option<Failure>, InstallError> {
+    async fn run_installer(&self, prepared: &mut Prepared, stage: usize, pass: &mut Pass) -> Result<(), InstallError> {
         let mark = self.recorder.mark();
         if let Some(release) = &prepared.release {
             self.make_namespaces(&prepared.stage.objects, Some(&release.namespace)).await?;
-            if phase != Phase::Reinstall {
+            if pass.phase != Phase::Reinstall {
                 self.apply(&prepared.hooks_to_stand_in_for(self.has_pods()).into(), ApplyMode::ServerSide, Vec::new())
                     .await?;
             }
@@ -158,7 +172,7 @@ impl Site<'_> {
         let mut failure: Option<Failure> = None;
         for _ in 0..=prepared.spec.retries {
             if failure.is_some() {
-                self.learn(prepared, mark, phase).await?;
+                self.learn(prepared, mark, pass).await?;
                 self.settle(&prepared.stage.objects, &prepared.stage.objects, &[], prepared.timeout()).await?;
             }
             let complaint = match (&prepared.release, &prepared.spec.command) {
@@ -173,14 +187,20 @@ impl Site<'_> {
                 }
             }
         }
-        self.learn(prepared, mark, phase).await?;
-        Ok(failure)
+        self.learn(prepared, mark, pass).await?;
+        pass.failures.extend(failure);
+        Ok(())
     }
 
-    async fn learn(&self, prepared: &mut Prepared, mark: usize, phase: Phase) -> Result<(), InstallError> {
-        if prepared.stage.installer == Installer::Command && phase < Phase::Reinstall {
-            self.live().await?;
-            prepared.stage.objects = writes::written_by_command(&self.recorder.since(mark));
+    /// Learns under which names a command writes, and in its first pass what it wrote.
+    async fn learn(&self, prepared: &mut Prepared, mark: usize, pass: &mut Pass) -> Result<(), InstallError> {
+        if prepared.stage.installer != Installer::Command {
+            return Ok(());
+        }
+        self.live().await?;
+        pass.installers = self.cluster.audit_log().await?.map(|log| log.managers_of_users);
+        if pass.phase < Phase::Reinstall {
+            prepared.stage.objects = writes::written_by_command(&self.recorder.since(mark), pass);
             self.cluster.serve_cert_manager(&prepared.stage.objects).await?;
         }
         Ok(())

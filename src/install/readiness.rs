@@ -1,11 +1,13 @@
 //! Whether one object has come to rest, and if not, why. A pure function of the cluster's state.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::LazyLock};
+
+use regex::Regex;
 
 use crate::{
     evidence::install::Trouble,
     model::{
-        Field, Object, Objects,
+        Field, Object, ObjectId, Objects,
         hook::{CaSource, Hook},
         rbac,
     },
@@ -15,12 +17,21 @@ use crate::{
 pub enum Wait {
     /// On its way, as far as anyone can tell.
     Progressing(String),
-    /// A controller of the cluster has yet to act. It is waited for briefly, and never reported.
+    /// A controller has yet to act. It is waited for while anything else moves and a while longer, and never reported.
     Courtesy,
+    /// A custom resource has no status yet, and may be of a kind that never gets one.
+    Unanswered,
     /// Something is wrong, and may mend. `attempts` counts how often the cluster has tried, where it tells.
     Troubled { kind: Trouble, cause: String, attempts: Option<i64> },
     /// Nothing will mend it.
     Failed { kind: Trouble, cause: String },
+}
+
+impl Wait {
+    /// Whether it is reported if it lasts.
+    pub fn is_fault(&self) -> bool {
+        !matches!(self, Self::Courtesy | Self::Unanswered)
+    }
 }
 
 /// The cluster's state, indexed by owner.
@@ -28,7 +39,8 @@ pub struct View<'a> {
     live: &'a Objects,
     has_pods: bool,
     children: HashMap<&'a str, Vec<&'a Object>>,
-    warnings: HashMap<&'a str, Vec<&'a Object>>,
+    /// By the object that they are about, oldest first.
+    events: HashMap<&'a str, Vec<&'a Object>>,
 }
 
 /// Why the server will not serve a CRD.
@@ -41,20 +53,23 @@ pub fn definition_fault(crd: &Object) -> Option<String> {
 
 impl<'a> View<'a> {
     pub fn new(live: &'a Objects, has_pods: bool) -> Self {
-        let (mut children, mut warnings) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let (mut children, mut events) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for child in live.of_kind("Pod").chain(live.of_kind("ReplicaSet")).filter(|child| !child.is_deleted()) {
             child.owners().for_each(|owner| children.entry(owner).or_default().push(child));
         }
-        for event in live.of_kind("Event").filter(|event| event.json()["type"] == "Warning") {
-            warnings.entry(event.at("/involvedObject/uid").text()).or_default().push(event);
+        for event in live.of_kind("Event") {
+            events.entry(event.at("/involvedObject/uid").text()).or_default().push(event);
         }
-        Self { live, has_pods, children, warnings }
+        for events in events.values_mut() {
+            events.sort_by_key(|event| event.resource_version().parse::<u64>().unwrap_or(0));
+        }
+        Self { live, has_pods, children, events }
     }
 
     /// `None` once the object is at rest.
     pub fn wait_for(&self, object: &'a Object) -> Option<Wait> {
         match object.id().kind.as_str() {
-            _ if !object.id().is_built_in() => None,
+            _ if !object.id().is_built_in() => self.custom(object),
             "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "Job" => self.workload(object),
             "Pod" if self.has_pods && !is_up(object) => {
                 Some(self.trouble_of(object).unwrap_or(progressing("not ready")))
@@ -76,6 +91,18 @@ impl<'a> View<'a> {
             "ClusterRole" if object.at("/aggregationRule").exists() => self.aggregation(object),
             _ => self.injection(object),
         }
+    }
+
+    /// Whether an object that is not ready is at fault is told by its pods, as it may need what no test cluster has.
+    fn custom(&self, object: &Object) -> Option<Wait> {
+        if !self.has_pods || object.id().is_cert_manager() {
+            return None;
+        }
+        if object.at("/status").exists() {
+            return object.condition("Ready").filter(|_| !object.has_condition("Ready")).map(|_| Wait::Courtesy);
+        }
+        let mut versions = self.live.definition_of(object.id())?.at("/spec/versions").items();
+        versions.any(|version| version.at("/subresources/status").exists()).then_some(Wait::Unanswered)
     }
 
     fn aggregation(&self, role: &Object) -> Option<Wait> {
@@ -148,22 +175,22 @@ impl<'a> View<'a> {
         self.children.get(workload.uid())?.iter().copied().find(|set| revision(set) == revision(workload))
     }
 
-    fn warning(&self, object: &Object, reasons: &[&str]) -> Option<String> {
-        let events =
-            self.warnings.get(object.uid())?.iter().filter(|event| reasons.contains(&event.at("/reason").text()));
-        let newest = events.max_by_key(|event| event.resource_version().parse::<u64>().unwrap_or(0))?;
-        Some(newest.at("/message").text().trim_start_matches("(combined from similar events): ").to_owned())
+    /// The events with these reasons, oldest first.
+    fn events(&self, object: &Object, reasons: &[&str]) -> Vec<&'a Object> {
+        let all = self.events.get(object.uid()).into_iter().flatten().copied();
+        all.filter(|event| reasons.contains(&event.at("/reason").text())).collect()
     }
 
     fn refusal(&self, maker: &Object) -> Option<Wait> {
-        let cause = self.warning(maker, &["FailedCreate"])?;
-        let cause = cause.trim_start_matches("Error creating: ").to_owned();
+        let events = self.events(maker, &["FailedCreate"]);
+        let cause = message(events.last()?).trim_start_matches("Error creating: ").to_owned();
+        let attempts = Some(events.iter().map(|event| event.at("/count").int().unwrap_or(1)).sum());
         let is_policy = ["violates PodSecurity", "security context constraint", " is invalid: "]
             .iter()
             .any(|sign| cause.contains(sign));
         Some(match is_policy {
             true => Wait::Failed { kind: Trouble::PodsRefused, cause },
-            false => Wait::Troubled { kind: Trouble::PodsRefused, cause, attempts: None },
+            false => Wait::Troubled { kind: Trouble::PodsRefused, cause, attempts },
         })
     }
 
@@ -174,10 +201,13 @@ impl<'a> View<'a> {
         for status in statuses().filter(|status| status.get("ready").bool() != Some(true)) {
             let (name, waiting) = (status.get("name").text(), status.at("/state/waiting"));
             let ended = status.at("/state/terminated").or(status.at("/lastState/terminated"));
+            if status.at("/state/running").exists() {
+                // However its last run ended, this one may come up.
+                continue;
+            }
             match waiting.get("reason").text() {
                 "ErrImagePull" | "ImagePullBackOff" => {
-                    let mut told =
-                        self.warnings.get(pod.uid()).into_iter().flatten().map(|event| event.at("/message").text());
+                    let mut told = self.events(pod, &["Failed"]).into_iter().map(message);
                     let cause = told.rfind(|message| message.starts_with("Failed to pull"));
                     return Some(troubled(cause.unwrap_or(waiting.get("message").text()).into(), None));
                 }
@@ -195,9 +225,31 @@ impl<'a> View<'a> {
         }
         let has_started = statuses().any(|status| !status.at("/state/waiting").exists());
         let unscheduled = pod.condition("PodScheduled").filter(|_| !pod.has_condition("PodScheduled"));
-        let stalled = || self.warning(pod, &["FailedMount", "FailedCreatePodSandBox"]).filter(|_| !has_started);
+        let stalled = || self.stall(pod).filter(|_| !has_started);
         Some(troubled(unscheduled.map(|condition| words(&condition)).or_else(stalled)?, None))
     }
+
+    /// Why a pod has no volumes or no sandbox. An event stays when its cause has gone, and the kubelet tries a mount
+    /// again only after a pause of up to two minutes.
+    fn stall(&self, pod: &Object) -> Option<String> {
+        static MISSING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(secret|configmap) "([^"]+)" not found"#).expect("a valid pattern"));
+        let is_mended = |event: &Object| match MISSING.captures(message(event)).map(|found| found.extract().1) {
+            Some([kind, name]) => {
+                let kind = if kind == "secret" { "Secret" } else { "ConfigMap" };
+                self.live.contains(&ObjectId::core(kind, pod.namespace(), name))
+            }
+            None => false,
+        };
+        let events = self.events(pod, &["FailedMount", "FailedCreatePodSandBox", "Pulling", "Pulled"]);
+        let mut failures = events.into_iter().rev().take_while(|event| event.at("/type").text() == "Warning");
+        let lasting = failures.find(|event| !is_mended(event));
+        lasting.filter(|_| !pod.has_condition("PodReadyToStartContainers")).map(|event| message(event).to_owned())
+    }
+}
+
+fn message(event: &Object) -> &str {
+    event.at("/message").text().trim_start_matches("(combined from similar events): ")
 }
 
 fn is_up(pod: &Object) -> bool {
@@ -211,3 +263,6 @@ fn progressing(state: &str) -> Wait {
 fn words(state: &Field<'_>) -> String {
     state.get("message").or(state.get("reason")).text().trim().to_owned()
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,94 +3,80 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
     InstallError, Prepared, Site,
+    departure::{self, complaints, is_container, is_held, is_in_grace},
     error::answer,
     incidental::is_incidental,
     order::{Rank, rank},
 };
 use crate::{
     cluster::{ClusterError, WriteOptions},
-    evidence::install::{Failure, Refusal, Trouble, Uninstall, Unsettled},
+    evidence::install::{Failure, Refusal, Uninstall},
     model::{
-        Object, ObjectId, Objects,
+        Lineage, Object, ObjectId, Objects,
         rbac::{self, Request},
         wiring,
     },
 };
 
-/// How long nothing may go before the rest counts as stuck. A pod has thirty seconds to end, a garbage
-/// collector that cannot be restarted needs forty to learn of a kind, and the namespace controller
-/// backs off for up to sixty.
+/// How long nothing may go before the rest counts as stuck. A garbage collector that cannot be restarted needs forty
+/// seconds to learn of a kind, and the namespace controller backs off for up to sixty.
 const PATIENCE: Duration = Duration::from_secs(100);
 /// For a namespace that says what it is waiting for.
 const PATIENCE_WITH_CAUSE: Duration = Duration::from_secs(30);
-/// For a finalizer whose controller, if it had one, would have been told long since.
+/// For a finalizer while the stack's controllers run.
+const PATIENCE_WITH_CONTROLLERS: Duration = Duration::from_secs(60);
+/// For a finalizer whose controller is gone, or never ran.
 const PATIENCE_WITH_FINALIZERS: Duration = Duration::from_secs(10);
+/// Most pods end sooner, and their namespace is then seen to go.
+const ENDING: Duration = Duration::from_secs(10);
 /// A garbage collector that is at work needs far less.
 const COLLECTOR_GRACE: Duration = Duration::from_secs(1);
 
 impl Site<'_> {
-    pub async fn uninstall(&self, stages: &[Prepared]) -> Result<Uninstall, InstallError> {
-        let mut evidence = Uninstall::default();
-        let before = self.recorder.objects();
-        let has_custom_owner = |object: &Object| {
-            let mut owners = object.at("/metadata/ownerReferences").items();
-            owners.any(|owner| ObjectId::group_of(owner.get("apiVersion").text()).contains('.'))
+    /// `held` is what has been waited for in vain already. Unless `to_the_end`, pods are left to use their grace
+    /// period where nothing else stays.
+    pub async fn uninstall(
+        &self,
+        stages: &[Prepared],
+        held: Vec<ObjectId>,
+        to_the_end: bool,
+    ) -> Result<Uninstall, InstallError> {
+        if self.has_pods() {
+            // The scenarios have just deleted their objects.
+            self.live().await?;
+        }
+        let mut removal = Removal {
+            site: self,
+            stack: stages.iter().flat_map(|prepared| &prepared.stage.objects).collect(),
+            before: self.recorder.objects(),
+            deleted: Objects::default(),
+            given_up: held.into_iter().collect(),
+            nudged: BTreeSet::new(),
+            end_of_grace: Instant::now() + Prepared::longest_timeout(stages),
+            evidence: Uninstall::default(),
         };
-        if before.iter().any(has_custom_owner) {
+        if removal.before.iter().any(has_custom_owner) {
             self.restart_collector().await?;
         }
-        let mut deleted = Objects::default();
         for (index, prepared) in stages.iter().enumerate().rev() {
             self.progress.stage(format!("uninstall: {}", prepared.stage.name));
-            let (complaint, objects) = match (&prepared.release, &prepared.spec.uninstall) {
-                (Some(release), _) => {
-                    (self.helm_uninstall(prepared, release).await?, prepared.hooks_to_stand_in_for(self.has_pods()))
-                }
-                (None, Some(line)) => (self.shell(line, prepared).await?, Vec::new()),
-                (None, None) => (None, prepared.stage.objects.iter().cloned().collect()),
-            };
-            evidence.failures.extend(complaint.map(|output| Failure { stage: index, output, healed: false }));
-            let own = objects.iter().filter(|object| !self.ledger().baseline.contains(object.id()));
-            let own: Vec<_> = own.filter_map(|object| self.recorder.get(object.id())).collect();
-            // Custom resources go while their controller and webhook are still there to see them off.
-            let (custom, rest): (Vec<_>, Vec<_>) = own.into_iter().partition(|object| !object.id().is_built_in());
-            let (interceptors, rest): (Vec<_>, Vec<_>) =
-                rest.into_iter().partition(|object| rank(object) == Rank::Interceptor);
-            deleted.extend(self.delete(&custom, index, &mut evidence).await?);
-            let is_custom = |object: &Object| !object.id().is_built_in() && deleted.contains(object.id());
-            self.await_gone(&before, &mut evidence, |live| live.iter().filter(|o| is_custom(o)).cloned().collect())
-                .await?;
-            for objects in [interceptors, rest] {
-                deleted.extend(self.delete(&objects, index, &mut evidence).await?);
-            }
+            removal.remove(index, prepared).await?;
         }
         self.recorder.catch_up(|_| true).await?;
-        let going = self.await_all_gone(&before, &deleted, &mut evidence).await?;
-        evidence.stuck = causes(&going);
-        let stack: Objects = stages.iter().flat_map(|prepared| &prepared.stage.objects).collect();
-        let excused: BTreeSet<_> =
-            going.iter().map(Object::id).chain(evidence.refusals.iter().map(|r| &r.object)).collect();
-        let remaining = self.resulting(&Objects::default());
-        let is_leftover = |object: &&Object| {
-            let is_issued = object.is("Secret") && wiring::certificate_for(&before, object.id()).is_some();
-            let is_held =
-                object.id().home().is_some_and(|home| excused.contains(&home)) || object.owners().next().is_some();
-            let is_written_back = deleted.get(object.id()).is_some_and(is_aggregated);
-            !excused.contains(object.id())
-                && !is_issued
-                && !is_written_back
-                && !is_held
-                && (stack.contains(object.id()) || !self.is_in_own_namespace(object))
-        };
-        evidence.leftovers = remaining.iter().filter(is_leftover).cloned().collect();
-        evidence.pod_refusal = self.pod_refusal().await?;
+        let mut stuck = removal.await_all_gone(to_the_end).await?;
+        if !to_the_end && stuck.is_empty() && !removal.leftovers().is_empty() {
+            // A pod may remove them as it ends, and if none does, the stack is installed again.
+            stuck = removal.await_all_gone(true).await?;
+        }
+        let evidence = removal.conclude(stuck).await?;
         self.api.forget_kinds();
-        Ok(evidence)
+        Ok(Uninstall { pod_refusal: self.pod_refusal().await?, ..evidence })
     }
 
     async fn restart_collector(&self) -> Result<(), InstallError> {
@@ -98,146 +84,6 @@ impl Site<'_> {
             Ok(()) | Err(ClusterError::Unsupported { .. }) => Ok(()),
             Err(error) => Err(error.into()),
         }
-    }
-
-    /// Waits for what was deleted and for its dependents, and returns what stays.
-    ///
-    /// A garbage collector stops for 30 s over a kind that is removed before it could list it. Where no pods run, an
-    /// install is short enough for that, so the collector is started, or started again, once the kinds are gone.
-    async fn await_all_gone(
-        &self,
-        before: &Objects,
-        deleted: &Objects,
-        evidence: &mut Uninstall,
-    ) -> Result<Vec<Object>, InstallError> {
-        let going = |live: &Objects| self.going(live, before, deleted);
-        if !self.has_pods() {
-            let is_on_its_way = |object: &Object| object.is_deleted() || deleted.contains(object.id());
-            let stuck =
-                self.await_gone(before, evidence, |live| going(live).into_iter().filter(is_on_its_way).collect());
-            if !stuck.await?.is_empty() {
-                return Ok(going(&self.recorder.objects()));
-            }
-            let grace = if self.cluster.collects_garbage() { COLLECTOR_GRACE } else { Duration::ZERO };
-            if !self.recorder.until(grace, || going(&self.recorder.objects()).is_empty()).await {
-                self.restart_collector().await?;
-            }
-        }
-        self.await_gone(before, evidence, going).await
-    }
-
-    /// Whether an object lives in a namespace that a scenario is giving up.
-    fn is_in_own_namespace(&self, object: &Object) -> bool {
-        object
-            .id()
-            .home()
-            .and_then(|home| self.recorder.get(&home))
-            .is_some_and(|home| home.is_of_harness() && home.is_deleted())
-    }
-
-    /// Returns the objects whose deletion was accepted.
-    async fn delete(
-        &self,
-        objects: &[Object],
-        stage: usize,
-        evidence: &mut Uninstall,
-    ) -> Result<Vec<Object>, InstallError> {
-        let deletions: Vec<_> = (objects.iter())
-            .map(|object| async move {
-                answer(self.api.delete(object, WriteOptions::default()).await).map(|said| (object, said))
-            })
-            .collect();
-        let mut accepted = Vec::new();
-        for (object, said) in stream::iter(deletions).buffered(4).try_collect::<Vec<_>>().await? {
-            match said {
-                Ok(()) => accepted.push(object.clone()),
-                Err(message) => {
-                    evidence.refusals.push(Refusal { object: object.id().clone(), stage, message, healed: false })
-                }
-            }
-        }
-        Ok(accepted)
-    }
-
-    /// What is on its way out: deleted, or left to the garbage collector.
-    fn going(&self, live: &Objects, before: &Objects, deleted: &Objects) -> Vec<Object> {
-        let gone: BTreeSet<_> = before.iter().filter(|o| !live.contains(o.id())).map(Object::uid).collect();
-        let ledger = self.ledger();
-        let is_going = |object: &&Object| {
-            let is_orphan = object.owners().next().is_some() && object.owners().all(|owner| gone.contains(owner));
-            let is_same = deleted.get(object.id()).is_some_and(|old| old.uid() == object.uid() || is_aggregated(old));
-            !ledger.baseline.contains(object.id())
-                && !object.is_of_harness()
-                && (object.is_deleted() || is_orphan || is_same)
-        };
-        live.iter().filter(is_going).cloned().collect()
-    }
-
-    /// Waits until `pick` finds nothing, or nothing more goes. Returns what it then finds.
-    async fn await_gone(
-        &self,
-        before: &Objects,
-        evidence: &mut Uninstall,
-        pick: impl Fn(&Objects) -> Vec<Object>,
-    ) -> Result<Vec<Object>, InstallError> {
-        let mut changes = self.recorder.changes();
-        let (mut moved, mut fewest) = (Instant::now(), usize::MAX);
-        loop {
-            changes.mark_unchanged();
-            let (looked, live) = (Instant::now(), self.recorder.objects());
-            let left = pick(&live);
-            // A namespace that is being emptied makes progress too.
-            let remaining = live.len() - live.of_kind("Event").count();
-            if remaining < fewest {
-                (moved, fewest) = (looked, remaining);
-            }
-            for object in &left {
-                self.help_along(object, before, evidence).await?;
-            }
-            let patience = self.patience(&left);
-            if left.is_empty() || looked >= moved + patience {
-                return Ok(left);
-            }
-            _ = timeout_at(moved + patience, changes.changed()).await;
-            sleep_until(looked + Duration::from_millis(50)).await;
-        }
-    }
-
-    fn patience(&self, left: &[Object]) -> Duration {
-        let is_held = |object: &Object| held_by(object).next().is_some();
-        let has_cause = |object: &Object| is_held(object) || complaints(object).next().is_some();
-        match self.has_pods() {
-            _ if left.iter().any(is_held) && left.iter().all(|o| is_container(o) || is_held(o)) => {
-                PATIENCE_WITH_FINALIZERS
-            }
-            false if left.iter().all(has_cause) => PATIENCE_WITH_CAUSE,
-            _ => PATIENCE,
-        }
-    }
-
-    async fn help_along(
-        &self,
-        object: &Object,
-        before: &Objects,
-        evidence: &mut Uninstall,
-    ) -> Result<(), InstallError> {
-        if before.get(object.id()).is_some_and(is_aggregated) && !object.is_deleted() {
-            // The aggregation controller can write back the rules of a role that it had read before the deletion.
-            _ = answer(self.api.delete(object, WriteOptions::default()).await)?;
-        } else if !self.has_pods() && held_by(object).next().is_some() && !evidence.released.contains(object.id()) {
-            let resource = rbac::resource_of(before, object.id());
-            let may = |verb| Request::new(verb, &object.id().group, &resource).on(object.id());
-            if rbac::of_workloads(before, before)
-                .iter()
-                .any(|account| account.allows(may("update")) || account.allows(may("patch")))
-            {
-                evidence.released.push(object.id().clone());
-                _ = answer(
-                    self.api.patch(object, &json!({"metadata": {"finalizers": null}}), WriteOptions::default()).await,
-                )?;
-            }
-        }
-        Ok(())
     }
 
     /// Tries a pod that every profile admits, so that only something left behind can refuse it.
@@ -272,45 +118,264 @@ impl Site<'_> {
     }
 }
 
+/// One uninstall as it goes.
+struct Removal<'s, 'a> {
+    site: &'s Site<'a>,
+    stack: Objects,
+    before: Objects,
+    deleted: Objects,
+    /// What its controller has had time enough to finalize.
+    given_up: BTreeSet<ObjectId>,
+    /// The namespaces that were told to look again.
+    nudged: BTreeSet<ObjectId>,
+    /// No pod's grace period is waited for beyond this.
+    end_of_grace: Instant,
+    evidence: Uninstall,
+}
+
+impl Removal<'_, '_> {
+    async fn remove(&mut self, index: usize, prepared: &Prepared) -> Result<(), InstallError> {
+        let site = self.site;
+        self.await_finalizers().await?;
+        let (complaint, objects) = match (&prepared.release, &prepared.spec.uninstall) {
+            (Some(release), _) => {
+                (site.helm_uninstall(prepared, release).await?, prepared.hooks_to_stand_in_for(site.has_pods()))
+            }
+            (None, Some(line)) => (site.shell(line, prepared).await?, Vec::new()),
+            (None, None) => (None, prepared.stage.objects.iter().cloned().collect()),
+        };
+        self.evidence.failures.extend(complaint.map(|output| Failure { stage: index, output, healed: false }));
+        let own = objects.iter().filter(|object| !site.ledger().baseline.contains(object.id()));
+        let own: Vec<_> = own.filter_map(|object| site.recorder.get(object.id())).collect();
+        // Custom resources go while their controller and webhook are still there to see them off.
+        let (custom, rest): (Vec<_>, Vec<_>) = own.into_iter().partition(|object| !object.id().is_built_in());
+        let (interceptors, rest): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(|object| rank(object) == Rank::Interceptor);
+        if !custom.is_empty() {
+            self.delete(&custom, index).await?;
+            self.await_finalizers().await?;
+        }
+        self.delete(&interceptors, index).await?;
+        self.delete(&rest, index).await
+    }
+
+    async fn delete(&mut self, objects: &[Object], stage: usize) -> Result<(), InstallError> {
+        let api = &self.site.api;
+        let deletions: Vec<_> = (objects.iter())
+            .map(|object| async move {
+                answer(api.delete(object, WriteOptions::default()).await).map(|said| (object, said))
+            })
+            .collect();
+        for (object, said) in stream::iter(deletions).buffered(4).try_collect::<Vec<_>>().await? {
+            match said {
+                Ok(()) => self.deleted.push(object.clone()),
+                Err(message) => {
+                    self.evidence.refusals.push(Refusal { object: object.id().clone(), stage, message, healed: false })
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits, while the controllers are still there, for the custom resources that were deleted, and with pods for
+    /// all that goes with them or with a scenario and has a finalizer.
+    async fn await_finalizers(&mut self) -> Result<(), InstallError> {
+        let has_pods = self.site.has_pods();
+        let patience = if has_pods { PATIENCE_WITH_CONTROLLERS } else { PATIENCE_WITH_FINALIZERS };
+        let awaited = |removal: &Self, live: &Objects| {
+            let mut awaited = if has_pods { departure::to_be_finalized(live) } else { Vec::new() };
+            awaited.extend(live.iter().filter(|o| !o.id().is_built_in() && removal.is_deleted(o)).cloned());
+            let (ledger, lineage) = (removal.site.ledger(), Lineage::new(&removal.stack, live));
+            // What belongs to an object that does not go is never deleted.
+            let is_given_up = |object: &Object| lineage.line(object).any(|o| removal.given_up.contains(o.id()));
+            awaited.retain(|object| !is_given_up(object) && !ledger.baseline.contains(object.id()));
+            awaited
+        };
+        let left = self.await_gone(patience, awaited).await?;
+        self.given_up.extend(left.iter().map(|object| object.id().clone()));
+        let held: Vec<_> = self.given_up.iter().filter_map(|id| self.site.recorder.get(id)).filter(is_held).collect();
+        // Once its webhook is gone a controller may get through, which hides what users meet.
+        for object in self.note_denials(&held).await? {
+            self.evidence.stuck.extend(departure::causes(&[object]));
+        }
+        Ok(())
+    }
+
+    /// Returns those of the objects for which a denial is new.
+    async fn note_denials(&mut self, held: &[Object]) -> Result<Vec<Object>, InstallError> {
+        let is_new = |object: &&Object| !self.evidence.denials.iter().any(|(id, _)| id == object.id());
+        let new: Vec<_> = held.iter().filter(is_new).collect();
+        let log = if new.is_empty() { None } else { self.site.cluster.audit_log().await? };
+        let (refusals, mut denied) = (log.unwrap_or_default().refusals, Vec::new());
+        for object in new {
+            if let Some(entry) = departure::denial(object, &self.before, &refusals) {
+                self.evidence.denials.push((object.id().clone(), entry.clone()));
+                denied.push(object.clone());
+            }
+        }
+        Ok(denied)
+    }
+
+    /// Waits for what was deleted and for its dependents, and returns what stays.
+    ///
+    /// A garbage collector stops for 30 s over a kind that is removed before it could list it. Where no pods run, an
+    /// install is short enough for that, so the collector is started, or started again, once the kinds are gone.
+    async fn await_all_gone(&mut self, to_the_end: bool) -> Result<Vec<Object>, InstallError> {
+        let (site, start) = (self.site, Instant::now());
+        let awaited = |removal: &Self, live: &Objects| {
+            let mut going = removal.going(live);
+            let is_patient = to_the_end || start.elapsed() < ENDING;
+            going.retain(|object| is_patient || !departure::will_go(object, live, Timestamp::now()));
+            going
+        };
+        if !site.has_pods() {
+            let on_their_way = |removal: &Self, live: &Objects| {
+                let is_on_its_way = |object: &Object| object.is_deleted() || removal.deleted.contains(object.id());
+                removal.going(live).into_iter().filter(is_on_its_way).collect()
+            };
+            if !self.await_gone(PATIENCE_WITH_FINALIZERS, on_their_way).await?.is_empty() {
+                return Ok(self.going(&site.recorder.objects()));
+            }
+            let grace = if site.cluster.collects_garbage() { COLLECTOR_GRACE } else { Duration::ZERO };
+            if !site.recorder.until(grace, || self.going(&site.recorder.objects()).is_empty()).await {
+                site.restart_collector().await?;
+            }
+        }
+        self.await_gone(PATIENCE_WITH_FINALIZERS, awaited).await
+    }
+
+    async fn conclude(mut self, left: Vec<Object>) -> Result<Uninstall, InstallError> {
+        let live = self.site.recorder.objects();
+        let (slow, stuck): (Vec<_>, Vec<_>) =
+            left.into_iter().partition(|object| departure::will_go(object, &live, Timestamp::now()));
+        self.evidence.slow = slow.iter().map(|object| object.id().clone()).collect();
+        let mut causes = departure::causes(&stuck);
+        causes.retain(|new| !self.evidence.stuck.iter().any(|known| known.object == new.object));
+        self.evidence.stuck.extend(causes);
+        self.evidence.leftovers = self.leftovers();
+        self.release_leases(&live).await?;
+        Ok(self.evidence)
+    }
+
+    /// A lease outlives its holder by up to a minute, which a new pod would have to wait out.
+    async fn release_leases(&self, live: &Objects) -> Result<(), InstallError> {
+        let lineage = Lineage::new(&self.stack, &self.before);
+        let pods: Vec<_> = self.before.of_kind("Pod").filter(|pod| lineage.shipped_ancestor(pod).is_some()).collect();
+        for lease in live.of_kind("Lease").filter(|lease| !self.site.ledger().baseline.contains(lease.id())) {
+            let holder = lease.at("/spec/holderIdentity").text();
+            if pods.iter().any(|pod| holder.split('_').next() == Some(pod.name()) && !live.contains(pod.id())) {
+                _ = answer(self.site.api.delete(lease, WriteOptions::default()).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn leftovers(&self) -> Vec<Object> {
+        let going = self.going(&self.site.recorder.objects());
+        let refused = self.evidence.refusals.iter().map(|refusal| &refusal.object);
+        let excused: BTreeSet<_> = going.iter().map(Object::id).chain(refused).collect();
+        let is_leftover = |object: &&Object| {
+            let is_issued = object.is("Secret") && wiring::certificate_for(&self.before, object.id()).is_some();
+            let is_held =
+                object.id().home().is_some_and(|home| excused.contains(&home)) || object.owners().next().is_some();
+            let is_written_back = self.deleted.get(object.id()).is_some_and(is_aggregated);
+            !excused.contains(object.id())
+                && !is_issued
+                && !is_written_back
+                && !is_held
+                && (self.stack.contains(object.id()) || !self.is_in_own_namespace(object))
+        };
+        self.site.resulting(&Objects::default()).iter().filter(is_leftover).cloned().collect()
+    }
+
+    /// Whether an object lives in a namespace that a scenario is giving up.
+    fn is_in_own_namespace(&self, object: &Object) -> bool {
+        let home = object.id().home().and_then(|home| self.site.recorder.get(&home));
+        home.is_some_and(|home| home.is_of_harness() && home.is_deleted())
+    }
+
+    fn is_deleted(&self, object: &Object) -> bool {
+        self.deleted.get(object.id()).is_some_and(|old| old.uid() == object.uid() || is_aggregated(old))
+    }
+
+    /// What is on its way out: deleted, or left to the garbage collector.
+    fn going(&self, live: &Objects) -> Vec<Object> {
+        let gone: BTreeSet<_> = self.before.iter().filter(|o| !live.contains(o.id())).map(Object::uid).collect();
+        let ledger = self.site.ledger();
+        let is_going = |object: &&Object| {
+            let is_orphan = object.owners().next().is_some() && object.owners().all(|owner| gone.contains(owner));
+            !ledger.baseline.contains(object.id())
+                && !object.is_of_harness()
+                && (object.is_deleted() || is_orphan || self.is_deleted(object))
+        };
+        live.iter().filter(is_going).cloned().collect()
+    }
+
+    /// Waits until `pick` finds nothing, or nothing more goes. Returns what it then finds.
+    async fn await_gone(
+        &mut self,
+        with_finalizers: Duration,
+        pick: impl Fn(&Self, &Objects) -> Vec<Object>,
+    ) -> Result<Vec<Object>, InstallError> {
+        let mut changes = self.site.recorder.changes();
+        let (mut moved, mut fewest) = (Instant::now(), usize::MAX);
+        loop {
+            changes.mark_unchanged();
+            let (looked, live) = (Instant::now(), self.site.recorder.objects());
+            let left = pick(self, &live);
+            // A namespace that is being emptied makes progress too.
+            let remaining = live.len() - live.of_kind("Event").count();
+            let is_ending = || live.of_kind("Pod").any(|pod| is_in_grace(pod, Timestamp::now()));
+            if remaining < fewest || (looked < self.end_of_grace && !left.iter().any(is_held) && is_ending()) {
+                (moved, fewest) = (looked, remaining.min(fewest));
+            }
+            for object in &left {
+                self.help_along(object, &live).await?;
+            }
+            let patience = match self.site.has_pods() {
+                _ if left.iter().any(is_held) && left.iter().all(|o| is_container(o) || is_held(o)) => with_finalizers,
+                false if left.iter().all(|o| is_held(o) || complaints(o).next().is_some()) => PATIENCE_WITH_CAUSE,
+                _ => PATIENCE,
+            };
+            if left.is_empty() || looked >= moved + patience {
+                return Ok(left);
+            }
+            _ = timeout_at(looked + Duration::from_secs(1), changes.changed()).await;
+            sleep_until(looked + Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn help_along(&mut self, object: &Object, live: &Objects) -> Result<(), InstallError> {
+        let (api, id, options) = (&self.site.api, object.id(), WriteOptions::default());
+        if self.before.get(id).is_some_and(is_aggregated) && !object.is_deleted() {
+            // The aggregation controller can write back the rules of a role that it had read before the deletion.
+            _ = answer(api.delete(object, options).await)?;
+        } else if !self.site.has_pods() && is_held(object) && !self.evidence.released.contains(id) {
+            let resource = rbac::resource_of(&self.before, id);
+            let may = |verb| Request::new(verb, &id.group, &resource).on(id);
+            let accounts = rbac::of_workloads(&self.before, &self.before);
+            if accounts.iter().any(|account| account.allows(may("update")) || account.allows(may("patch"))) {
+                self.evidence.released.push(id.clone());
+                _ = answer(api.patch(object, &json!({"metadata": {"finalizers": null}}), options).await)?;
+            }
+        } else if departure::may_wait_for_pods(object)
+            && departure::has_pods(object, &self.before)
+            && !departure::has_pods(object, live)
+            && self.nudged.insert(id.clone())
+        {
+            // The namespace controller sleeps for half the longest grace period, unless the namespace changes.
+            let nudge = json!({"metadata": {"annotations": {"shakedown/pods": "gone"}}});
+            _ = answer(api.patch(object, &nudge, options).await)?;
+        }
+        Ok(())
+    }
+}
+
 fn is_aggregated(object: &Object) -> bool {
     object.is("ClusterRole") && object.at("/aggregationRule").exists()
 }
 
-/// Whether an object waits for others to go.
-fn is_container(object: &Object) -> bool {
-    object.is("Namespace") || object.is("CustomResourceDefinition")
-}
-
-/// The finalizers of a deleted object that Kubernetes will not remove by itself.
-fn held_by(object: &Object) -> impl Iterator<Item = &str> {
-    let is_foreign = |name: &&str| {
-        let domain = name.split('/').next().unwrap_or_default();
-        !matches!(domain, "orphan" | "foregroundDeletion" | "customresourcecleanup.apiextensions.k8s.io")
-            && !domain.ends_with("kubernetes.io")
-    };
-    object.at("/metadata/finalizers").strings().filter(is_foreign).filter(|_| object.is_deleted())
-}
-
-/// What a namespace says is holding it up.
-fn complaints(object: &Object) -> impl Iterator<Item = &str> {
-    let conditions = object.at("/status/conditions").items().filter(|_| object.is("Namespace"));
-    conditions
-        .filter(|condition| condition.get("status").text() == "True")
-        .map(|condition| condition.get("message").text())
-}
-
-/// Of what does not go, the objects that hold the others up.
-fn causes(stuck: &[Object]) -> Vec<Unsettled> {
-    let has_holder = stuck.iter().any(|object| held_by(object).next().is_some());
-    let describe = |object: &Object| {
-        let finalizers: Vec<_> = held_by(object).collect();
-        let cause = match finalizers.as_slice() {
-            [] if has_holder || !object.is_deleted() => return None,
-            [] if complaints(object).next().is_some() => complaints(object).collect::<Vec<_>>().join("; "),
-            [] => "it was deleted, and is still there".to_owned(),
-            _ => format!("nothing removes the finalizer {}", finalizers.join(", ")),
-        };
-        Some(Unsettled { object: object.id().clone(), kind: Trouble::Stuck, cause })
-    };
-    stuck.iter().filter_map(describe).collect()
+fn has_custom_owner(object: &Object) -> bool {
+    let mut owners = object.at("/metadata/ownerReferences").items();
+    owners.any(|owner| ObjectId::group_of(owner.get("apiVersion").text()).contains('.'))
 }

@@ -9,7 +9,12 @@ use std::{
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{InstallError, error::answer, incidental::is_incidental, recorder::Recorder};
+use super::{
+    InstallError,
+    error::answer,
+    incidental::{is_copy_of, is_incidental},
+    recorder::Recorder,
+};
 use crate::{
     cluster::{Api, Cluster, WriteOptions},
     evidence::install::Resource,
@@ -37,6 +42,8 @@ pub(super) struct Ledger {
     /// The conflicts that the next apply of these objects will have.
     pub foreseen: BTreeMap<ObjectId, String>,
     pub made_namespaces: BTreeSet<String>,
+    /// Custom resources that were waited for in vain, which is done once.
+    pub outwaited: BTreeSet<ObjectId>,
     /// Whether anything but the harness writes to the cluster, so that any kind may appear.
     pub follows_all: bool,
     pub is_open: bool,
@@ -175,7 +182,12 @@ impl<'a> Site<'a> {
     /// Of the cluster's objects, those of the stack and those that its controllers made.
     pub fn resulting(&self, stack: &Objects) -> Objects {
         let (live, ledger) = (self.recorder.objects(), self.ledger());
-        let is_new = |object: &Object| !ledger.baseline.contains(object.id()) && !is_incidental(object);
+        let is_copy = |object: &Object| {
+            let id = ObjectId { namespace: "default".into(), ..object.id().clone() };
+            ledger.baseline.contains(&id) && live.get(&id).is_some_and(|original| is_copy_of(object, original))
+        };
+        let is_new =
+            |object: &Object| !ledger.baseline.contains(object.id()) && !is_incidental(object) && !is_copy(object);
         live.iter().filter(|object| stack.contains(object.id()) || is_new(object)).collect()
     }
 }

@@ -26,6 +26,10 @@ impl Prepared {
         self.spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
     }
 
+    pub fn longest_timeout(stages: &[Self]) -> Duration {
+        stages.iter().map(Self::timeout).max().unwrap_or(DEFAULT_TIMEOUT)
+    }
+
     pub fn avoid_create(&mut self, kubernetes: KubeVersion) {
         if self.stage.installer == Installer::Manifests(ApplyMode::Create) {
             self.stage.installer = Installer::Manifests(kubernetes.default_apply());
@@ -66,7 +70,7 @@ fn namespace<'a>(spec: &'a StageSpec, suite: &'a Suite) -> &'a str {
 async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prepared, LoadError> {
     let kubernetes = suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST);
     let mut stage = Stage {
-        name: spec.name(),
+        name: spec.title(),
         source: spec.source.clone(),
         installer: Installer::Manifests(spec.apply.or(suite.spec.apply).unwrap_or(kubernetes.default_apply())),
         objects: Objects::default(),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{incidental::is_incidental, recorder::Transition};
 use crate::{
-    evidence::install::{Verb, Write},
+    evidence::install::{Pass, Verb, Write},
     manifest,
     model::{Object, Objects, diff},
 };
@@ -50,7 +50,7 @@ fn manager(transition: &Transition) -> Option<&str> {
 }
 
 /// What an installer command wrote, each object as it last left it.
-pub fn written_by_command(transitions: &[Transition]) -> Objects {
+pub fn written_by_command(transitions: &[Transition], pass: &Pass) -> Objects {
     let mut written = BTreeMap::new();
     for (order, transition) in transitions.iter().enumerate() {
         match (&transition.before, &transition.after) {
@@ -67,9 +67,10 @@ pub fn written_by_command(transitions: &[Transition]) -> Objects {
             _ => {}
         }
     }
-    // Where the usual tools are at work, the other writers are controllers that the command started.
-    let by_tool = |manager: Option<&str>| manager.is_none_or(Write::is_tool);
-    let uses_tools = written.values().any(|(_, manager, _)| manager.is_some_and(Write::is_tool));
+    // The other writers are controllers that the command started. With no audit log, and none of the usual tools at
+    // work, nothing tells them from the command.
+    let by_tool = |manager: Option<&str>| manager.is_none_or(|manager| pass.is_installer(manager));
+    let uses_tools = written.values().any(|(_, manager, _)| manager.is_some() && by_tool(*manager));
     let mut written: Vec<_> =
         written.into_values().filter(|(_, manager, _)| !uses_tools || by_tool(*manager)).collect();
     written.sort_by_key(|(order, ..)| *order);

@@ -11,6 +11,15 @@ pub struct Exposure<'a> {
     pub udp: bool,
 }
 
+impl Exposure<'_> {
+    /// Whether a controller made its Service, and another port of that is open. Controllers give their Services the
+    /// ports of every feature, whether or not it is switched on.
+    pub fn is_spare(&self, stack: &Objects, all: &[Self], is_open: impl Fn(&Self) -> bool) -> bool {
+        let service = self.entry.object.id();
+        !stack.contains(service) && all.iter().any(|other| other.entry.object.id() == service && is_open(other))
+    }
+}
+
 /// Every TCP and UDP port of a Service that leads to these pods.
 pub fn of<'a>(objects: &'a Objects, pods: &Workload<'_>) -> Vec<Exposure<'a>> {
     let services = objects.of_kind("Service").filter(|service| {

@@ -56,6 +56,9 @@ pub struct Finding {
     pub(crate) explains: Vec<Symptom>,
     #[serde(skip)]
     pub(crate) symptom: Option<Symptom>,
+    /// The failed steps that were folded into this finding. A reproduction may expect either.
+    #[serde(skip)]
+    pub(crate) steps: Vec<Finding>,
 }
 
 /// Checks build findings with these. The judge fills in `check` and `fingerprint`.
@@ -77,6 +80,7 @@ impl Finding {
             key: String::new(),
             explains: Vec::new(),
             symptom: None,
+            steps: Vec::new(),
         }
     }
 

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use super::{Field, ObjectId, Origin, Source, Workload};
 
+/// The annotation that names the holder of a lock.
+pub const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
+
 /// An immutable object that is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Object(Arc<(ObjectId, Stored)>);
@@ -101,6 +104,25 @@ impl Object {
 
     pub fn is_deleted(&self) -> bool {
         !self.json()["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    /// The finalizers that Kubernetes' own controllers do not remove.
+    pub fn foreign_finalizers(&self) -> impl Iterator<Item = &str> {
+        let is_foreign = |name: &&str| {
+            let domain = name.split('/').next().unwrap_or_default();
+            !matches!(domain, "orphan" | "foregroundDeletion" | "customresourcecleanup.apiextensions.k8s.io")
+                && !domain.ends_with("kubernetes.io")
+        };
+        self.at("/metadata/finalizers").strings().filter(is_foreign)
+    }
+
+    pub fn has_foreign_finalizer(&self) -> bool {
+        self.foreign_finalizers().next().is_some()
+    }
+
+    /// Whether this is a ConfigMap in which a controller holds its lease, as older ones do.
+    pub fn is_leader_lock(&self) -> bool {
+        self.is("ConfigMap") && self.annotation(LEADER).exists()
     }
 
     /// Whether the harness made this object for its own ends.

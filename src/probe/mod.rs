@@ -1,7 +1,6 @@
 //! Calls a stack's hooks and looks into its pods, changing nothing of the stack.
 
 mod hook;
-mod lineage;
 mod pod;
 mod restless;
 mod survey;

@@ -8,11 +8,11 @@ use std::{
 use futures::{StreamExt, future::join_all, stream};
 use tokio::time::{Instant, timeout_at};
 
-use super::{lineage::Lineage, survey::Subject};
+use super::survey::Subject;
 use crate::{
     cluster::{ApiError, WatchEvent},
     evidence::{install::Resource, probe::Restless},
-    model::{Object, ObjectId, diff},
+    model::{Lineage, Object, ObjectId, diff},
 };
 
 /// The watch ends once nothing has been written for this long.

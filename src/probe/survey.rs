@@ -1,10 +1,10 @@
 //! The probe as a whole.
 
-use super::{hook, lineage::Lineage, pod, restless};
+use super::{hook, pod, restless};
 use crate::{
     cluster::{Api, ApiError, Cluster, ClusterError},
     evidence::{install::Resource, probe::ProbeEvidence},
-    model::{Depth, Objects, hook::Hook},
+    model::{Depth, Lineage, Objects, hook::Hook},
 };
 
 /// A fault of the machine. Whatever the stack does wrong is evidence instead.
@@ -47,10 +47,8 @@ pub async fn run(
     let lineage = Lineage::new(stack, live);
     let (hooks, pods, restless) =
         tokio::join!(hook::examine_all(subject), pod::view_all(subject, &lineage), restless::find(subject, &lineage));
-    let mut refusals = cluster.refusals().await?;
-    if let Some(refusals) = &mut refusals {
-        refusals.retain(|entry| entry.user.starts_with("system:serviceaccount:"));
-    }
+    let refusals = cluster.audit_log().await?.map(|log| log.refusals.into_iter());
+    let refusals = refusals.map(|entries| entries.filter(|entry| entry.account().is_some()).collect());
     Ok(ProbeEvidence { hooks: hooks?, pods, refusals, restless: restless? })
 }
 

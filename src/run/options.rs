@@ -8,7 +8,7 @@ use crate::{
     manifest,
     model::{ApplyMode, Depth, KubeVersion, Profile, ProviderKind, Severity},
     scenario::Selection,
-    suite::{Cell, Timeout},
+    suite::{Cell, ImageSpec, Timeout},
     verdict::Expect,
 };
 
@@ -34,6 +34,9 @@ pub struct StackOptions {
     /// What is on the cluster beforehand, and is not judged; repeatable
     #[arg(long, value_name = "PATH")]
     pub given: Vec<String>,
+    /// A file that changes the suite from outside: its variables, cluster, images and named stages; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub overlay: Vec<String>,
     /// The previous release, as manifests or a suite; repeated, its stages
     #[arg(long, value_name = "PATH")]
     pub upgrade_from: Vec<String>,
@@ -63,6 +66,9 @@ pub struct ClusterOptions {
     /// The context that `--cluster kubeconfig` uses
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
+    /// An image archive to load, and the image of the stack that it replaces; repeatable
+    #[arg(long, value_name = "[IMAGE=]ARCHIVE")]
+    pub image: Vec<ImageSpec>,
     /// Phases to leave out
     #[arg(long, value_name = "PHASES", value_delimiter = ',')]
     pub skip: Vec<Skippable>,
@@ -147,6 +153,7 @@ impl Options {
         let stack = &self.stack;
         flag("namespace", stack.namespace.iter().cloned().collect());
         flag("given", stack.given.clone());
+        flag("overlay", stack.overlay.clone());
         flag("upgrade-from", stack.upgrade_from.clone());
         flag("require", stack.require.into_iter().map(spelling).collect());
         flag("fail-on", stack.fail_on.into_iter().map(spelling).collect());
@@ -154,6 +161,7 @@ impl Options {
         flag("expect", stack.expect.into_iter().map(spelling).collect());
         if let Some(cluster) = &self.cluster {
             flag("context", cluster.context.iter().cloned().collect());
+            flag("image", cluster.image.iter().map(ToString::to_string).collect());
             flag("skip", cluster.skip.iter().copied().map(spelling).collect());
             flag("snapshots", path(&cluster.snapshots));
             flag("filter", cluster.filter.iter().cloned().collect());

@@ -8,7 +8,7 @@ use crate::{
     manifest::{self, InputError, Reader, Shape},
     model::ProviderKind,
     report, snapshot,
-    suite::{CLUSTER_AXES, Cell, Snapshots, StageSpec, Suite, SuiteFile},
+    suite::{CLUSTER_AXES, Cell, OverlayFile, Snapshots, StageSpec, Suite, SuiteFile},
     verdict::Policy,
 };
 
@@ -46,7 +46,19 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
         return Err(error.help("add them to its `install`, or pass them with --given").into());
     }
     let pinned = options.pinned();
-    let is_known = |name: &str| CLUSTER_AXES.contains(&name) || suites.iter().any(|(_, file)| file.has_variable(name));
+    let mut overlays = Vec::new();
+    for location in &options.stack.overlay {
+        overlays.push(OverlayFile::read(&reader.text(location).await?)?);
+    }
+    if let Some(overlay) = options.stack.overlay.first().filter(|_| suites.is_empty()) {
+        let error = InputError::new(overlay, "an overlay changes a suite, and there is none among the inputs");
+        return Err(error.help("with manifests alone, use --image and --given").into());
+    }
+    let is_known = |name: &str| {
+        CLUSTER_AXES.contains(&name)
+            || suites.iter().any(|(_, file)| file.has_variable(name))
+            || overlays.iter().any(|file| file.has_variable(name))
+    };
     if let Some(name) = pinned.keys().find(|name| !is_known(name)) {
         return Err(InputError::new("", format!("--set {name}: no suite among the inputs has this variable")).into());
     }
@@ -60,7 +72,8 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
         for cell in file.cells(&pinned)? {
             let values: Cell = pinned.clone().into_iter().chain(cell.clone()).collect();
             let command = options.command(std::slice::from_ref(location), &values);
-            plans.push(Plan::new(file.resolve(&values)?, Some(location.clone()), cell, options, command));
+            let suite = file.resolve_under(&overlays, &values)?;
+            plans.push(Plan::new(suite, Some(location.clone()), cell, options, command));
         }
     }
     let baseline = options.stack.baseline.as_deref().map(report::read).transpose()?.map(|report| report.baseline());
@@ -68,6 +81,7 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
         plan.policy.baseline = baseline.clone().unwrap_or_default();
         plan.take_previous(reader).await?;
         plan.take_cluster_flags(suites.len() > 1)?;
+        plan.drop_waivers_of_other_runs()?;
         plan.check_expectations()?;
     }
     if let Some(flags) = options.cluster.as_ref().filter(|flags| flags.filter.is_some() || !flags.tag.is_empty())
@@ -106,7 +120,7 @@ async fn suites_in(input: &str, reader: &Reader) -> Result<Vec<(String, SuiteFil
     let mut suites = Vec::new();
     for location in locations {
         let file = reader.text(&location).await?;
-        if SuiteFile::is_one(&file) {
+        if SuiteFile::is_one(&file) && (location == input || !OverlayFile::is_one(&file)) {
             suites.push((location, SuiteFile::read(&file)?));
         }
     }
@@ -178,6 +192,7 @@ impl Plan {
         let Some(flags) = &self.options.cluster else { return Ok(()) };
         let spec = &mut self.suite.spec;
         spec.cluster.context = flags.context.clone().or(spec.cluster.context.take());
+        spec.add_images(flags.image.clone());
         if flags.timeout.is_some() {
             let stages = spec.given.iter_mut().chain(&mut spec.upgrade_from).chain(&mut spec.install);
             stages.for_each(|stage| stage.timeout = flags.timeout);
@@ -196,6 +211,16 @@ impl Plan {
                 snapshots.dir.push(snapshot::safe_name(&self.cell.values().cloned().collect::<Vec<_>>().join("-")));
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn drop_waivers_of_other_runs(&mut self) -> Result<(), InputError> {
+        for waiver in std::mem::take(&mut self.policy.waivers) {
+            let holds = waiver.when.as_ref().map_or(Ok(true), |when| when.holds(&self.suite.variables()));
+            if holds.map_err(|error| InputError::at(waiver.source.clone(), error))? {
+                self.policy.waivers.push(waiver);
+            }
         }
         Ok(())
     }

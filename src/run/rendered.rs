@@ -10,6 +10,7 @@ use crate::{
     model::{ApplyMode, KubeVersion, Objects, Phase, ProviderKind},
     report::Input,
     scenario,
+    suite::{ImageSpec, StageList},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -27,7 +28,7 @@ pub(super) fn stages_of(prepared: &[Prepared]) -> Vec<Stage> {
 impl Rendered {
     pub async fn of(plan: &Plan, reader: &Reader) -> Result<Self, Failure> {
         let (suite, reader, known) = (&plan.suite, reader.fork(), &mut Objects::default());
-        if let Some(file) = &plan.file {
+        for file in plan.file.iter().chain(&plan.options.stack.overlay) {
             reader.text(file).await?;
         }
         let mut given = install::prepare(&suite.spec.given, suite, &reader, known).await?;
@@ -50,18 +51,40 @@ impl Rendered {
 
     fn check_images(&self, plan: &Plan) -> Result<(), InputError> {
         let runs_pods = plan.options.cluster.is_some() && plan.suite.provider() != ProviderKind::ControlPlane;
-        for (index, image) in plan.suite.spec.images.iter().enumerate() {
-            let error = |key, cause| InputError::at(plan.suite.source_at(&format!("/images/{index}/{key}")), cause);
+        for image in &plan.suite.spec.images {
             if runs_pods && !Path::new(&image.archive).is_file() {
-                return Err(error("archive", format!("{}: no such image archive", image.archive)));
+                let cause = format!("{}: no such image archive", image.archive);
+                return Err(InputError::at(image.archive_source.clone(), cause));
             }
-            if let Some(old) = &image.replace
-                && !Replacement::of(old).is_ok_and(|replacement| replacement.matches(&self.stages))
-            {
-                return Err(error("replace", format!("the stack names no image `{old}`")));
+            let Some(old) = &image.replace else { continue };
+            let is_named =
+                |replacement: Replacement| image.lists.iter().any(|&list| replacement.matches(self.list(list)));
+            if !Replacement::of(old).is_ok_and(is_named) {
+                let error = InputError::at(image.replace_source.clone(), format!("the stack names no image `{old}`"));
+                return Err(
+                    error.help("to replace it in other stages than the stack's, add `in: [given, upgradeFrom]`")
+                );
             }
         }
         Ok(())
+    }
+
+    fn list(&self, list: StageList) -> &[Prepared] {
+        match list {
+            StageList::Given => &self.given,
+            StageList::UpgradeFrom => &self.previous,
+            StageList::Install => &self.stages,
+        }
+    }
+
+    /// Puts the image that was loaded under the name `loaded` in the place of the one that it replaces.
+    pub(super) fn swap_image(&mut self, image: &ImageSpec, loaded: &str) {
+        let Some(Ok(replacement)) = image.replace.as_deref().map(Replacement::of) else { return };
+        for (list, stages) in StageList::ALL.iter().zip([&mut self.given, &mut self.previous, &mut self.stages]) {
+            if image.lists.contains(list) {
+                replacement.apply(stages, loaded);
+            }
+        }
     }
 
     /// What is known before any cluster starts, with the phases that are to be left out.

@@ -7,8 +7,8 @@ use crate::{
     cluster::Cluster,
     evidence::{Evidence, Installer, Omission, Stage, install::Upgrade},
     host::Progress,
-    install::{Replacement, Site},
-    model::{Objects, Phase, ProviderKind},
+    install::{Prepared, Site},
+    model::{ObjectId, Objects, Phase, ProviderKind},
     probe,
     report::{PhaseTime, Record},
     scenario::Scenarios,
@@ -88,11 +88,11 @@ impl Session<'_> {
         }
         let update = flags.update_snapshots;
         clock.time(Phase::Snapshot, async { self.snapshot(site, &stack, update) }).await?;
-        if self.wants(Phase::Uninstall) || (plan.suite.provider() == ProviderKind::Kubeconfig && !flags.keep) {
-            scenarios.clean_up().await;
-        }
         if self.wants(Phase::Uninstall) {
-            clock.time(Phase::Uninstall, Box::pin(self.uninstall(site))).await?;
+            let uninstall = async { self.uninstall(site, scenarios.clean_up().await).await };
+            clock.time(Phase::Uninstall, Box::pin(uninstall)).await?;
+        } else if plan.suite.provider() == ProviderKind::Kubeconfig && !flags.keep {
+            scenarios.clean_up().await;
         }
         self.evidence.scenarios = scenarios.evidence();
         self.evidence.stand_ins = cluster.stand_in_log();
@@ -170,9 +170,8 @@ impl Session<'_> {
         for image in suite.spec.images.iter().filter(|_| suite.provider() != ProviderKind::ControlPlane) {
             self.clock.progress.stage(format!("loading {}", image.archive));
             let loaded = self.cluster.load_image(Path::new(&image.archive)).await?;
-            if let (Some(Ok(replacement)), Some(new)) = (image.replace.as_deref().map(Replacement::of), loaded.first())
-            {
-                replacement.apply(&mut self.rendered.stages, &new.reference);
+            if let Some(new) = loaded.first() {
+                self.rendered.swap_image(image, &new.reference);
             }
             self.record.images.extend(loaded);
         }
@@ -189,6 +188,8 @@ impl Session<'_> {
 
     async fn probe(&mut self, site: &Site<'_>, stack: &Objects) -> Result<(), Failure> {
         let api = self.cluster.access().api();
+        let known = self.evidence.install.as_ref().map_or(&[][..], |pass| &pass.unsettled);
+        site.await_young_pods(stack, known, Prepared::longest_timeout(&self.rendered.stages)).await;
         self.evidence.live = site.live().await?;
         self.evidence.served = api.resources().await?;
         let again = if self.wants(Phase::Reinstall) { &self.rendered.stages[..] } else { &[] };
@@ -213,14 +214,17 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn uninstall(&mut self, site: &Site<'_>) -> Result<(), Failure> {
-        let mut uninstall = site.uninstall(&self.rendered.stages).await?;
+    /// `held` is what the scenarios deleted, and waited for in vain.
+    async fn uninstall(&mut self, site: &Site<'_>, held: Vec<ObjectId>) -> Result<(), Failure> {
+        let is_borrowed = self.plan.suite.provider() == ProviderKind::Kubeconfig;
         let has_state = self.rendered.stages.iter().any(|prepared| prepared.spec.uninstall.is_some());
+        let mut uninstall = site.uninstall(&self.rendered.stages, held, is_borrowed || has_state).await?;
         let was_sound = self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_none());
-        if (has_state || !uninstall.leftovers.is_empty()) && was_sound && uninstall.stuck.is_empty() {
+        let is_clear = uninstall.stuck.is_empty() && uninstall.slow.is_empty();
+        if (has_state || !uninstall.leftovers.is_empty()) && was_sound && is_clear {
             uninstall.again = Some(site.install(&mut self.rendered.stages, Phase::Uninstall, Vec::new()).await?);
-            if self.plan.suite.provider() == ProviderKind::Kubeconfig {
-                site.uninstall(&self.rendered.stages).await?;
+            if is_borrowed {
+                site.uninstall(&self.rendered.stages, Vec::new(), true).await?;
             }
         }
         self.evidence.uninstall = Some(uninstall);

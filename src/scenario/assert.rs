@@ -53,9 +53,13 @@ impl Pattern<'_> {
 
     fn miss(&self, object: &Object) -> Miss {
         let mut miss = Miss { diff: matching::of_object(&self.object, object), ..Miss::default() };
-        if let Some(observed) = matching::stale_generation(&self.object, object).filter(|_| self.reads_status()) {
+        let wants_fresh = self.reads_status() && self.step.fresh != Some(false);
+        if let Some(observed) = matching::stale_generation(&self.object, object).filter(|_| wants_fresh) {
             let generation = object.at("/metadata/generation").value;
-            miss.remarks.push(format!("its status is about generation {observed}, and it is at {generation}"));
+            miss.remarks.push(format!(
+                "its status is about generation {observed}, and it is at {generation}; \
+                 if its controller counts otherwise, add `fresh: false`"
+            ));
             miss.stale = true;
         }
         if let Some(that) = &self.step.that {
@@ -174,11 +178,11 @@ impl Attempt<'_, '_> {
             (None, None) if id.name.is_empty() => format!("there is no such {}", id.kind),
             (None, None) => format!("there is no {id}"),
         };
-        let failure = Failure::new(match end {
-            End::Hopeless(why) => format!("{what} and never will, as {why}"),
-            _ if self.mode == Mode::Glance => what.trim_end_matches(',').to_owned(),
-            _ => format!("{what} after {}", self.patience()),
-        });
+        let failure = match end {
+            End::Hopeless(cause) => cause.ends(&format!("{what} and never will, as")),
+            _ if self.mode == Mode::Glance => Failure::new(what.trim_end_matches(',')),
+            _ => Failure::new(format!("{what} after {}", self.patience())),
+        };
         let (mut lines, mut suspects) = (Vec::new(), Vec::new());
         if let Some((object, miss)) = nearest {
             lines.extend(id.name.is_empty().then(|| format!("the nearest is {}", object.id())));
@@ -188,8 +192,7 @@ impl Attempt<'_, '_> {
             lines.extend(matching.iter().take(5).map(|object| format!("{} matches", object.id())));
         } else {
             // What should have caused the object is among those that the scenario made.
-            let made: Vec<_> = self.context.history().made.iter().map(|(object, _)| object.clone()).collect();
-            suspects = self.world.refreshed(&made).await;
+            suspects = self.context.made().await;
         }
         if self.mode != Mode::Glance {
             lines.push(self.world.explain(&suspects, false).await);

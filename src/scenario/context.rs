@@ -19,6 +19,8 @@ use crate::{
 
 /// The field manager of steps. Under the installer's, applying one field would remove all of the installer's others.
 pub const MANAGER: &str = "shakedown-scenario";
+/// Between two tries of a step.
+const PAUSE: Duration = Duration::from_millis(250);
 
 pub struct World<'a> {
     pub cluster: &'a Cluster,
@@ -114,6 +116,12 @@ impl<'a> Context<'a> {
         Self { world: world.clone(), namespace, variables, history: Mutex::default() }
     }
 
+    /// The objects that the steps created, as they are now.
+    pub async fn made(&self) -> Vec<Object> {
+        let made: Vec<_> = self.history().made.iter().map(|(object, _)| object.clone()).collect();
+        self.world.refreshed(&made).await
+    }
+
     pub fn history(&self) -> MutexGuard<'_, History> {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -149,10 +157,13 @@ impl Attempt<'_, '_> {
         humantime::format_duration(Duration::from_millis(milliseconds(self.timeout))).to_string()
     }
 
+    pub fn is_out_of_time(&self) -> bool {
+        self.remaining() <= PAUSE
+    }
+
     /// Pauses before another try, unless there is no time for one.
     pub async fn may_retry(&self) -> bool {
-        const PAUSE: Duration = Duration::from_millis(250);
-        let may = self.mode != Mode::Glance && self.remaining() > PAUSE;
+        let may = self.mode != Mode::Glance && !self.is_out_of_time();
         if may {
             tokio::time::sleep(PAUSE).await;
         }

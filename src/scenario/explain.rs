@@ -6,7 +6,10 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::LogParams;
 
 use super::{context::World, error::Stop};
-use crate::model::{Field, Object, selector};
+use crate::{
+    evidence::scenario::Failure,
+    model::{Field, Lineage, Object, ObjectId, Objects, selector},
+};
 
 const MOST_EVENTS: usize = 6;
 const MOST_PODS: usize = 2;
@@ -134,9 +137,23 @@ fn selects(service: &Object, pod: &Object) -> bool {
         && selector::has_all(wanted.value, pod.labels().value)
 }
 
+/// A workload whose pods cannot start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hopeless {
+    pub workload: ObjectId,
+    pub why: String,
+}
+
+impl Hopeless {
+    /// The failure of a step that waited for it. `what` ends with the words that lead up to the cause.
+    pub fn ends(self, what: &str) -> Failure {
+        Failure { workload: Some(self.workload), ..Failure::new(format!("{what} {}", self.why)) }
+    }
+}
+
 impl Behind {
     /// Why a pod cannot start, unless another one that is still starting may yet replace it.
-    pub fn hopeless(&self) -> Option<String> {
+    pub fn hopeless(&self) -> Option<Hopeless> {
         let finished = |pod: &Object| matches!(pod.at("/status/phase").text(), "Succeeded" | "Failed");
         let unready = || self.pods.iter().filter(|pod| !pod.has_condition("Ready") && !finished(pod));
         if unready().any(|pod| cannot_start(pod).is_none()) {
@@ -146,7 +163,10 @@ impl Behind {
             let failure = owner.condition("ReplicaFailure").filter(|_| owner.has_condition("ReplicaFailure"))?;
             Some(format!("{} cannot create a pod: {}", owner.id(), failure.get("message").text()))
         };
-        unready().find_map(cannot_start).or_else(|| self.owners.iter().find_map(refused))
+        let failing = unready().find_map(|pod| Some((pod, cannot_start(pod)?)));
+        let (object, why) = failing.or_else(|| self.owners.iter().find_map(|owner| Some((owner, refused(owner)?))))?;
+        let (none, owners) = (Objects::default(), self.owners.iter().collect());
+        Some(Hopeless { workload: Lineage::new(&none, &owners).workload(object).id().clone(), why })
     }
 }
 

@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use http::{HeaderMap, HeaderValue, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 
-use super::{assert::expected_and_found, context::Attempt, error::Stop, matching};
+use super::{
+    assert::expected_and_found,
+    context::Attempt,
+    error::Stop,
+    matching,
+    tries::{Miss, Tries},
+};
 use crate::{
     evidence::{inference::Fault, scenario::Failure},
     inference::{Client, Endpoint, Reply},
@@ -24,22 +30,30 @@ impl Attempt<'_, '_> {
             }
         };
         let path = step.path.as_deref().unwrap_or_default();
-        let mut first = true;
+        let (mut tries, mut last) = (Tries::new(&way), None);
         loop {
             client.endpoint.timeout = self.request_timeout(step.eventually);
             let request = client.send(step.method(), path, headers.clone(), body.clone().into_bytes());
             let mut reply = self.along(&way, request).await?;
             way.clarify(&mut reply);
-            let Err(failure) = judge(step, &client.endpoint, reply) else { return Ok(()) };
-            if !(step.eventually && self.may_retry().await) {
-                let context = if failure.unanswered { self.explain_way(&way).await } else { String::new() };
-                let observed = format!("{}\n{context}", failure.observed.as_deref().unwrap_or_default());
-                return Err(failure.observed(observed.trim()).into());
+            let has_no_route =
+                reply.as_ref().map_or_else(Fault::is_from_the_way, |reply| Fault::is_of_gateway(reply.status.as_u16()));
+            let is_silence = matches!(reply, Err(Fault::TimedOut { .. }));
+            let Err(failure) = judge(step, &client.endpoint, reply) else {
+                self.record.first_failure = tries.first_failure();
+                return Ok(());
+            };
+            let miss = match failure.summary.clone() {
+                _ if !failure.unanswered => Miss::OtherAnswer,
+                words if has_no_route => Miss::NoRoute(words),
+                words => Miss::LetDown(words),
+            };
+            // The last request gets only what is left of the time, so an earlier reply says more than its silence.
+            let failure = last.take().filter(|_| is_silence).unwrap_or(failure);
+            if !(step.eventually && tries.go_on(self, miss).await?) {
+                return Err(tries.explain(self, failure).await.into());
             }
-            // Waiting for other content is what `eventually` is for; only a request that was let down is noted.
-            if std::mem::take(&mut first) && failure.unanswered {
-                self.record.first_failure = Some(failure.summary);
-            }
+            last = Some(failure);
         }
     }
 }

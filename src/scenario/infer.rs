@@ -3,16 +3,18 @@
 use std::{path::Path, time::Duration};
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{
     context::{Attempt, Mode},
     error::Stop,
     load,
     route::Way,
+    tries::{Miss, Tries},
 };
 use crate::{
     evidence::{
-        inference::{Call, Fault, RoundTrip},
+        inference::{Call, Fault, Probe, RoundTrip},
         scenario::Failure,
     },
     inference::{Client, Input, Model, Question},
@@ -24,6 +26,8 @@ use crate::{
 
 /// Health, metadata and errors need no model to run.
 const DUTY_TIMEOUT: Duration = Duration::from_secs(20);
+/// nginx, for one, reads its routes once a second.
+const WORKERS_LAG: Duration = Duration::from_secs(3);
 
 /// The model's name, its input, and that input in each protocol.
 pub fn prepare(suite: &Suite, step: &Infer) -> Result<(String, Input, Vec<Question>), Stop> {
@@ -67,15 +71,30 @@ impl Attempt<'_, '_> {
             // This cannot fail on an http or https URL.
             let _ = model.grpc.url.set_port(Some(*port));
         }
+        let mut tries = Tries::new(&way);
         for question in &questions {
-            let call = self.along(&way, self.ask(step, &way, &mut model, question, &trip)).await?;
+            tries = Tries::new(&way);
+            let call = self.along(&way, self.ask(step, &way, &mut model, question, &trip, &mut tries)).await??;
+            // The other protocols would get no time, or wait for the same.
+            let is_over = call.outcome.is_err() && (tries.is_hopeless() || (step.eventually && self.is_out_of_time()));
             trip.calls.push(call);
+            if is_over {
+                break;
+            }
         }
         if self.mode == Mode::First && step.duties != Some(false) {
             model.set_timeout(self.timeout.min(DUTY_TIMEOUT));
             let answered = questions.iter().zip(&trip.calls).filter(|(_, call)| call.outcome.is_ok() && !call.streamed);
             let answered: Vec<_> = answered.map(|(question, _)| question).collect();
-            trip.probes = self.along(&way, model.probe(&answered)).await?;
+            // Each worker of a gateway learns of a route by itself, so one answer does not show that all have it.
+            let until = Instant::now() + if step.eventually && way.is_inside() { WORKERS_LAG } else { Duration::ZERO };
+            let has_no_route = |probe: &Probe| probe.outcome.as_ref().is_err_and(Fault::is_from_the_way);
+            loop {
+                trip.probes = self.along(&way, model.probe(&answered)).await?;
+                if !trip.probes.iter().any(has_no_route) || Instant::now() >= until || !self.may_retry().await {
+                    break;
+                }
+            }
         }
         let failure = trip.failure();
         let unanswered = trip
@@ -84,24 +103,38 @@ impl Attempt<'_, '_> {
             .any(|call| call.outcome.as_ref().is_err_and(|fault| !matches!(fault, Fault::Malformed(_))));
         self.record.round_trip = Some(trip);
         let Some(summary) = failure else { return Ok(()) };
-        let context = if unanswered { self.explain_way(&way).await } else { String::new() };
-        Err(Failure { unanswered, ..Failure::new(summary).observed(context) }.into())
+        Err(tries.explain(self, Failure { unanswered, ..Failure::new(summary) }).await.into())
     }
 
-    async fn ask(&self, step: &Infer, way: &Way, model: &mut Model, question: &Question, trip: &RoundTrip) -> Call {
-        let (mut latencies, mut first_failure) = (Vec::new(), None);
+    async fn ask(
+        &self,
+        step: &Infer,
+        way: &Way,
+        model: &mut Model,
+        question: &Question,
+        trip: &RoundTrip,
+        tries: &mut Tries<'_>,
+    ) -> Result<Call, Stop> {
+        let (mut latencies, mut last) = (Vec::new(), None);
         loop {
             model.set_timeout(self.request_timeout(step.eventually));
             let mut call = model.ask(question).await;
             way.clarify(&mut call.outcome);
-            let is_first = latencies.is_empty();
             latencies.append(&mut call.latencies_ms);
-            if trip.complaint(&call).is_none() || !(step.eventually && self.may_retry().await) {
-                return Call { latencies_ms: latencies, first_failure, ..call };
-            }
-            // Waiting for another answer, as from a canary, is what `eventually` is for.
-            if is_first {
-                first_failure = call.outcome.err().map(|fault| fault.to_string());
+            let miss = match &call.outcome {
+                Ok(answer) => trip.mistake(answer).map(|_| Miss::OtherAnswer),
+                Err(fault) if fault.is_from_the_way() => Some(Miss::NoRoute(fault.to_string())),
+                Err(fault) => Some(Miss::LetDown(fault.to_string())),
+            };
+            // The last request gets only what is left of the time, so an earlier reply says more than its silence.
+            let is_silence = matches!(call.outcome, Err(Fault::TimedOut { .. }));
+            let call = last.take().filter(|_| is_silence).unwrap_or(call);
+            if let Some(miss) = miss.filter(|_| step.eventually)
+                && tries.go_on(self, miss).await?
+            {
+                last = Some(call);
+            } else {
+                return Ok(Call { latencies_ms: latencies, first_failure: tries.first_failure(), ..call });
             }
         }
     }

@@ -33,11 +33,10 @@ impl Attempt<'_, '_> {
                 } else {
                     format!("no log has {:?}", step.contains)
                 };
-                let failure =
-                    Failure::new(hopeless.map_or_else(
-                        || format!("{what} after {}", self.patience()),
-                        |why| format!("{what}, and {why}"),
-                    ));
+                let failure = match hopeless {
+                    Some(cause) => cause.ends(&format!("{what}, and")),
+                    None => Failure::new(format!("{what} after {}", self.patience())),
+                };
                 let observed =
                     if self.mode == Mode::Glance { String::new() } else { self.world.explain(&roots, true).await };
                 return Err(failure.observed(observed).into());

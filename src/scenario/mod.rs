@@ -18,6 +18,7 @@ mod route;
 mod runner;
 mod shallow;
 mod step;
+mod tries;
 mod tunnel;
 mod wait;
 mod write;

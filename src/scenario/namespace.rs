@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{context::World, error::Stop, write::has_foreign_finalizer};
+use super::{context::World, error::Stop};
 use crate::{
     cluster::{MANAGER, WriteOptions},
-    model::Object,
+    model::{Object, ObjectId},
     suite::Scenario,
 };
 
@@ -77,18 +77,22 @@ impl World<'_> {
     }
 
     /// Deletes objects, the last first, and waits while the stack's controller is still there to finalize them.
-    /// What stays is for the uninstall to show.
-    pub async fn remove(&self, objects: &[Object]) {
+    /// Returns what a finalizer holds all the same.
+    pub async fn remove(&self, objects: &[Object]) -> Vec<ObjectId> {
         for object in self.refreshed(objects).await.iter().rev() {
-            if !self.runs_pods() && has_foreign_finalizer(object) {
+            if !self.runs_pods() && object.has_foreign_finalizer() {
                 let _ =
                     self.api.patch(object, &json!({"metadata": {"finalizers": null}}), WriteOptions::default()).await;
             }
             let _ = self.api.delete(object, WriteOptions::default()).await;
         }
         let until = Instant::now() + PATIENCE;
-        let finalizing = |object: &Object| object.is_deleted() && has_foreign_finalizer(object);
-        while Instant::now() < until && self.refreshed(objects).await.iter().any(finalizing) {
+        loop {
+            let mut held = self.refreshed(objects).await;
+            held.retain(|object| object.is_deleted() && object.has_foreign_finalizer());
+            if held.is_empty() || Instant::now() >= until {
+                return held.iter().map(|object| object.id().clone()).collect();
+            }
             sleep(PAUSE * 4).await;
         }
     }

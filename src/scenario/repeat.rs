@@ -51,8 +51,40 @@ impl<'c, 'a> Repeater<'c, 'a> {
         matches!(self.repeat.after.outcome, StepOutcome::Passed)
     }
 
-    /// Only a step that holds now can be said to be broken by what comes next. A later scenario may have undone it.
-    pub async fn before(&mut self) -> Result<(), ScenarioError> {
+    fn is_request(&self) -> bool {
+        matches!(self.repeat.after.kind, StepKind::Http | StepKind::Infer)
+    }
+
+    /// Keeps of one scenario's steps those that can be repeated together. Only a step that holds now can be said to be
+    /// broken by what comes next: a later scenario may have undone it. An assertion that the scenario's own requests
+    /// undo, such as that it has no pod, was about a moment and is left out.
+    pub async fn rehearse(steps: Vec<Self>) -> Result<Vec<Self>, ScenarioError> {
+        let last_request = steps.iter().rposition(|step| step.is_request() && step.is_live());
+        let (mut kept, mut assertions) = (Vec::new(), Vec::new());
+        let (waits, others): (Vec<_>, Vec<_>) =
+            steps.into_iter().enumerate().partition(|(_, step)| step.repeat.after.kind == StepKind::Wait);
+        for (index, mut step) in waits {
+            let had_passed = step.is_live();
+            let holds = step.still_holds().await?;
+            match last_request {
+                Some(_) if holds => assertions.push(step),
+                Some(request) if had_passed && index < request => {}
+                _ => kept.push(step),
+            }
+        }
+        for (_, mut step) in others {
+            step.still_holds().await?;
+            kept.push(step);
+        }
+        for mut step in assertions {
+            if step.still_holds().await? {
+                kept.push(step);
+            }
+        }
+        Ok(kept)
+    }
+
+    async fn still_holds(&mut self) -> Result<bool, ScenarioError> {
         if self.is_live() {
             self.again(if self.step.is_eventual() { Mode::Again } else { Mode::Glance }).await?;
         }
@@ -60,7 +92,7 @@ impl<'c, 'a> Repeater<'c, 'a> {
         if let StepOutcome::Failed(_) = after.outcome {
             after.outcome = StepOutcome::NotChecked(format!("`{}` failed beforehand", after.title));
         }
-        Ok(())
+        Ok(self.is_live())
     }
 
     pub async fn until(&mut self, over: &CancellationToken) -> Result<(), ScenarioError> {

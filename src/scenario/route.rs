@@ -50,6 +50,10 @@ impl Way {
         Endpoint { url: self.url.clone(), via, headers: self.headers.clone(), timeout }
     }
 
+    pub fn is_inside(&self) -> bool {
+        self.tunnels.is_some()
+    }
+
     /// Puts the tunnel's reason in place of "connection closed".
     pub fn clarify<T>(&self, outcome: &mut Result<T, Fault>) {
         let trouble = self.tunnels.iter().flatten().filter_map(Tunnel::take_trouble).last();
@@ -105,19 +109,21 @@ impl Attempt<'_, '_> {
         self.remaining().min(if eventually { LONGEST_TRY } else { Duration::MAX }).max(SHORTEST_TRY)
     }
 
+    /// The target or the Service as it is now, if the way leads into the cluster.
+    pub async fn end_of(&self, way: &Way) -> Option<Object> {
+        let service = &way.tunnels.as_ref()?[0].destination.service;
+        match &way.target {
+            Some(target) => self.world.refreshed(std::slice::from_ref(target)).await.pop(),
+            None => self.world.get_core("Service", &service.namespace, &service.name).await.unwrap_or_default(),
+        }
+    }
+
     /// The events and logs of what is at the end of the way.
     pub async fn explain_way(&self, way: &Way) -> String {
-        let Some([Tunnel { destination: Destination { service, .. }, .. }, _]) = &way.tunnels else {
-            return String::new();
-        };
-        if self.mode == Mode::Glance {
-            return String::new();
+        match self.mode {
+            Mode::Glance => String::new(),
+            _ => self.world.explain(self.end_of(way).await.as_slice(), true).await,
         }
-        let object = match &way.target {
-            Some(target) => Some(target.clone()),
-            None => self.world.get_core("Service", &service.namespace, &service.name).await.unwrap_or_default(),
-        };
-        self.world.explain(object.as_slice(), true).await
     }
 
     async fn published(&mut self, kind: &str, namespace: &str, name: &str) -> Result<Object, Stop> {
@@ -127,17 +133,13 @@ impl Attempt<'_, '_> {
         let watched = Watched { resource: &resource, namespace, name, labels: "", needs_pods: true };
         let has_url = |objects: &[Object]| objects.iter().any(|object| object.at("/status/url").str().is_some());
         let mut seen = self.wait(&watched, self.deadline, &has_url).await?;
-        let summary = match seen.end {
+        let failure = match seen.end {
             End::Done => return Ok(seen.objects.swap_remove(0)),
-            End::Hopeless(why) => format!("{id} has no status.url, and {why}"),
-            End::TimedOut if seen.objects.is_empty() => format!("there is no {id}"),
-            End::TimedOut => format!("{id} has no status.url"),
+            End::Hopeless(cause) => cause.ends(&format!("{id} has no status.url, and")),
+            End::TimedOut if seen.objects.is_empty() => Failure::new(format!("there is no {id}")),
+            End::TimedOut => Failure::new(format!("{id} has no status.url")),
         };
-        Err(Failure {
-            unanswered: true,
-            ..Failure::new(summary).observed(self.world.explain(&seen.objects, false).await)
-        }
-        .into())
+        Err(Failure { unanswered: true, ..failure.observed(self.world.explain(&seen.objects, false).await) }.into())
     }
 
     fn at_target(&self, target: &Object, grpc_port: Option<&Port>) -> Result<(Url, Option<[Destination; 2]>), Stop> {

@@ -21,7 +21,7 @@ use crate::{
     evidence::scenario::{ScenarioEvidence, ScenarioRecord, StepKind, StepOutcome, StepRecord},
     inference::milliseconds,
     manifest::InputError,
-    model::{Object, Phase},
+    model::{Object, ObjectId, Phase},
     suite::{Scenario, Step, Suite},
 };
 
@@ -130,19 +130,25 @@ impl<'a> Scenarios<'a> {
     /// Repeats the trailing read-only steps while `install` goes on and once after it. After an upgrade it also
     /// examines the objects that were made under the previous release.
     pub async fn during<T>(&mut self, phase: Phase, install: impl Future<Output = T>) -> Result<T, ScenarioError> {
-        let (mut repeaters, mut old) = (Vec::new(), Vec::new());
+        let (mut rehearsals, mut old) = (Vec::new(), Vec::new());
         for play in &self.plays {
             let Some(context) = &play.context else { continue };
             let (steps, records) = match phase {
                 Phase::Upgrade => (play.placed_before_upgrade(self.world.suite), &play.before_upgrade),
                 _ => (play.placed_steps(self.world.suite), &play.steps),
             };
-            repeaters.extend(Repeater::trailing(context, &play.scenario.name, phase, &steps, records));
+            rehearsals.push(Repeater::rehearse(Repeater::trailing(
+                context,
+                &play.scenario.name,
+                phase,
+                &steps,
+                records,
+            )));
             if phase == Phase::Upgrade {
                 old.extend(context.standing().await.into_iter().map(|(object, source)| (context, object, source)));
             }
         }
-        try_join_all(repeaters.iter_mut().map(Repeater::before)).await?;
+        let mut repeaters: Vec<_> = try_join_all(rehearsals).await?.into_iter().flatten().collect();
         let over = CancellationToken::new();
         let install = async {
             let _ends_the_repeats = over.drop_guard_ref();
@@ -163,16 +169,19 @@ impl<'a> Scenarios<'a> {
         Ok(installed)
     }
 
-    /// Deletes what the steps have made. The scenarios' namespaces may still be terminating afterwards.
-    pub async fn clean_up(&self) {
-        join_all(self.plays.iter().filter_map(|play| play.context.as_ref()).map(Context::remove_made)).await;
+    /// Deletes what the steps have made, and returns what a finalizer holds. The scenarios' namespaces may still be
+    /// terminating afterwards.
+    pub async fn clean_up(&self) -> Vec<ObjectId> {
+        let contexts = self.plays.iter().filter_map(|play| play.context.as_ref());
+        let mut held = join_all(contexts.map(Context::remove_made)).await.concat();
         for namespace in self.plays.iter().filter_map(|play| play.made.as_ref()) {
             // A namespace that stays is for the uninstall to show.
             let _ = self.world.api.delete(namespace, WriteOptions::default()).await;
         }
         if let Some(setup) = &self.setup {
-            setup.remove_made().await;
+            held.extend(setup.remove_made().await);
         }
+        held
     }
 
     pub fn evidence(&self) -> ScenarioEvidence {
@@ -187,9 +196,9 @@ impl<'a> Scenarios<'a> {
 }
 
 impl Context<'_> {
-    async fn remove_made(&self) {
+    async fn remove_made(&self) -> Vec<ObjectId> {
         let made: Vec<_> = self.history().made.drain(..).map(|(object, _)| object).collect();
-        self.world.remove(&made).await;
+        self.world.remove(&made).await
     }
 }
 

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     context::{Attempt, Mode},
     error::Stop,
+    explain::Hopeless,
 };
 use crate::{
     cluster::{ApiError, WatchEvent},
@@ -16,8 +17,8 @@ use crate::{
 };
 
 /// How long a pod may be unable to start before the wait is given up. A Secret that is a moment late is no failure.
-const STUCK_FOR: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+pub const STUCK_FOR: Duration = Duration::from_secs(10);
+pub const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// The objects to watch.
 pub struct Watched<'a> {
@@ -45,8 +46,7 @@ pub struct Seen {
 pub enum End {
     Done,
     TimedOut,
-    /// With why a pod cannot start.
-    Hopeless(String),
+    Hopeless(Hopeless),
 }
 
 /// Tells a pod that cannot start from one that only could not for a moment.
@@ -55,7 +55,7 @@ pub struct Stuck(Option<Instant>);
 
 impl Stuck {
     /// Hands the cause back once there has been one for long enough.
-    pub fn for_good(&mut self, cause: Option<String>) -> Option<String> {
+    pub fn for_good(&mut self, cause: Option<Hopeless>) -> Option<Hopeless> {
         self.0 = cause.as_ref().map(|_| self.0.unwrap_or_else(Instant::now));
         cause.filter(|_| self.0.is_some_and(|since| since.elapsed() >= STUCK_FOR))
     }

@@ -61,7 +61,7 @@ impl Attempt<'_, '_> {
             if stand_in {
                 unchecked = Some(self.reached_stand_in());
             }
-            if !self.world.runs_pods() && has_foreign_finalizer(&live) {
+            if !self.world.runs_pods() && live.has_foreign_finalizer() {
                 unchecked = Some(self.waits_on_controller());
                 continue;
             }
@@ -151,14 +151,4 @@ impl Attempt<'_, '_> {
 fn named(object: &Object) -> Result<(), Stop> {
     let unnamed = || Stop::Mistake(format!("the {} needs a `metadata.name`", object.id().kind));
     object.at("/metadata/name").str().map(drop).ok_or_else(unnamed)
-}
-
-/// Whether an object has a finalizer that Kubernetes' own controllers do not remove.
-pub fn has_foreign_finalizer(object: &Object) -> bool {
-    let own = |name: &str| {
-        matches!(name, "orphan" | "foregroundDeletion")
-            || name.contains("kubernetes.io/")
-            || name.ends_with("apiextensions.k8s.io")
-    };
-    object.at("/metadata/finalizers").strings().any(|name| !own(name))
 }

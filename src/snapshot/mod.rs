@@ -3,6 +3,7 @@
 mod ignore;
 mod name;
 mod normalise;
+mod pairing;
 pub mod review;
 mod store;
 #[cfg(test)]

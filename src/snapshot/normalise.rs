@@ -1,6 +1,6 @@
 //! Takes out of live objects what differs between two clusters that were given the same stack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -8,13 +8,15 @@ use super::volatile::Volatile;
 use crate::{
     evidence::Redactor,
     model::{
-        Field, Object, ObjectId, Objects,
+        Field, LEADER, Object, ObjectId, Objects,
         diff::{self, WITHHELD},
     },
 };
 
 const ALLOCATED: &str = "<allocated>";
-const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
+/// In the place of a number of replicas that is an autoscaler's to choose.
+pub(super) const SCALED: &str = "<scaled>";
+const REPLICAS: &str = "/spec/replicas";
 
 const BOOKKEEPING: [&str; 8] = [
     "uid",
@@ -47,14 +49,20 @@ const BOOKKEEPING_MARKS: [&str; 11] = [
 pub fn normalise(resources: &Objects, written: &Objects) -> Objects {
     let volatile = Volatile::of(resources);
     let redactor = Redactor::of_objects(resources.iter().chain(written)).distinctive();
+    let scaled: BTreeSet<_> = resources.iter().filter_map(scale_target).collect();
     let mut by_id: BTreeMap<ObjectId, Vec<Object>> = BTreeMap::new();
-    for object in resources.iter().filter(|object| written.contains(object.id()) || !is_lease(object)) {
+    for object in resources.iter().filter(|object| written.contains(object.id()) || !object.is_leader_lock()) {
         // What an installer command wrote is known from the cluster only, allocations included.
         let as_written = written.get(object.id()).filter(|written| written.origin().is_some());
         let as_written = as_written.map_or(&Value::Null, Object::json);
         let mut json = object.json().clone();
         drop_bookkeeping(&mut json);
         mask_by_kind(&mut json, object, as_written);
+        if scaled.contains(&(object.id().kind.as_str(), object.namespace(), object.name()))
+            && let Some(replicas) = json.pointer_mut(REPLICAS).filter(|_| as_written.pointer(REPLICAS).is_none())
+        {
+            *replicas = SCALED.into();
+        }
         volatile.mask(&mut json, as_written);
         if !object.is("CustomResourceDefinition") {
             withhold(&mut json, &redactor);
@@ -67,9 +75,10 @@ pub fn normalise(resources: &Objects, written: &Objects) -> Objects {
     objects.into()
 }
 
-/// Older controllers hold their lease in a ConfigMap, which they make whenever they get to it.
-fn is_lease(object: &Object) -> bool {
-    object.is("ConfigMap") && object.annotation(LEADER).exists()
+/// The kind, namespace and name of what an autoscaler scales. They all name it as a HorizontalPodAutoscaler does.
+fn scale_target(autoscaler: &Object) -> Option<(&str, &str, &str)> {
+    let target = autoscaler.at("/spec/scaleTargetRef");
+    Some((target.get("kind").str().unwrap_or("Deployment"), autoscaler.namespace(), target.get("name").str()?))
 }
 
 fn drop_bookkeeping(json: &mut Value) {

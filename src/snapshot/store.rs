@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{ignore, ignoring, name::file_name};
+use super::{ignore, ignoring, name::file_name, normalise::SCALED, pairing::renamed_as};
 use crate::{
     evidence::snapshot::{Drift, SnapshotEvidence},
     host::{FileError, replace_file},
@@ -44,7 +44,8 @@ pub fn load(dir: &Path) -> Result<Objects, SnapshotError> {
 pub fn compare(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
     let resources = ignoring(resources, rules);
     let stored = scan(dir, &by_file_name(&resources))?.into_iter().map(|entry| entry.object);
-    Ok(differences(dir, &stored.collect::<Result<_, _>>()?, &resources, rules))
+    let stored = stored.collect::<Result<_, _>>()?;
+    Ok(differences(dir, &stored, &renamed_as(&stored, &resources), rules))
 }
 
 /// Makes the folder match the resources, and tells what that changed.
@@ -82,7 +83,13 @@ fn differences(dir: &Path, stored: &Objects, resources: &Objects, rules: &[Ignor
     for snapshot in stored.iter().filter_map(|snapshot| ignore::kept(snapshot, rules)) {
         let drift =
             |at: &str, changes| Drift { object: snapshot.id().clone(), source: snapshot.source_at(at), changes };
-        match resources.get(snapshot.id()).map(|resource| diff::between(snapshot.json(), resource.json())) {
+        let changes = |resource: &Object| {
+            let mut changes = diff::between(snapshot.json(), resource.json());
+            // An autoscaler may choose whatever number the snapshot has.
+            changes.retain(|change| change.after.as_ref().is_none_or(|after| after != SCALED));
+            changes
+        };
+        match resources.get(snapshot.id()).map(changes) {
             None => evidence.removed.push(drift("/metadata/name", Vec::new())),
             Some(changes) if changes.is_empty() => {}
             Some(changes) => evidence.changed.push(drift(&changes[0].path.clone(), changes)),

@@ -1,23 +1,19 @@
 //! From the text of a suite file to one run's suite.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
 
 use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Cell, Matrix, StageSpec, SuiteSpec, matrix::CLUSTER_AXES, stage::locate, vars};
+use super::{
+    API_VERSION, Cell, Matrix, OverlayFile, StageList, StageSpec, SuiteSpec, matrix::CLUSTER_AXES, template::Template,
+    vars,
+};
 use crate::{
-    manifest::{self, Document, InputError, Numbers},
+    manifest::{self, InputError},
     model::{Field, KubeVersion, Origin, ProviderKind, Source, SourceFile},
 };
-
-pub const API_VERSION: &str = "shakedown/v1";
-const STAGE_LISTS: [&str; 3] = ["given", "upgradeFrom", "install"];
 
 /// A suite with its variables filled in, and the paths of its stages, images, snapshots and cluster
 /// made relative to the working folder.
@@ -36,7 +32,7 @@ impl Suite {
     /// The suite for manifests that were named on the command line.
     pub fn of_inputs(inputs: &[String]) -> Self {
         let install: Vec<_> = inputs.iter().map(|input| StageSpec::of_input(input)).collect();
-        let first = install.first().map(StageSpec::name).filter(|name| name != "-").unwrap_or("stdin".into());
+        let first = install.first().map(StageSpec::title).filter(|name| name != "-").unwrap_or("stdin".into());
         let path = std::path::absolute(&first).map_or(first.clone().into(), |path| manifest::tidy(&path));
         let name = path.file_stem().map_or(first, |stem| stem.to_string_lossy().into());
         let spec =
@@ -82,12 +78,7 @@ impl Suite {
 
 /// A suite file whose variables are still open.
 #[derive(Clone, Debug)]
-pub struct SuiteFile {
-    masked: SourceFile,
-    origin: Origin,
-    /// The document with every scalar as text.
-    raw: Value,
-}
+pub struct SuiteFile(Template);
 
 impl SuiteFile {
     /// Whether a file means to be a suite, even a broken one.
@@ -102,37 +93,23 @@ impl SuiteFile {
     }
 
     pub fn read(file: &SourceFile) -> Result<Self, InputError> {
-        let masked = vars::mask(file);
-        let Document { value: raw, lines, .. } = only(&masked, manifest::documents(&masked, Numbers::Text)?)?;
-        let suite = Self { masked, origin: Origin { files: vec![file.clone()], lines }, raw };
-        match (suite.raw["apiVersion"].as_str(), suite.raw["kind"].as_str()) {
-            (Some(API_VERSION), Some("Suite")) => Ok(suite),
-            (Some(API_VERSION), _) => Err(suite.error("/kind", "`kind` must be `Suite`")),
-            (version, _) => {
-                let cause = format!("unknown suite version `{}`", version.unwrap_or_default());
-                Err(suite.error("/apiVersion", cause).help(format!("this release reads `apiVersion: {API_VERSION}`")))
-            }
-        }
-    }
-
-    fn error(&self, pointer: &str, cause: impl std::fmt::Display) -> InputError {
-        InputError::at(self.origin.source_at(pointer), cause)
+        Template::read(file, "Suite").map(Self)
     }
 
     /// Whether `--set` may name this variable.
     pub fn has_variable(&self, name: &str) -> bool {
-        self.raw["vars"].get(name).is_some()
-            || self.masked.text.contains(&format!("\u{e000}{name}\u{e001}"))
+        self.0.raw["vars"].get(name).is_some()
+            || self.0.uses(name)
             || self.matrix(&Cell::new()).is_ok_and(|matrix| matrix.names().any(|axis| axis == name))
     }
 
     /// The matrix as it is written, with `pinned` for any variables in it.
     pub fn matrix(&self, pinned: &Cell) -> Result<Matrix, InputError> {
-        let mut matrix: Matrix = self.section("/matrix")?;
-        let vars = self.vars(pinned)?;
+        let mut matrix: Matrix = self.0.section("/matrix")?;
+        let vars = self.0.vars(pinned)?;
         let in_cells = matrix.include.iter_mut().chain(&mut matrix.exclude).flat_map(Cell::values_mut);
         for value in matrix.axes.values_mut().flatten().chain(in_cells) {
-            *value = vars::fill(value, &vars).map_err(|cause| self.error("/matrix", cause))?.into_owned();
+            *value = vars::fill(value, &vars).map_err(|cause| self.0.error("/matrix", cause))?.into_owned();
         }
         Ok(matrix)
     }
@@ -140,135 +117,49 @@ impl SuiteFile {
     pub fn cells(&self, pinned: &Cell) -> Result<Vec<Cell>, InputError> {
         let matrix = self.matrix(pinned)?;
         let is_used = |axis: &str| {
-            let named = |form: String| self.masked.text.contains(&form);
-            CLUSTER_AXES.contains(&axis) || named(format!("\u{e000}{axis}\u{e001}")) || named(format!("vars.{axis}"))
+            CLUSTER_AXES.contains(&axis) || self.0.uses(axis) || self.0.masked.text.contains(&format!("vars.{axis}"))
         };
-        if let Some(axis) = matrix.names().find(|axis| !is_used(axis) && self.raw["vars"].get(axis).is_none()) {
+        if let Some(axis) = matrix.names().find(|axis| !is_used(axis) && self.0.raw["vars"].get(axis).is_none()) {
             let cause =
                 format!("the axis `{axis}` is no variable of this suite, nor one of {}", CLUSTER_AXES.join(", "));
-            return Err(self.error(&format!("/matrix/{}", Field::escape(axis)), cause));
+            return Err(self.0.error(&format!("/matrix/{}", Field::escape(axis)), cause));
         }
-        matrix.cells(pinned).map_err(|cause| self.error("/matrix", cause))
-    }
-
-    fn vars(&self, pinned: &Cell) -> Result<BTreeMap<String, String>, InputError> {
-        let newest = KubeVersion::NEWEST.to_string();
-        let mut vars = BTreeMap::new();
-        for (axis, default) in [("provider", "control-plane"), ("kubernetes", &newest), ("profile", "default")] {
-            vars.insert(
-                axis.to_owned(),
-                self.raw["cluster"][axis].as_str().filter(|own| !own.contains(axis)).unwrap_or(default).to_owned(),
-            );
-        }
-        vars.extend(crate::host::cache_dir().ok().map(|cache| ("cache".to_owned(), cache.to_string_lossy().into())));
-        let own: BTreeMap<String, Option<String>> = self.section("/vars")?;
-        vars.extend(own.into_iter().map(|(name, value)| (name, value.unwrap_or_default())));
-        vars.extend(pinned.clone());
-        Ok(vars)
+        matrix.cells(pinned).map_err(|cause| self.0.error("/matrix", cause))
     }
 
     /// The suite of one run, given the flags' and its cell's values.
     pub fn resolve(&self, pinned: &Cell) -> Result<Suite, InputError> {
-        let open = self.vars(pinned)?;
-        let read = |numbers| {
-            only(&self.masked, manifest::documents_with(&self.masked, numbers, &|text| vars::fill(text, &open))?)
-        };
-        let (mut value, text) = (read(Numbers::AsWritten)?.value, read(Numbers::Text)?.value);
-        keep_as_text(&mut value, &text);
-        let mut spec: SuiteSpec = self.typed("", &value)?;
-        let dir = Path::new(&*self.masked.name).parent().filter(|_| !manifest::is_remote(&self.masked.name));
-        let dir = manifest::tidy(dir.unwrap_or(Path::new(".")));
-        if spec.install.is_empty() {
-            return Err(self.error("/install", "`install` needs at least one stage"));
+        self.resolve_under(&[], pinned)
+    }
+
+    /// The same with overlays, of which a later one wins over an earlier one, and `pinned` over all.
+    pub fn resolve_under(&self, files: &[OverlayFile], pinned: &Cell) -> Result<Suite, InputError> {
+        let (file, mut values) = (&self.0, Cell::new());
+        let overlays: Vec<_> = files.iter().map(|overlay| overlay.resolve(pinned)).collect::<Result<_, _>>()?;
+        for overlay in &overlays {
+            values.extend(overlay.values(|name| self.has_variable(name))?);
         }
-        for (list, stages) in STAGE_LISTS.into_iter().zip([&mut spec.given, &mut spec.upgrade_from, &mut spec.install])
-        {
-            for (index, stage) in stages.iter_mut().enumerate() {
-                let pointer = format!("/{list}/{index}");
-                stage.fault().map_or(Ok(()), |cause| Err(self.error(&pointer, cause)))?;
-                stage.anchor(&dir, self.origin.source_at(&pointer));
+        values.extend(pinned.clone());
+        let open = file.vars(&values)?;
+        let (mut spec, dir): (SuiteSpec, _) = (file.fill(&open)?, file.dir());
+        if spec.install.is_empty() {
+            return Err(file.error("/install", "`install` needs at least one stage"));
+        }
+        for list in StageList::ALL {
+            for (index, stage) in spec.stages_mut(list).iter_mut().enumerate() {
+                file.anchor_stage(&format!("/{list}/{index}"), stage)?;
             }
         }
-        let archives = spec.images.iter_mut().map(|image| &mut image.archive);
-        archives.chain(&mut spec.cluster.config).for_each(|path| locate(&dir, path));
-        for (index, waiver) in spec.waive.iter_mut().enumerate() {
-            waiver.source = self.origin.source_at(&format!("/waive/{index}/check"));
-        }
+        file.anchor(&mut spec.cluster, &mut spec.images, &mut spec.waive);
         if let Some(snapshots) = &mut spec.snapshots {
             snapshots.dir = manifest::tidy(&dir.join(&snapshots.dir));
         }
+        overlays.into_iter().try_for_each(|overlay| overlay.lay_over(&mut spec))?;
         let filled =
             |(name, value): (&String, &String)| Some((name.clone(), vars::fill(value, &open).ok()?.into_owned()));
         let mut suite =
-            Suite { spec, dir, vars: open.iter().filter_map(filled).collect(), origin: Some(self.origin.clone()) };
-        suite.pin(pinned).map_err(|cause| self.error("/matrix", cause))?;
+            Suite { spec, dir, vars: open.iter().filter_map(filled).collect(), origin: Some(file.origin.clone()) };
+        suite.pin(pinned).map_err(|cause| file.error("/matrix", cause))?;
         Ok(suite)
     }
-
-    fn section<T: DeserializeOwned + Default>(&self, pointer: &str) -> Result<T, InputError> {
-        let section = self.raw.pointer(pointer).filter(|section| !section.is_null());
-        section.map_or_else(|| Ok(T::default()), |section| self.typed(pointer, section))
-    }
-
-    fn typed<T: DeserializeOwned>(&self, base: &str, value: &Value) -> Result<T, InputError> {
-        use serde_path_to_error::Segment;
-        serde_path_to_error::deserialize(value).map_err(|error| {
-            let steps = error.path().iter().map(|segment| match segment {
-                Segment::Seq { index } => format!("/{index}"),
-                Segment::Map { key } | Segment::Enum { variant: key } => format!("/{}", Field::escape(key)),
-                Segment::Unknown => String::new(),
-            });
-            let cause = error.inner().to_string();
-            let mut refusal =
-                self.error(&format!("{base}{}", steps.collect::<String>()), cause.replacen("field", "key", 1));
-            refusal.help = nearest_word(&cause).map(|word| format!("did you mean `{word}`?"));
-            refusal
-        })
-    }
-}
-
-/// From serde's "unknown field `a`, expected one of `b`, `c`": the expected word that is like the unknown one.
-fn nearest_word(cause: &str) -> Option<&str> {
-    let mut quoted = cause.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
-    let unknown = quoted.next()?;
-    quoted
-        .min_by_key(|word| strsim::osa_distance(word, unknown))
-        .filter(|word| strsim::osa_distance(word, unknown) <= 2)
-}
-
-fn only(file: &SourceFile, documents: Vec<Document>) -> Result<Document, InputError> {
-    let mut documents = documents.into_iter();
-    let document = documents.next().ok_or_else(|| InputError::new(&file.name, "holds no suite"))?;
-    if let Some((key, line)) = document.repeated.first() {
-        return Err(InputError::new(&file.name, format!("duplicate key `{key}`")).line(*line));
-    }
-    match documents.next() {
-        Some(second) => Err(InputError::new(&file.name, "a suite file holds one document").line(second.lines.line)),
-        None => Ok(document),
-    }
-}
-
-/// Versions and variables are words, however much they look like numbers: 1.30 is not 1.3.
-fn keep_as_text(value: &mut Value, text: &Value) {
-    let mut pointers = ["/name", "/vars", "/matrix", "/cluster/kubernetes"].map(String::from).to_vec();
-    for list in STAGE_LISTS {
-        for index in 0..text[list].as_array().map_or(0, Vec::len) {
-            pointers.extend(["helm/version", "helm/set", "env"].map(|key| format!("/{list}/{index}/{key}")));
-            if let Some(one @ Value::String(_)) = value.pointer_mut(&format!("/{list}/{index}/manifests")) {
-                *one = Value::Array(vec![one.take()]);
-            }
-        }
-    }
-    for pointer in pointers {
-        if let (Some(slot), Some(words)) = (value.pointer_mut(&pointer), text.pointer(&pointer)) {
-            *slot = words.clone();
-            slot.as_object_mut()
-                .into_iter()
-                .flatten()
-                .filter(|(_, word)| word.is_null())
-                .for_each(|(_, word)| *word = "".into());
-        }
-    }
-    // A key with nothing under it, as when all its entries are commented out.
-    value.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, section| !section.is_null()));
 }

@@ -1,23 +1,29 @@
 //! The suite file: the user's words as typed values that know their lines.
 
 mod file;
+mod image;
 mod matrix;
+mod overlay;
 pub mod policy;
 mod scalar;
 mod scenario;
 mod spec;
 mod stage;
 pub mod step;
+mod template;
 #[cfg(test)]
 mod tests;
 mod vars;
 
-pub use file::{API_VERSION, Suite, SuiteFile};
+pub use file::{Suite, SuiteFile};
+pub use image::ImageSpec;
 pub use matrix::{CLUSTER_AXES, Cell, Matrix};
+pub use overlay::OverlayFile;
 pub use policy::{Expectation, Snapshots, Waiver};
 pub use scalar::{Condition, Timeout};
 pub use scenario::{Gateway, Port, Scenario};
-pub use spec::SuiteSpec;
-pub use stage::StageSpec;
+pub use spec::{ClusterSpec, SuiteSpec};
+pub use stage::{StageList, StageSpec};
 pub use step::Step;
+pub use template::API_VERSION;
 pub use vars::substitute;

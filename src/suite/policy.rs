@@ -6,6 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
+use super::Condition;
 use crate::model::{Finding, ObjectId, Source};
 
 /// A finding that is known and accepted. It stays in the report, and no longer decides the verdict.
@@ -17,6 +18,9 @@ pub struct Waiver {
     /// The object at fault. Left out, any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<ObjectPattern>,
+    /// The waiver holds only in runs for which this CEL expression does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Condition>,
     /// Why this is acceptable. Every report repeats it.
     #[serde(deserialize_with = "not_blank")]
     pub reason: String,

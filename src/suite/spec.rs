@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Expectation, Gateway, Matrix, Scenario, Snapshots, StageSpec, Step, Waiver};
+use super::{Expectation, Gateway, ImageSpec, Matrix, Scenario, Snapshots, StageList, StageSpec, Step, Waiver};
 use crate::model::{ApplyMode, KubeVersion, Profile, ProviderKind};
 
 /// A stack, the cluster that it is put on, and what is asked of it there. Paths are relative to this file.
@@ -64,6 +64,27 @@ pub struct SuiteSpec {
     pub expect: Vec<Expectation>,
 }
 
+impl SuiteSpec {
+    pub(super) fn stages_mut(&mut self, list: StageList) -> &mut Vec<StageSpec> {
+        match list {
+            StageList::Given => &mut self.given,
+            StageList::UpgradeFrom => &mut self.upgrade_from,
+            StageList::Install => &mut self.install,
+        }
+    }
+
+    /// Adds images from outside the file. Where one replaces the same as an earlier one, it wins.
+    pub fn add_images(&mut self, images: Vec<ImageSpec>) {
+        for new in images {
+            for old in self.images.iter_mut().filter(|old| old.replace.is_some() && old.replace == new.replace) {
+                old.lists.retain(|list| !new.lists.contains(list));
+            }
+            self.images.retain(|old| old.replace.is_none() || !old.lists.is_empty());
+            self.images.push(new);
+        }
+    }
+}
+
 /// For the schema only: what is read as text need not be quoted.
 pub struct Word;
 
@@ -99,12 +120,19 @@ pub struct ClusterSpec {
     pub outside: Option<bool>,
 }
 
-/// An image that is loaded into the cluster.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ImageSpec {
-    /// A Docker or OCI archive.
-    pub archive: String,
-    /// An image of the stack that this one takes the place of, wherever it is named, ConfigMaps too.
-    pub replace: Option<String>,
+impl ClusterSpec {
+    /// Takes each key that `other` has.
+    pub(super) fn take_over(&mut self, other: Self) {
+        let own = std::mem::take(self);
+        *self = Self {
+            provider: other.provider.or(own.provider),
+            kubernetes: other.kubernetes.or(own.kubernetes),
+            profile: other.profile.or(own.profile),
+            profile_exempt: [own.profile_exempt, other.profile_exempt].concat(),
+            config: other.config.or(own.config),
+            image: other.image.or(own.image),
+            context: other.context.or(own.context),
+            outside: other.outside.or(own.outside),
+        };
+    }
 }

@@ -14,10 +14,31 @@ use crate::{
     model::{ApplyMode, Source},
 };
 
+/// A key of the suite that holds stages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum StageList {
+    Given,
+    UpgradeFrom,
+    Install,
+}
+
+impl StageList {
+    pub const ALL: [Self; 3] = [Self::Given, Self::UpgradeFrom, Self::Install];
+}
+
+impl std::fmt::Display for StageList {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// One stage: exactly one of `manifests`, `kustomize`, `helm` and `command`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct StageSpec {
+    /// A name by which an overlay can swap or omit the stage.
+    pub name: Option<String>,
     /// Files, folders and URLs that are applied together.
     pub manifests: Vec<String>,
     /// A folder that the real kustomize renders.
@@ -90,7 +111,7 @@ impl StageSpec {
     }
 
     /// Its file, chart or command, for messages.
-    pub fn name(&self) -> String {
+    pub fn title(&self) -> String {
         let chart = self.helm.as_ref().map(|helm| &helm.chart);
         let names = self.manifests.iter().chain(&self.kustomize).chain(chart).chain(&self.command);
         let brief = |name: &String| name.lines().next().and_then(|line| line.split('?').next()).map(str::to_owned);

@@ -52,3 +52,52 @@ fn a_later_version_is_refused_before_its_keys_are() {
     let message = resolve("kind: Suite\napiVersion: shakedown/v2\nnovel: true", &[]).unwrap_err().to_string();
     assert!(message.starts_with("ci/suite.yaml:2: unknown suite version `shakedown/v2`"), "{message}");
 }
+
+const STAGED: &str = "vars: {release: 1}
+cluster: {provider: kind, kubernetes: 1.30}
+images: [{archive: old.tar, replace: shop/api, in: [install, given]}]
+given: [{name: issuer, manifests: [issuer.yaml]}, {name: ingress, manifests: [nginx.yaml]}, {manifests: [db.yaml]}]
+install: [{manifests: ['${release}-${provider}.yaml']}]
+";
+
+fn overlaid(overlay: &str, pinned: &[(&str, &str)]) -> Result<SuiteSpec, InputError> {
+    let pinned = pinned.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let overlay = format!("apiVersion: shakedown/v1\nkind: Overlay\n{overlay}");
+    let overlay = OverlayFile::read(&decode("here/overlay.yaml", overlay.as_bytes())?)?;
+    let file = SuiteFile::read(&decode("ci/suite.yaml", format!("{HEAD}{STAGED}").as_bytes())?)?;
+    Ok(file.resolve_under(&[overlay], &pinned)?.spec)
+}
+
+#[test]
+fn an_overlay_swaps_omits_and_adds_stages_with_paths_of_its_own() {
+    let overlay = "swap: {ingress: {manifests: traefik.yaml}}\nomit: [issuer]\ngiven: [{manifests: [store.yaml]}]";
+    let given: Vec<_> = overlaid(overlay, &[]).unwrap().given.iter().map(StageSpec::title).collect();
+    assert_eq!(given, ["here/traefik.yaml", "ci/db.yaml", "here/store.yaml"]);
+}
+
+#[rstest]
+#[case(&[("build", "7")], "ci/2.7-native.yaml")]
+#[case(&[("build", "7"), ("release", "3"), ("provider", "k3s")], "ci/3-k3s.yaml")]
+fn an_overlay_wins_over_the_suite_and_a_flag_over_both(#[case] pinned: &[(&str, &str)], #[case] file: &str) {
+    let spec = overlaid("vars: {release: '2.${build}'}\ncluster: {provider: native}", pinned).unwrap();
+    assert_eq!(spec.install[0].title(), file);
+    assert_eq!(spec.cluster.kubernetes.unwrap().to_string(), "1.30");
+}
+
+#[test]
+fn a_later_image_takes_over_only_where_it_replaces() {
+    let images = overlaid("images: [{archive: new.tar, replace: shop/api}]", &[]).unwrap().images;
+    let places: Vec<_> = images.iter().map(|image| (image.archive.as_str(), &image.lists[..])).collect();
+    assert_eq!(places, [("ci/old.tar", &[StageList::Given][..]), ("here/new.tar", &[StageList::Install])]);
+}
+
+#[rstest]
+#[case("omit:\n- isuer", "here/overlay.yaml:4: the suite shop has no stage `isuer`")]
+#[case("swap:\n  mesh: {manifests: [a]}", "here/overlay.yaml:4: the suite shop has no stage `mesh`")]
+#[case("swap:\n  ingress: {}", "here/overlay.yaml:4: a stage needs exactly one")]
+#[case("vars:\n  relase: 2", "here/overlay.yaml:4: the suite has no variable `relase`")]
+#[case("image: []", "did you mean `images`?")]
+fn a_wrong_overlay_names_its_line(#[case] overlay: &str, #[case] expected: &str) {
+    let message = overlaid(overlay, &[]).unwrap_err().to_string();
+    assert!(message.contains(expected), "{message}");
+}

@@ -13,10 +13,10 @@ use crate::{
     evidence::{Evidence, Installer, Stage},
     host::{FileError, replace_file},
     manifest::{self, Numbers},
-    model::Finding,
+    model::{Depth, Finding},
     run::Plan,
     snapshot::safe_name,
-    suite::{API_VERSION, StageSpec},
+    suite::{API_VERSION, ImageSpec, StageSpec},
 };
 
 pub const SUITE: &str = "suite.yaml";
@@ -42,12 +42,18 @@ impl<'a> Export<'a> {
         let mut vars = plan.suite.vars.clone();
         let cache = vars.remove("cache").unwrap_or_default();
         vars.retain(|name, _| !crate::suite::CLUSTER_AXES.contains(&name.as_str()));
+        // Where pods ran, the stages name the loaded images already.
+        let unswapped = |image: &ImageSpec| match evidence.setting.depth {
+            Depth::Pods => ImageSpec::of_archive(&image.archive),
+            _ => image.clone(),
+        };
+        let images: Vec<_> = spec.images.iter().map(unswapped).collect();
         let mut suite = json!({
             "vars": vars,
             "cluster": spec.cluster,
             "namespace": spec.namespace,
             "apply": spec.apply,
-            "images": spec.images,
+            "images": images,
             "setup": spec.setup,
             "gateway": spec.gateway,
             "scenarios": spec.scenarios,
@@ -85,7 +91,7 @@ impl<'a> Export<'a> {
     fn stage(&mut self, list: &str, index: usize, stage: &Stage, specs: &[StageSpec]) -> Value {
         let spec = specs
             .iter()
-            .find(|spec| spec.source == stage.source && spec.name() == stage.name)
+            .find(|spec| spec.source == stage.source && spec.title() == stage.name)
             .cloned()
             .unwrap_or_default();
         let mut entry = json!({"retries": (stage.retries > 0).then_some(stage.retries), "timeout": spec.timeout});

@@ -36,7 +36,8 @@ impl fmt::Display for Presence {
 }
 
 pub(super) fn look_for(expectation: &Expectation, judgement: &Judgement, depth: Depth) -> Expected {
-    let (presence, reason) = if judgement.findings.iter().any(|finding| expectation.is_met_by(finding)) {
+    let mut seen = judgement.findings.iter().flat_map(|finding| finding.steps.iter().chain([finding]));
+    let (presence, reason) = if seen.any(|finding| expectation.is_met_by(finding)) {
         (Presence::Present, None)
     } else {
         doubt(expectation, judgement, depth).map_or((Presence::Absent, None), |why| (Presence::NotChecked, Some(why)))

@@ -2,7 +2,7 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: stable
-  annotations: {serving.kserve.io/deploymentMode: RawDeployment}
+  annotations: {serving.kserve.io/deploymentMode: "${mode}"}
 spec:
   predictor:
     model:
@@ -15,7 +15,7 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: canary
-  annotations: {serving.kserve.io/deploymentMode: RawDeployment}
+  annotations: {serving.kserve.io/deploymentMode: "${mode}"}
 spec:
   predictor:
     model:
@@ -28,7 +28,7 @@ apiVersion: serving.kserve.io/v1alpha1
 kind: InferenceGraph
 metadata:
   name: split
-  annotations: {serving.kserve.io/deploymentMode: RawDeployment}
+  annotations: {serving.kserve.io/deploymentMode: "${mode}"}
 spec:
   nodes:
     root:

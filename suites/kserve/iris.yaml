@@ -2,7 +2,7 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: iris
-  annotations: {serving.kserve.io/deploymentMode: RawDeployment}
+  annotations: {serving.kserve.io/deploymentMode: "${mode}"}
 spec:
   predictor:
     model:

@@ -1,4 +1,4 @@
-# The published KServe, serving raw deployments behind ingress-nginx.
+# The published KServe, serving standard deployments behind ingress-nginx.
 apiVersion: shakedown/v1
 kind: Suite
 name: kserve
@@ -7,9 +7,11 @@ vars:
   certManager: https://github.com/cert-manager/cert-manager/releases/download/v1.19.4/cert-manager.yaml
   ingress: https://raw.githubusercontent.com/kubernetes/ingress-nginx/controller-v1.15.1/deploy/static/provider/kind/deploy.yaml
   model: gs://kfserving-examples/models/sklearn/1.0/model
+  mode: Standard
 cluster: {provider: kind}
 given:
-  - manifests: ["${certManager}", "${ingress}", ingress-class.yaml]
+  - {name: cert-manager, manifests: ["${certManager}"]}
+  - {name: ingress, manifests: ["${ingress}", ingress-class.yaml]}
 install:
   - manifests: ["${kserve}/kserve.yaml"]
   - manifests: ["${kserve}/kserve-cluster-resources.yaml"]
@@ -61,14 +63,20 @@ scenarios:
             metadata: {name: rootless}
             spec: {nodes: {other: {routerType: Sequence, steps: [{serviceName: iris}]}}}
 
-  # A raw deployment has no canaryTrafficPercent, so a graph splits the traffic.
+  # A standard deployment has no canaryTrafficPercent, so a graph splits the traffic.
   - name: canary
     tags: [graph]
     steps:
       - apply: {file: canary.yaml, substitute: true}
       - timeout: 10m
         assert:
-          resource: {kind: InferenceGraph, metadata: {name: split}, status: {conditions: [{type: Ready, status: "True"}]}}
+          resource: {kind: InferenceService, metadata: {name: stable}, status: {conditions: [{type: Ready, status: "True"}]}}
+      - timeout: 10m
+        assert:
+          resource: {kind: InferenceService, metadata: {name: canary}, status: {conditions: [{type: Ready, status: "True"}]}}
+      # The graph says Ready as soon as its Deployment has any condition, so that is asked instead.
+      - timeout: 10m
+        assert: {kind: Deployment, metadata: {name: split}, status: {availableReplicas: 1}}
       - name: most requests reach the stable model
         http:
           service: split
@@ -77,3 +85,27 @@ scenarios:
           eventually: true
       - name: some reach the canary
         http: {service: split, body: *request, json: {model_name: canary, outputs: [{data: [1]}]}, eventually: true}
+
+  # In a mesh, the download has a network only under the proxy's UID, which on OpenShift differs by namespace.
+  - name: initializer-uid
+    tags: [predictor]
+    namespace: {uidRange: 1000720000/10000}
+    steps:
+      - apply: {file: annotated.yaml, substitute: true}
+      - name: the model was downloaded under the UID that the annotation names
+        timeout: 10m
+        assert:
+          kind: Pod
+          spec: {initContainers: [{name: storage-initializer, securityContext: {runAsUser: 1000720001}}]}
+          status: {initContainerStatuses: [{name: storage-initializer, state: {terminated: {exitCode: 0}}}]}
+
+  - name: annotations
+    tags: [predictor]
+    namespace: {uidRange: 1000720000/10000}
+    steps:
+      - apply: {file: annotated.yaml, substitute: true}
+      - name: an annotation reaches the pods
+        assert: {kind: Pod, metadata: {annotations: &passed {serving.knative.openshift.io/enablePassthrough: "true"}}}
+      - name: it reaches the Ingress too
+        timeout: 10m
+        assert: {kind: Ingress, metadata: {name: annotated, annotations: *passed}}

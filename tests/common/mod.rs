@@ -32,6 +32,21 @@ pub fn corpus() -> Option<impl Fn(&str) -> String> {
     Some(move |path: &str| format!("{root}/{path}"))
 }
 
+/// A path in the cache that `scripts/setup` fills.
+pub fn cached(path: &str) -> PathBuf {
+    let cache = std::env::var_os("SHAKEDOWN_CACHE_DIR").map(PathBuf::from);
+    cache.or_else(|| Some(dirs::cache_dir()?.join("shakedown"))).unwrap().join(path)
+}
+
+/// Whether `scripts/setup` has built the images, and pods can be run.
+pub fn runs_pods() -> bool {
+    let is_ready = nix::unistd::geteuid().is_root() && cached("images/reference-model-server.tar").exists();
+    if !is_ready {
+        skip("running pods takes root and scripts/setup");
+    }
+    is_ready
+}
+
 /// A working folder with a temporary folder of its own, so that what a run leaves behind shows.
 pub struct Desk {
     work: TempDir,

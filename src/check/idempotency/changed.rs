@@ -75,13 +75,7 @@ fn judge(facts: &Facts<'_>, id: &ObjectId, writes: &[&Write]) -> Option<Finding>
                 .key(&id.kind),
         });
     }
-    let is_put_back = |path: &str| {
-        later
-            .iter()
-            .flat_map(|write| &write.changes)
-            .any(|change| change.is_under(path) || path.starts_with(&change.path))
-    };
-    let (severity, message) = match write.changes.iter().all(|change| is_put_back(&change.path)) {
+    let (severity, message) = match write.is_undone_by(later) {
         true => (Severity::Warning, format!("a second install changes {id} for a moment")),
         false => (Severity::Error, format!("a second install changes {id}")),
     };

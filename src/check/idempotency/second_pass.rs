@@ -33,7 +33,7 @@ impl Facts<'_> {
     /// Whether the installer made a write, and not a controller that happened to be at work.
     pub(super) fn is_by_installer(&self, write: &Write) -> bool {
         match write.manager.as_deref() {
-            Some(manager) if Write::is_tool(manager) => true,
+            Some(manager) if self.reinstall.as_ref().is_some_and(|pass| pass.is_installer(manager)) => true,
             Some(manager) => self.setting.depth < Depth::Pods && !Write::is_system(manager),
             None => self.stack.contains(&write.object) && !self.is_scaling(write),
         }

@@ -74,6 +74,16 @@ impl Scene {
         self
     }
 
+    /// Adds live objects that the stack's first workload owns.
+    pub fn made(mut self, yaml: &str) -> Self {
+        let owner = self.0.live.get(&self.0.probe.pods[0].workload).unwrap();
+        self.0.live.push(owner.edited(|json| json["metadata"]["uid"] = "operator".into()));
+        let owned =
+            |object: &Object| object.edited(|json| json["metadata"]["ownerReferences"] = json!([{"uid": "operator"}]));
+        self.0.live.extend(bench::objects(yaml).iter().map(owned));
+        self
+    }
+
     pub fn under(mut self, profile: Profile) -> Self {
         self.0.setting.profile = profile;
         self

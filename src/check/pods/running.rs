@@ -46,6 +46,10 @@ impl<'a> Running<'a> {
         named(&self.workload, container)
     }
 
+    pub fn image(&self, container: &str) -> Option<&'a str> {
+        named(&self.pod, container)?.get("image").str()
+    }
+
     /// A setting of a container's security context, as it was admitted.
     pub fn security(&self, container: &str, key: &str) -> Option<Field<'a>> {
         Some(self.pod.security(&named(&self.pod, container)?, key)).filter(Field::exists)

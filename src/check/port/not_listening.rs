@@ -5,7 +5,11 @@ use crate::{
         pods::{self, Listening, Running},
         webhook,
     },
-    model::{Depth, Finding, Phase, Severity, Symptom, exposure, wiring},
+    model::{
+        Depth, Finding, Phase, Severity, Symptom,
+        exposure::{self, Exposure},
+        wiring,
+    },
 };
 
 pub const CHECK: Check = Check {
@@ -14,7 +18,8 @@ pub const CHECK: Check = Check {
     needs: Some(Phase::Probe),
     summary: "A Service or probe points at a port on which the pod does not listen",
     cause: "The sockets of the running pod show it, whatever the manifests declare. It is an error for a probe or a \
-            webhook. For another Service it is a warning, since some servers open a port only once they are configured.",
+            webhook. For another Service it is a warning, since some servers open a port only once they are configured. \
+            A Service that a controller made is reported only if none of its ports is open.",
     cure: "point it at a port that the pod listens on, or make the program listen there",
     rule,
 };
@@ -31,15 +36,20 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 
 fn services(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
     // A Service does not send to a pod that is not ready.
-    for exposed in exposure::of(facts.world, &running.pod).iter().filter(|_| running.pod.object.has_condition("Ready"))
-    {
-        let Some(listening) = pods::listening(facts, running.id(), exposed.port, exposed.udp) else { continue };
+    let all = exposure::of(facts.world, &running.pod);
+    let listening = |exposed: &Exposure<'_>| pods::listening(facts, running.id(), exposed.port, exposed.udp);
+    for exposed in all.iter().filter(|_| running.pod.object.has_condition("Ready")) {
+        let is_spare = exposed.is_spare(facts.stack, &all, |other| listening(other) == Some(Listening::Open));
+        let Some(listening) = listening(exposed) else { continue };
         out.judged();
         if listening != Listening::Closed {
             continue;
         }
         let (service, hooks) = (exposed.entry.object.id(), pods::hooks_behind(facts, &exposed.entry));
         let failure = hooks.iter().find_map(|hook| facts.probe.failure_of(hook));
+        if is_spare && failure.is_none() {
+            continue;
+        }
         let severity = if failure.is_some() { Severity::Error } else { Severity::Warning };
         let message = format!("{service} sends to port {}, on which {} does not listen", exposed.port, running.id());
         let finding = Finding::new(severity, message)
@@ -113,5 +123,15 @@ mod tests {
         let mut findings = judge(&stale(socket).hook_fails("connection refused"), &all()).findings;
         findings.retain(|finding| finding.observed.as_ref().is_some_and(|words| words.contains("connection refused")));
         assert_eq!(findings.iter().map(|finding| finding.check.as_str()).collect::<Vec<_>>(), [check]);
+    }
+
+    #[rstest]
+    #[case::a_spare_port("[{port: 80, targetPort: 9443}, {port: 8112}]", Status::Passed)]
+    #[case::no_open_port("[{port: 8112}]", Status::Warned)]
+    fn a_controllers_service_needs_one_open_port(#[case] ports: &str, #[case] status: Status) {
+        let service = format!(
+            "{{apiVersion: v1, kind: Service, metadata: {{name: made}}, spec: {{selector: {{app: app}}, ports: {ports}}}}}"
+        );
+        assert_eq!(CHECK.status(&Scene::new(STACK).listening(&["[::]:9443"]).made(&service)), status);
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     check::{Check, Facts, Outcome, pods},
     evidence::cluster::AuditEntry,
     model::{
-        Depth, Finding, ObjectId, Phase, Symptom,
+        Depth, Finding, ObjectId, Phase, Severity, Symptom,
         rbac::{Permissions, Request},
     },
 };
@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
     needs: Some(Phase::Probe),
     summary: "The API server refuses a request of one of the stack's accounts",
     cause: "The audit log shows it, even where the controller only retries in silence. A request that the roles allow \
-            by the end of the install came too early, and is a warning.",
+            by the end of the install came too early, and is a warning. So is a read that was tried only once.",
     cure: "add the rule to a role of the account",
     rule,
 };
@@ -34,9 +34,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let (healed, lasting): (Vec<_>, Vec<_>) = lacks.iter().partition(|lack| lack.is_met_by(&permissions));
         let own_role =
             permissions.grants.iter().map(|grant| grant.rule.object).find(|role| facts.stack.contains(role.id()));
-        let finding = match (lasting.first(), healed.first()) {
+        let finding = match (lasting.iter().min_by_key(|lack| lack.is_tolerated()), healed.first()) {
             (Some(lack), _) => {
-                let finding = Finding::error(format!("{account} may not {}", lack.action()))
+                let severity = if lack.is_tolerated() { Severity::Warning } else { Severity::Error };
+                let finding = Finding::new(severity, format!("{account} may not {}", lack.action()))
                     .observed(if lack.entry.message.is_empty() { "403 Forbidden" } else { lack.entry.message.as_str() })
                     .help(help(&lasting, own_role.map(|role| role.id())));
                 let is_of_election = lasting.iter().all(|lack| lack.resource == "leases");
@@ -77,6 +78,11 @@ impl<'a> Lack<'a> {
             "Forbidden" | "" => Some(lack(&entry.verb)).filter(|lack| !lack.is_met_by(permissions)),
             _ => None,
         }
+    }
+
+    /// A program that asks once and lets it be may only be finding out what it can do.
+    fn is_tolerated(&self) -> bool {
+        matches!(self.verb, "get" | "list" | "watch") && self.entry.count == Some(1)
     }
 
     /// What the rule must name: `bind` is asked of the role that a binding refers to.
@@ -178,5 +184,23 @@ mod tests {
         let mut scene = Scene::new(STACK);
         scene.0.probe.refusals = None;
         assert_eq!(CHECK.status(&scene), Status::NotChecked);
+    }
+
+    #[rstest]
+    #[case("list", 1, Status::Warned)]
+    #[case("list", 2, Status::Failed)]
+    #[case("create", 1, Status::Failed)]
+    fn a_read_that_is_not_tried_again_is_a_warning(#[case] verb: &str, #[case] count: u32, #[case] status: Status) {
+        let mut scene = refused("default", "secrets", None);
+        let entry = &mut scene.0.probe.refusals.as_mut().unwrap()[0];
+        (entry.verb, entry.count) = (verb.into(), Some(count));
+        assert_eq!(CHECK.status(&scene), status);
+    }
+
+    #[test]
+    fn an_account_that_an_operator_made_is_the_stacks() {
+        let scene =
+            refused("worker", "secrets", None).made("{apiVersion: v1, kind: ServiceAccount, metadata: {name: worker}}");
+        assert_eq!(CHECK.status(&scene), Status::Failed);
     }
 }

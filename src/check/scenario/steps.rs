@@ -3,7 +3,7 @@
 use crate::{
     check::{Facts, Outcome},
     evidence::scenario::{Failure, StepKind, StepOutcome, StepRecord},
-    model::{Finding, Phase},
+    model::{Finding, Phase, Severity, Symptom},
 };
 
 /// A step, with the name of its scenario.
@@ -18,6 +18,11 @@ impl Place<'_> {
         let when = if self.step.before_upgrade { ", before the upgrade" } else { "" };
         finding.message = format!("{} (scenario {}{when})", finding.message, self.scenario);
         finding.object = self.step.object.clone();
+        if let StepOutcome::Failed(Failure { workload: Some(workload), .. }) = &self.step.outcome
+            && finding.severity == Severity::Error
+        {
+            finding = finding.symptom(Symptom::Unsettled(workload.clone()));
+        }
         let key = format!("{}/{}/{}", self.scenario, self.step.title, finding.key);
         finding.source(self.step.source.clone()).phase(Phase::Scenarios).key(key)
     }

@@ -16,6 +16,9 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
+    if let Some(slow) = uninstall.slow.first() {
+        out.not_checked(format!("{slow} was still within its grace period: give the stage a longer `timeout`"));
+    }
     let Some(again) = &uninstall.again else { return };
     out.judged();
     if let Some(fault) = again.first_fault() {

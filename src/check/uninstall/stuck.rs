@@ -1,15 +1,21 @@
+use std::collections::BTreeMap;
+
 use crate::{
-    check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Phase},
+    check::{Check, Facts, Outcome, phrase::and_more},
+    evidence::{cluster::AuditEntry, install::Unsettled},
+    model::{Depth, Finding, ObjectId, Phase},
 };
+
+const LET_IT_THROUGH: &str = "let the controller remove its finalizer: admit updates of an object that is being \
+                              deleted, and allow its account to make them";
 
 pub const CHECK: Check = Check {
     id: "uninstall/stuck",
     depth: Depth::Api,
     needs: Some(Phase::Uninstall),
     summary: "A deleted object or namespace never goes",
-    cause: "A finalizer waits for a controller that is gone or never removes it, or the namespace controller cannot \
-            list an API that is down. The uninstall hangs, and the stack cannot be installed again.",
+    cause: "A finalizer waits for a controller that is gone, never removes it or is denied that, or the namespace \
+            controller cannot list an API that is down. The uninstall hangs, and the stack cannot be installed again.",
     cure: "remove the finalizer before its controller goes, and delete APIServices and webhooks with their servers",
     rule,
 };
@@ -20,11 +26,31 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for id in &uninstall.released {
         out.not_checked(format!("the controller behind the finalizer of {id} does not run at this depth"));
     }
-    for stuck in &uninstall.stuck {
-        let source = facts.written(&stuck.object, "/metadata/finalizers").and_then(|field| field.source());
-        let finding = Finding::error(format!("{} is deleted and never goes", stuck.object));
-        out.report(finding.about(&stuck.object).source(source).observed(&stuck.cause));
+    let denial_of =
+        |object: &ObjectId| uninstall.denials.iter().find(|(id, _)| id == object).map(|(_, entry)| denied(entry));
+    let mut by_cause: BTreeMap<_, Vec<&ObjectId>> = BTreeMap::new();
+    for Unsettled { object, cause, .. } in &uninstall.stuck {
+        // A denial's words often name the object.
+        let likeness = denial_of(object).map(|words| words.replace(&format!("\"{}\"", object.name), ""));
+        by_cause.entry((&object.kind, cause, likeness)).or_default().push(object);
     }
+    for ((_, cause, _), mut objects) in by_cause {
+        objects.sort();
+        let source = facts.written(objects[0], "/metadata/finalizers").and_then(|field| field.source());
+        let verbs = if objects.len() > 1 { "are deleted and never go" } else { "is deleted and never goes" };
+        let mut finding = Finding::error(format!("{} {verbs}", and_more(objects[0], objects.len())));
+        finding.related.extend(objects[1..].iter().copied().cloned());
+        let finding = finding.about(objects[0]).source(source);
+        out.report(match denial_of(objects[0]) {
+            Some(words) => finding.observed(words).help(LET_IT_THROUGH),
+            None => finding.observed(cause),
+        });
+    }
+}
+
+fn denied(entry: &AuditEntry) -> String {
+    let account = entry.account().unwrap_or_default();
+    format!("{account} tried to {} it after the deletion, and was denied: {}", entry.verb, entry.message)
 }
 
 #[cfg(test)]
@@ -32,8 +58,7 @@ mod tests {
     use super::{super::after, *};
     use crate::{
         check::Status,
-        evidence::install::{Trouble, Uninstall, Unsettled},
-        model::ObjectId,
+        evidence::install::{Trouble, Uninstall},
     };
 
     fn id() -> ObjectId {
@@ -56,5 +81,24 @@ mod tests {
             CHECK.status(&after(Uninstall { released: vec![id()], ..Uninstall::default() })),
             Status::NotChecked
         );
+    }
+
+    #[test]
+    fn one_denial_of_several_objects_is_one_finding_in_its_own_words() {
+        let mut uninstall = Uninstall::default();
+        for name in ["a", "b"] {
+            let object = ObjectId::core("ConfigMap", "default", name);
+            let (user, message) = ("system:serviceaccount:shop:operator".into(), format!("\"{name}\" is frozen"));
+            let entry = AuditEntry { user, verb: "patch".into(), message, ..AuditEntry::default() };
+            uninstall.denials.push((object.clone(), entry));
+            uninstall.stuck.push(Unsettled { object, kind: Trouble::Stuck, cause: "the finalizer a/b".into() });
+        }
+        let finding = CHECK.fires(&after(uninstall));
+        assert_eq!(finding.message, "ConfigMap default/a and 1 more are deleted and never go");
+        assert_eq!(
+            finding.observed.unwrap(),
+            r#"ServiceAccount shop/operator tried to patch it after the deletion, and was denied: "a" is frozen"#
+        );
+        assert_eq!(finding.help.unwrap(), LET_IT_THROUGH);
     }
 }

@@ -16,8 +16,9 @@ pub const CHECK: Check = Check {
     rule,
 };
 
+/// The probe calls the hooks that the stack ships, and those that it registers at run time.
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.world.of_kind(kind)) {
         let mut failed = Vec::new();
         for hook in Hook::of(owner) {
             let has_stand_in = || {

@@ -76,7 +76,7 @@ webhooks:
 /// Follows [`a_webhook_in_a_pod_is_called`].
 pub async fn the_audit_log_tells_of_the_refusal(bench: &Bench) {
     let logged = || async {
-        let refusals = bench.cluster.refusals().await.unwrap().expect("an audit log");
+        let refusals = bench.cluster.audit_log().await.unwrap().expect("an audit log").refusals;
         let told = refusals.iter().any(|entry| entry.code == 403 && entry.name.as_deref() == Some("judged"));
         if told { Ok(()) } else { Err(format!("{refusals:?}")) }
     };

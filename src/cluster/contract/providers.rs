@@ -56,7 +56,7 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
             the_audit_log_tells_of_the_refusal(&bench).await;
             openshifts_rules_hold(&bench).await;
         }
-        Some(_) => assert_eq!(bench.cluster.refusals().await.unwrap(), None),
+        Some(_) => assert_eq!(bench.cluster.audit_log().await.unwrap(), None),
     }
     let restarted = bench.cluster.restart_controllers().await;
     match provider {

@@ -13,14 +13,13 @@ use tokio::net::TcpStream;
 use super::{Containers, engine::docker, settings::AUDIT_LOG};
 use crate::{
     cluster::{
-        Access, Callback, ClusterError, ClusterRequest, Provider, Stream,
+        Access, AuditLog, Callback, ClusterError, ClusterRequest, Provider, Stream,
         access::{self, until_controllers_work, until_garbage_is_collected, until_ready},
-        audit,
         images::{Archive, Containerd},
         readiness::{check_version, until_names_resolve, until_nodes_take_pods},
         tool::output,
     },
-    evidence::cluster::{AuditEntry, LoadedImage},
+    evidence::cluster::LoadedImage,
     host::{RunOptions, Scratch, run},
     model::ProviderKind,
 };
@@ -158,9 +157,9 @@ impl Provider for DockerCluster {
         Ok(Box::new(TcpStream::connect((self.address, port)).await.map_err(ClusterError::Socket)?))
     }
 
-    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError> {
+    async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
         let logs = on_each(self.kind(), &self.boot.servers, &["cat", AUDIT_LOG]).await?;
-        Ok(Some(audit::refusals(logs.join("\n").as_bytes())))
+        Ok(Some(AuditLog::read(logs.join("\n").as_bytes())))
     }
 
     async fn restart_controllers(&self) -> Result<(), ClusterError> {

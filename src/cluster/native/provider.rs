@@ -20,13 +20,13 @@ use super::{
 };
 use crate::{
     cluster::{
-        Access, Callback, ClusterError, ClusterRequest, Provider, Stream,
+        Access, AuditLog, Callback, ClusterError, ClusterRequest, Provider, Stream,
         access::{self, until, until_garbage_is_collected},
         components::{Components, MASTERS},
         images::Archive,
         supervisor::Supervisor,
     },
-    evidence::cluster::{AuditEntry, LoadedImage},
+    evidence::cluster::LoadedImage,
     host::{Progress, Scratch, programs},
     manifest::InputError,
     model::ProviderKind,
@@ -131,8 +131,8 @@ impl Provider for Native {
         Ok(Box::new(stream.map_err(ClusterError::Socket)?))
     }
 
-    async fn refusals(&self) -> Result<Option<Vec<AuditEntry>>, ClusterError> {
-        Ok(Some(self.node.components.refusals()?))
+    async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
+        Ok(Some(self.node.components.audit_log()?))
     }
 
     async fn restart_controllers(&self) -> Result<(), ClusterError> {

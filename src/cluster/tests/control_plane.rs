@@ -39,7 +39,7 @@ async fn two_control_planes_are_private_work_and_leave_nothing() {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "No!"}});
     one.try_out(misnamed).await.unwrap_err();
     let is_logged = || async {
-        let refusals = one.cluster.refusals().await.unwrap().unwrap();
+        let refusals = one.cluster.audit_log().await.unwrap().unwrap().refusals;
         refusals.into_iter().find(|entry| entry.code == 422).ok_or("no entry")
     };
     let entry = crate::cluster::access::until("the audit log", is_logged).await.unwrap();

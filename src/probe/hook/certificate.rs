@@ -10,8 +10,8 @@ use x509_parser::{extensions::GeneralName, parse_x509_certificate, pem::parse_x5
 use super::backend::Backend;
 use crate::{
     evidence::probe::{Renewal, ServedCertificate},
-    model::{Object, Workload},
-    probe::{lineage::Lineage, pod, survey::Subject},
+    model::{Lineage, Object, Workload},
+    probe::{pod, survey::Subject},
 };
 
 /// A kubelet brings a changed Secret into a pod within its sync period of a minute, with jitter, plus its cache's lag.

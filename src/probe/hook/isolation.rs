@@ -187,5 +187,7 @@ fn interpret(hook: &Hook<'_>, words: String) -> Answer {
 
 /// The object was of the harness's making, so the stack is not blamed.
 pub fn choked(words: &str) -> Answer {
-    Answer::Untried(format!("it was reached, but broke down over the harness's object: {words}"))
+    Answer::Untried(format!(
+        "it was reached, but broke down over the harness's object, for which a scenario can apply a real one: {words}"
+    ))
 }

@@ -58,7 +58,10 @@ impl Webhook<'_> {
         let response = &reply["response"];
         if response["allowed"] != true {
             let reason = response["status"]["message"].as_str().unwrap_or("no reason given");
-            return Err(format!("it denies the objects that the harness has: {reason}").into());
+            return Err(format!(
+                "it denies the objects that the harness has, and a scenario can apply a real one: {reason}"
+            )
+            .into());
         }
         // Go reads bytes from base64 or from a list of numbers, and webhooks send both.
         let patch: Vec<u8> = match &response["patch"] {

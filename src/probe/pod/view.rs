@@ -9,8 +9,11 @@ use tokio::time::{Instant, sleep};
 use super::{exec, local, status};
 use crate::{
     evidence::probe::{PodView, Process, Socket},
-    model::{Object, Workload, exposure},
-    probe::{lineage::Lineage, survey::Subject},
+    model::{
+        Lineage, Object, Workload,
+        exposure::{self, Exposure},
+    },
+    probe::survey::Subject,
 };
 
 /// With no readiness probe a pod is ready before it listens. One this young gets the rest of that time.
@@ -35,7 +38,8 @@ async fn view(subject: Subject<'_>, pod: &Object, workload: &Object) -> PodView 
     loop {
         let Inside { sockets, processes } = inside(subject, pod).await;
         let is_starting = sockets.as_ref().is_some_and(|sockets| {
-            expected.iter().any(|wanted| !sockets.iter().any(|socket| socket.port == wanted.port))
+            let is_open = |wanted: &Exposure<'_>| sockets.iter().any(|socket| socket.port == wanted.port);
+            expected.iter().any(|wanted| !is_open(wanted) && !wanted.is_spare(subject.stack, &expected, is_open))
         });
         if !is_starting || Instant::now() >= deadline {
             return PodView { pod: pod.id().clone(), workload: workload.id().clone(), sockets, processes, troubles };

@@ -5,9 +5,12 @@ use std::{collections::BTreeSet, fmt};
 use serde::{Deserialize, Serialize};
 
 use super::{access, schema, settings};
-use crate::model::{
-    Object, ObjectId, Objects,
-    diff::{self, Change},
+use crate::{
+    model::{
+        Object, ObjectId, Objects,
+        diff::{self, Change},
+    },
+    snapshot::pairing::renamed_as,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,7 +66,7 @@ pub struct Changed {
 
 /// Compares two sets of normalised resources.
 pub fn between(before: &Objects, after: &Objects) -> Review {
-    let mut review = Review::default();
+    let (mut review, after) = (Review::default(), &renamed_as(before, after));
     for id in before.iter().chain(after).map(Object::id).collect::<BTreeSet<_>>() {
         let (old, new) = (before.get(id), after.get(id));
         match (old, new) {

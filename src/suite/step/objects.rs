@@ -75,6 +75,8 @@ object_step! {
         pub count: Option<usize>,
         /// A CEL expression over `object` that must hold too.
         pub that: Option<Condition>,
+        /// With `false`, a status counts even if its `observedGeneration` is behind the object's generation.
+        pub fresh: Option<bool>,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Object, Objects, Workload};
+use super::{Object, Objects, Workload};
 
 /// Owner references can form a ring.
 const GENERATIONS: usize = 12;
@@ -18,7 +18,7 @@ impl<'a> Lineage<'a> {
     }
 
     /// The object, its owner, and so on.
-    fn line<'o>(&'o self, object: &'o Object) -> impl Iterator<Item = &'o Object> {
+    pub fn line<'o>(&'o self, object: &'o Object) -> impl Iterator<Item = &'o Object> {
         let owner = |child: &&'o Object| child.owners().find_map(|uid| self.by_uid.get(uid).copied());
         std::iter::successors(Some(object), owner).take(GENERATIONS)
     }
@@ -28,6 +28,11 @@ impl<'a> Lineage<'a> {
         self.line(object)
             .map(Object::id)
             .any(|id| self.stack.contains(id) || (!id.is_built_in() && self.stack.definition_of(id).is_some()))
+    }
+
+    /// The object of the stack that this one is, or descends from.
+    pub fn shipped_ancestor(&self, object: &Object) -> Option<&'a Object> {
+        self.line(object).find_map(|ancestor| self.stack.get(ancestor.id()))
     }
 
     /// The outermost workload that a pod belongs to.

@@ -1,0 +1,27 @@
+# KServe v0.11.2 as Kubeflow installs it: the release that mends reproductions/kserve-wrong-ca.yaml.
+apiVersion: shakedown/v1
+kind: Suite
+name: kserve-kubeflow
+vars:
+  kserve: https://github.com/kserve/kserve/releases/download/v0.11.2
+  certManager: https://github.com/cert-manager/cert-manager/releases/download/v1.19.4/cert-manager.yaml
+  ingress: https://raw.githubusercontent.com/kubernetes/ingress-nginx/controller-v1.15.1/deploy/static/provider/kind/deploy.yaml
+  model: gs://kfserving-examples/models/sklearn/1.0/model
+  mode: RawDeployment
+# From 1.31 on, the placeholder CA of its CRD is refused in a second install.
+cluster: {provider: kind, kubernetes: 1.30}
+given:
+  - {name: cert-manager, manifests: ["${certManager}"]}
+  - {name: ingress, manifests: ["${ingress}", ../kserve/ingress-class.yaml]}
+install:
+  - manifests: ["${kserve}/kserve_kubeflow.yaml"]
+  - manifests: ["${kserve}/kserve-runtimes.yaml"]
+gateway: {service: ingress-nginx/ingress-nginx-controller, port: 80}
+scenarios:
+  - name: iris
+    steps:
+      - apply: {file: ../kserve/iris.yaml, substitute: true}
+      - timeout: 10m
+        assert:
+          resource: {kind: InferenceService, metadata: {name: iris}, status: {conditions: [{type: Ready, status: "True"}]}}
+      - infer: {target: InferenceService/iris, protocols: [v1, v2], input: ../kserve/iris.json, expect: [1, 1], eventually: true}

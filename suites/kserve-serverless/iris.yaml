@@ -1,0 +1,12 @@
+apiVersion: serving.kserve.io/v1beta1
+kind: InferenceService
+metadata: {name: iris}
+spec:
+  predictor:
+    minReplicas: 0
+    maxReplicas: 1
+    model:
+      modelFormat: {name: sklearn}
+      runtime: kserve-sklearnserver
+      storageUri: ${model}
+      resources: {requests: {cpu: 100m, memory: 256Mi}}

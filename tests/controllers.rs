@@ -1,0 +1,48 @@
+//! What real controllers and installers do, each on a small stack with real pods.
+
+mod common;
+
+use common::{Desk, Ran, project, runs_pods};
+
+fn run(suite: &str, skip: &str) -> Option<Ran> {
+    let suite = project(&format!("fixtures/controllers/{suite}.yaml"));
+    runs_pods().then(|| Desk::new().run(["run", &suite, "--skip", skip]))
+}
+
+#[test]
+fn a_pod_within_its_grace_period_is_not_stuck() {
+    let Some(ran) = run("long-grace", "reinstall") else { return };
+    assert_eq!(ran.exits(0).status("uninstall/stuck"), "passed");
+}
+
+#[test]
+fn a_namespace_goes_with_its_pods_however_long_they_might_have_taken() {
+    let Some(ran) = run("long-grace-again", "reinstall") else { return };
+    assert_eq!(ran.exits(0).status("uninstall/cannot-reinstall"), "passed");
+}
+
+#[test]
+fn an_installer_under_its_own_name_and_a_hook_made_at_run_time_are_seen() {
+    let Some(ran) = run("own-manager", "uninstall") else { return };
+    assert_eq!(ran.only("idempotency/changed").name(), "mesh");
+    assert_eq!(ran.only("webhook/unreachable").name(), "late");
+}
+
+#[test]
+fn the_pods_of_a_shipped_custom_resource_are_waited_for() {
+    let Some(ran) = run("shipped-model", "reinstall,uninstall") else { return };
+    assert!(ran.findings().is_empty(), "{}", ran.stdout);
+    assert_eq!(ran.runs()[0]["scenarios"][0]["status"], "passed", "{}", ran.stdout);
+}
+
+#[test]
+fn steps_end_when_their_models_have_failed_for_good_and_that_is_one_finding() {
+    let Some(ran) = run("crashing-models", "reinstall,uninstall") else { return };
+    let ran = ran.exits(0);
+    let [finding] = ran.findings().try_into().unwrap_or_else(|_| panic!("{}", ran.stdout));
+    assert_eq!(finding.check, "install/pod-fails");
+    assert!(finding.message.contains("and 1 more"), "{finding:?}");
+    for words in ["cannot download", "the status is 404", "(scenario http)", "HTTP 404", "(scenario infer)"] {
+        assert!(finding.observed().contains(words), "{words}: {finding:?}");
+    }
+}
