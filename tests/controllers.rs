@@ -41,7 +41,7 @@ fn steps_end_when_their_models_have_failed_for_good_and_that_is_one_finding() {
     let ran = ran.exits(0);
     let [finding] = ran.findings().try_into().unwrap_or_else(|_| panic!("{}", ran.stdout));
     assert_eq!(finding.check, "install/pod-fails");
-    assert!(finding.message.contains("and 1 more"), "{finding:?}");
+    assert!(finding.message.contains("and 1 more like it"), "{finding:?}");
     for words in ["cannot download", "the status is 404", "(scenario http)", "HTTP 404", "(scenario infer)"] {
         assert!(finding.observed().contains(words), "{words}: {finding:?}");
     }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Check, Facts, Outcome};
+use super::{Check, Facts, Outcome, merge};
 use crate::{
     evidence::{Evidence, Omission},
-    model::{Depth, Finding, Severity, Symptom},
+    model::{Depth, Finding, Phase, Severity, Symptom},
 };
 
 /// How a check ended.
@@ -70,6 +70,7 @@ pub fn judge(evidence: &Evidence, checks: &[&Check]) -> Judgement {
             judgement.findings.extend(outcome.findings.into_iter().map(|finding| complete(finding, check, facts)));
         }
         judgement.fold_symptoms();
+        judgement.findings = merge::alike(judgement.findings);
         judgement.finish();
         judgement
     })
@@ -115,18 +116,6 @@ fn complete(mut finding: Finding, check: &Check, facts: &Facts<'_>) -> Finding {
     finding
 }
 
-/// Adds to a cause the steps that it failed, each with the first line of what it saw, such as its last reply.
-fn tell_of_steps(cause: &mut Finding) {
-    for step in &cause.steps {
-        let seen = step.observed.iter().flat_map(|observed| observed.lines().next());
-        let lines = cause.observed.iter().map(String::as_str).chain([step.message.as_str()]).chain(seen);
-        cause.observed = Some(Vec::from_iter(lines).join("\n"));
-        if cause.source.is_none() {
-            (cause.source, cause.label) = (step.source.clone(), Some("this step waits for it".into()));
-        }
-    }
-}
-
 pub fn fingerprint(finding: &Finding) -> String {
     let id = finding.object.clone().unwrap_or_default();
     let parts = [finding.check.as_str(), &id.group, &id.kind, &id.namespace, &id.name, &finding.key];
@@ -149,9 +138,9 @@ impl Judgement {
             // What the folded finding explained is now explained by its cause.
             causes.values_mut().flatten().filter(|known| **known == index).for_each(|known| *known = cause);
             let cause = &mut self.findings[cause];
-            cause.steps.extend(symptom.steps.iter().cloned());
-            if ["scenario/", "inference/"].iter().any(|family| symptom.check.starts_with(family)) {
-                cause.steps.push(symptom.clone());
+            cause.parts.extend(symptom.parts.iter().cloned());
+            if symptom.phase == Phase::Scenarios {
+                cause.parts.push(symptom.clone());
             }
             cause.related.extend(symptom.related);
             cause.severity = cause.severity.max(symptom.severity);
@@ -167,8 +156,16 @@ impl Judgement {
         self.findings = findings.filter(|(index, _)| !folded.contains(index)).map(|(_, finding)| finding).collect();
     }
 
+    /// Takes apart each merged finding of which a part is singled out, so that the others stand by themselves.
+    pub fn unmerge(&mut self, is_singled_out: impl Fn(&Finding) -> bool) {
+        let parted: Vec<_> = self.findings.extract_if(.., |whole| whole.parts.iter().any(&is_singled_out)).collect();
+        if !parted.is_empty() {
+            self.findings.extend(parted.into_iter().flat_map(|whole| whole.parts));
+            self.finish();
+        }
+    }
+
     fn finish(&mut self) {
-        self.findings.iter_mut().for_each(tell_of_steps);
         self.findings.sort_by_cached_key(|f| (std::cmp::Reverse(f.severity), f.source.is_none(), f.source.clone()));
         let mut seen = BTreeSet::new();
         self.findings.retain(|finding| seen.insert((finding.fingerprint.clone(), finding.message.clone())));

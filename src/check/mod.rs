@@ -11,6 +11,7 @@ mod identity;
 mod inference;
 mod install;
 mod judge;
+mod merge;
 #[cfg(test)]
 mod order;
 mod phrase;

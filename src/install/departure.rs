@@ -1,8 +1,9 @@
 //! What keeps a deleted object from going. Pure functions of the cluster's state.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
 
 use crate::{
     evidence::{
@@ -39,10 +40,13 @@ pub fn is_in_grace(object: &Object, now: Timestamp) -> bool {
     end.is_some_and(|end| now.duration_since(end) < KILLING) && !object.has_foreign_finalizer()
 }
 
-/// Whether a deleted namespace complains of nothing but pods. From Kubernetes 1.33 on it is silent while it has any.
+/// Whether a deleted namespace complains of nothing but pods and their claims. From Kubernetes 1.33 on it is silent while it has any.
 pub fn may_wait_for_pods(namespace: &Object) -> bool {
-    let is_of_pods = |words: &str| words.starts_with("Some resources are remaining: pods. has") && !words.contains(',');
-    namespace.is("Namespace") && namespace.is_deleted() && complaints(namespace).all(is_of_pods)
+    static OF_PODS: LazyLock<Regex> = LazyLock::new(|| {
+        let kinds = r"(pods\. has|persistentvolumeclaims\. has|kubernetes\.io/pvc-protection in)";
+        Regex::new(&format!(r"^Some [a-z ]+:( {kinds} \d+ resource instances,?)+$")).expect("a valid pattern")
+    });
+    namespace.is("Namespace") && namespace.is_deleted() && complaints(namespace).all(|words| OF_PODS.is_match(words))
 }
 
 pub fn has_pods(namespace: &Object, objects: &Objects) -> bool {
@@ -51,14 +55,27 @@ pub fn has_pods(namespace: &Object, objects: &Objects) -> bool {
 
 /// Whether an object will go with no help from the stack, once pods have had their grace period.
 pub fn will_go(object: &Object, live: &Objects, now: Timestamp) -> bool {
+    let content = || live.iter().filter(|content| content.namespace() == object.name());
     let goes_with_it = |content: &Object| match content.is("Pod") {
         true => is_in_grace(content, now),
         false => !content.has_foreign_finalizer(),
     };
-    let is_plain = || !object.has_foreign_finalizer() && object.at("/spec/finalizers").items().count() <= 1;
-    let mut content = live.iter().filter(|content| content.namespace() == object.name());
-    is_in_grace(object, now)
-        || (may_wait_for_pods(object) && has_pods(object, live) && is_plain() && content.all(goes_with_it))
+    let is_claimed_by = |pod: &&Object| {
+        let mut claims = pod.at("/spec/volumes").items().map(|volume| volume.at("/persistentVolumeClaim/claimName"));
+        pod.namespace() == object.namespace() && claims.any(|claim| claim.text() == object.name())
+    };
+    match object.id().kind.as_str() {
+        _ if !object.is_deleted() || object.has_foreign_finalizer() => false,
+        "Namespace" => {
+            let is_plain = object.at("/spec/finalizers").items().count() <= 1;
+            may_wait_for_pods(object) && has_pods(object, live) && is_plain && content().all(goes_with_it)
+        }
+        "PersistentVolumeClaim" => {
+            let users: Vec<_> = live.of_kind("Pod").filter(is_claimed_by).collect();
+            !users.is_empty() && users.iter().all(|pod| is_in_grace(pod, now))
+        }
+        _ => is_in_grace(object, now),
+    }
 }
 
 /// What has a controller's finalizer and is on its way out: it, its namespace or an owner was deleted.
@@ -131,6 +148,8 @@ mod tests {
 
     #[rstest]
     #[case::pods_in_grace(PODS, vec![pod("2026-01-01T12:09:00Z")], true)]
+    #[case::with_claims(&format!("{PODS}, persistentvolumeclaims. has 1 resource instances"), vec![pod(NOON)], true)]
+    #[case::with_others(&format!("{PODS}, shops.a.test has 1 resource instances"), vec![pod(NOON)], false)]
     #[case::pods_gone_since(PODS, vec![], false)]
     #[case::a_pod_past_its_grace(PODS, vec![pod("2026-01-01T11:58:00Z")], false)]
     #[case::a_finalizer_behind_the_pods(PODS, vec![pod(NOON), finalized(json!({}))], false)]
@@ -168,5 +187,15 @@ mod tests {
         let refusals = [serde_json::from_value(entry).unwrap()];
         let stuck = finalized(json!({"deletionTimestamp": NOON}));
         assert_eq!(denial(&stuck, &Objects::default(), &refusals).is_some(), is_quoted);
+    }
+
+    #[rstest]
+    #[case(json!(NOON), true)]
+    #[case(Value::Null, false)]
+    fn a_claim_goes_with_the_pods_that_use_it(#[case] deleted: Value, #[case] goes: bool) {
+        let volumes = json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]});
+        let user = object("Pod", "pod", json!({"deletionTimestamp": deleted})).edited(|pod| pod["spec"] = volumes);
+        let claim = object("PersistentVolumeClaim", "data", json!({"deletionTimestamp": NOON}));
+        assert_eq!(will_go(&claim, &vec![user].into(), NOON.parse().unwrap()), goes);
     }
 }

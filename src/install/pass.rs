@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{
     InstallError, Prepared, Site,
     order::{self, Rank, Wave},
+    patience::Turn,
     send::Sent,
     writes,
 };
@@ -37,7 +38,9 @@ impl Site<'_> {
         if phase == Phase::Reinstall {
             self.recorder.mark();
         }
+        let count = stages.len();
         for (index, prepared) in stages.iter_mut().enumerate() {
+            let has_next = index + 1 < count;
             self.progress.stage(format!("{phase}: {}", prepared.stage.name));
             self.cluster.serve_cert_manager(&prepared.stage.objects).await?;
             let mut refused = Vec::new();
@@ -50,10 +53,18 @@ impl Site<'_> {
                 _ => self.run_installer(prepared, index, &mut pass).await?,
             }
             so_far.extend(prepared.stage.objects.iter().cloned());
-            pass.unsettled = self.settle(&prepared.stage.objects, &so_far, &pass.unsettled, prepared.timeout()).await?;
+            pass.unsettled = self
+                .settle(&prepared.stage.objects, &so_far, Turn { known: &pass.unsettled, has_next }, prepared.timeout())
+                .await?;
             if self.retry(prepared, index, refused, &mut pass).await? {
-                pass.unsettled =
-                    self.settle(&prepared.stage.objects, &so_far, &pass.unsettled, prepared.timeout()).await?;
+                pass.unsettled = self
+                    .settle(
+                        &prepared.stage.objects,
+                        &so_far,
+                        Turn { known: &pass.unsettled, has_next },
+                        prepared.timeout(),
+                    )
+                    .await?;
             }
         }
         if phase == Phase::Reinstall && self.has_pods() {
@@ -109,7 +120,12 @@ impl Site<'_> {
             }
             match wave.rank {
                 Rank::Certificate | Rank::Custom => self.await_kinds(&wave.objects).await?,
-                Rank::Workload => self.await_default_accounts(&wave.objects).await?,
+                Rank::Workload => {
+                    // A pod whose image is there already may start before its kinds are served, or may not.
+                    let definitions = waves.iter().flat_map(|wave| &wave.objects).filter(|_| self.has_pods());
+                    self.await_kinds(&definitions.flat_map(served_kinds).collect::<Vec<_>>()).await?;
+                    self.await_default_accounts(&wave.objects).await?;
+                }
                 _ => {}
             }
             sent.extend(self.send(&wave.objects, mode).await?);
@@ -173,7 +189,8 @@ impl Site<'_> {
         for _ in 0..=prepared.spec.retries {
             if failure.is_some() {
                 self.learn(prepared, mark, pass).await?;
-                self.settle(&prepared.stage.objects, &prepared.stage.objects, &[], prepared.timeout()).await?;
+                self.settle(&prepared.stage.objects, &prepared.stage.objects, Turn::default(), prepared.timeout())
+                    .await?;
             }
             let complaint = match (&prepared.release, &prepared.spec.command) {
                 (Some(release), _) => self.helm_install(prepared, release).await?,
@@ -205,6 +222,15 @@ impl Site<'_> {
         }
         Ok(())
     }
+}
+
+/// For a CRD, an empty object of each version that it serves.
+fn served_kinds(object: &Object) -> impl Iterator<Item = Object> {
+    let versions = object.at("/spec/versions").items().filter(|_| object.is("CustomResourceDefinition"));
+    versions.filter(|version| version.get("served").bool() == Some(true)).map(|version| {
+        let api_version = format!("{}/{}", object.at("/spec/group").text(), version.get("name").text());
+        Object::new(serde_json::json!({"apiVersion": api_version, "kind": object.at("/spec/names/kind").value}))
+    })
 }
 
 /// Whether a refusal speaks of something that was not up yet, and not of the object itself.

@@ -24,10 +24,18 @@ const FOR_A_STATUS: Duration = Duration::from_secs(3);
 
 pub type Waits = BTreeMap<ObjectId, Wait>;
 
+/// Where in a pass a stage stands.
+#[derive(Clone, Copy, Default)]
+pub struct Turn<'a> {
+    /// What an earlier stage left broken.
+    pub known: &'a [Unsettled],
+    /// Whether another stage follows, after which all is looked at again.
+    pub has_next: bool,
+}
+
 pub struct Patience<'a> {
     has_pods: bool,
-    /// What an earlier stage left broken.
-    known: &'a [Unsettled],
+    turn: Turn<'a>,
     /// When something last moved, and how many were waited for then.
     moved: Instant,
     waited_for: usize,
@@ -41,10 +49,10 @@ pub struct Patience<'a> {
 }
 
 impl<'a> Patience<'a> {
-    pub fn new(has_pods: bool, known: &'a [Unsettled], now: Instant) -> Self {
+    pub fn new(has_pods: bool, turn: Turn<'a>, now: Instant) -> Self {
         Self {
             has_pods,
-            known,
+            turn,
             moved: now,
             waited_for: 0,
             ever_troubled: BTreeSet::new(),
@@ -87,12 +95,14 @@ impl<'a> Patience<'a> {
             Wait::Courtesy => Some(usual),
             Wait::Troubled { kind, cause, attempts } => {
                 let has_recurred = *attempts > self.attempts_before.get(id).copied();
+                let is_known = self.turn.known.iter().any(|old| old.object == *id);
                 // The cluster is backing off, and what came up may have mended the cause.
-                if self.has_pods && self.has_progressed && attempts.is_some() && !has_recurred {
+                let may_be_mended = self.has_pods && self.has_progressed && attempts.is_some() && !has_recurred;
+                if may_be_mended && !(is_known && self.turn.has_next) {
                     return None;
                 }
                 let crashes = attempts.filter(|_| *kind == Trouble::PodsFailing);
-                let is_old = crashes.is_none() && self.known.iter().any(|old| old.object == *id);
+                let is_old = is_known && crashes.is_none();
                 let is_plain = (has_recurred && crashes >= Some(2)) || is_registry_down(cause) || is_old;
                 Some(if is_plain { WITH_CRASHES.min(usual) } else { usual })
             }
@@ -125,7 +135,7 @@ mod tests {
     /// Each row: from this second on, a server and its database stand so. Returns when the wait is given up.
     fn given_up_at(rows: &[(u64, Option<Wait>, Option<Wait>)]) -> Option<u64> {
         let start = Instant::now();
-        let mut patience = Patience::new(true, &[], start);
+        let mut patience = Patience::new(true, Turn::default(), start);
         (0..300).find(|&second| {
             let (_, server, database) = rows.iter().rfind(|row| row.0 <= second).unwrap().clone();
             let named = [("server", server), ("database", database)].into_iter();

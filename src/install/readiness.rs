@@ -218,7 +218,8 @@ impl<'a> View<'a> {
                 reason if ended.get("exitCode").int().is_some_and(|code| code != 0 || reason == "CrashLoopBackOff") => {
                     let cause =
                         format!("container {name} exits with code {}: {}", ended.get("exitCode").value, words(&ended));
-                    return Some(troubled(cause, status.get("restartCount").int()));
+                    let is_restarted = pod.at("/status/phase").text() != "Failed";
+                    return Some(troubled(cause, status.get("restartCount").int().filter(|_| is_restarted)));
                 }
                 _ => {}
             }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::{
     InstallError, Site,
     order::{Rank, rank},
-    patience::{Patience, Waits},
+    patience::{Patience, Turn, Waits},
     readiness::{View, Wait},
 };
 use crate::{
@@ -32,7 +32,7 @@ impl Site<'_> {
         &self,
         stage: &Objects,
         so_far: &Objects,
-        known: &[Unsettled],
+        turn: Turn<'_>,
         limit: Duration,
     ) -> Result<Vec<Unsettled>, InstallError> {
         self.follow(stage).await?;
@@ -41,11 +41,11 @@ impl Site<'_> {
         let is_inert = !self.ledger().follows_all && stage.iter().all(|object| rank(object) == Rank::Custom);
         self.recorder.catch_up(|resource| !is_inert || !resource.id("", "").is_built_in()).await?;
         let deadline = Instant::now() + limit;
-        let mut waits = self.await_rest(so_far, known, deadline).await;
+        let mut waits = self.await_rest(so_far, turn, deadline).await;
         if self.has_pods() && !waits.values().any(Wait::is_fault) {
             self.await_silence(so_far).await;
             // An operator may have begun to make pods only now.
-            waits = self.await_rest(so_far, known, deadline).await;
+            waits = self.await_rest(so_far, turn, deadline).await;
             self.await_rules(stage).await;
             probe::await_hooks(self.cluster, &self.api, stage).await?;
         }
@@ -66,8 +66,8 @@ impl Site<'_> {
         Ok(unsettled)
     }
 
-    async fn await_rest(&self, stack: &Objects, known: &[Unsettled], deadline: Instant) -> Waits {
-        let mut patience = Patience::new(self.has_pods(), known, Instant::now());
+    async fn await_rest(&self, stack: &Objects, turn: Turn<'_>, deadline: Instant) -> Waits {
+        let mut patience = Patience::new(self.has_pods(), turn, Instant::now());
         let waits = self.look_until(deadline, |live| {
             let (view, ledger) = (View::new(live, self.has_pods()), self.ledger());
             let subjects = self.subjects(stack, live).into_iter().filter(|o| !ledger.outwaited.contains(o.id()));

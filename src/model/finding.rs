@@ -56,9 +56,11 @@ pub struct Finding {
     pub(crate) explains: Vec<Symptom>,
     #[serde(skip)]
     pub(crate) symptom: Option<Symptom>,
-    /// The failed steps that were folded into this finding. A reproduction may expect either.
     #[serde(skip)]
-    pub(crate) steps: Vec<Finding>,
+    pub(crate) likeness: Option<String>,
+    /// What this one was merged from: its own first form, those like it, and the steps that they failed.
+    #[serde(skip)]
+    pub(crate) parts: Vec<Finding>,
 }
 
 /// Checks build findings with these. The judge fills in `check` and `fingerprint`.
@@ -80,7 +82,8 @@ impl Finding {
             key: String::new(),
             explains: Vec::new(),
             symptom: None,
-            steps: Vec::new(),
+            likeness: None,
+            parts: Vec::new(),
         }
     }
 
@@ -140,6 +143,16 @@ impl Finding {
     /// container's name. It goes into the fingerprint, so it holds no line and no generated name.
     pub(crate) fn key(self, key: impl ToString) -> Self {
         Self { key: key.to_string(), ..self }
+    }
+
+    /// Findings of one check that are alike in this have one cause, and are reported as one.
+    pub(crate) fn alike_in(self, likeness: impl std::fmt::Debug) -> Self {
+        Self { likeness: Some(format!("{likeness:?}")), ..self }
+    }
+
+    /// The findings that this one stands for. A waiver or an expectation may name any of them.
+    pub(crate) fn unmerged(&self) -> &[Finding] {
+        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
     }
 
     /// Names this finding as the cause of a symptom. If a check reports that symptom, its finding

@@ -14,7 +14,7 @@ use crate::{
     evidence::{Evidence, Omission},
     host::Progress,
     manifest::Reader,
-    model::{Phase, ProviderKind},
+    model::{Finding, Phase, ProviderKind},
     report::{Record, RunReport},
     suite::Waiver,
     verdict::Policy,
@@ -100,8 +100,9 @@ async fn run_timed(plan: &Plan, rendered: Rendered, context: &Context, clock: Cl
     }
     // A waiver is unused only if neither run needs it, and is then reported once.
     let (of_upgrade, of_fresh) = (upgrade.judge(), fresh.judge());
-    let is_used =
-        |waiver: &Waiver, judgement: &Judgement| judgement.findings.iter().any(|finding| waiver.covers(finding));
+    let is_used = |waiver: &Waiver, judgement: &Judgement| {
+        judgement.findings.iter().flat_map(Finding::unmerged).any(|finding| waiver.covers(finding))
+    };
     let mut policy = plan.policy.clone();
     policy.waivers.retain(|waiver| is_used(waiver, &of_upgrade));
     fresh_plan.policy.waivers.retain(|waiver| is_used(waiver, &of_fresh) || !is_used(waiver, &of_upgrade));

@@ -38,7 +38,7 @@ impl Attempt<'_, '_> {
             way.clarify(&mut reply);
             let has_no_route =
                 reply.as_ref().map_or_else(Fault::is_from_the_way, |reply| Fault::is_of_gateway(reply.status.as_u16()));
-            let is_silence = matches!(reply, Err(Fault::TimedOut { .. }));
+            let is_silence = matches!(reply, Err(Fault::TimedOut { .. })) && self.is_out_of_time();
             let Err(failure) = judge(step, &client.endpoint, reply) else {
                 self.record.first_failure = tries.first_failure();
                 return Ok(());

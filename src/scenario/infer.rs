@@ -127,7 +127,7 @@ impl Attempt<'_, '_> {
                 Err(fault) => Some(Miss::LetDown(fault.to_string())),
             };
             // The last request gets only what is left of the time, so an earlier reply says more than its silence.
-            let is_silence = matches!(call.outcome, Err(Fault::TimedOut { .. }));
+            let is_silence = matches!(call.outcome, Err(Fault::TimedOut { .. })) && self.is_out_of_time();
             let call = last.take().filter(|_| is_silence).unwrap_or(call);
             if let Some(miss) = miss.filter(|_| step.eventually)
                 && tries.go_on(self, miss).await?

@@ -26,7 +26,7 @@ impl Attempt<'_, '_> {
                     return Ok(());
                 }
             }
-            let hopeless = stuck.for_good(behind.hopeless());
+            let hopeless = stuck.for_good(&behind);
             if hopeless.is_some() || !self.may_retry().await {
                 let what = if behind.pods.is_empty() {
                     "there is no such pod".into()

@@ -25,56 +25,53 @@ pub struct Repeater<'c, 'a> {
     pub repeat: Repeat,
 }
 
+fn is_request(record: &StepRecord) -> bool {
+    matches!(record.kind, StepKind::Http | StepKind::Infer)
+}
+
+/// Of steps that have just run, the places of the read-only ones at the end. An assertion that a later request has
+/// undone, such as that there is no pod, was about a moment and is left out.
+pub async fn trailing(
+    context: &Context<'_>,
+    steps: &[Placed<'_>],
+    records: &[StepRecord],
+) -> Result<Vec<usize>, ScenarioError> {
+    let ran = (0..steps.len()).rev().filter(|&index| !matches!(records[index].outcome, StepOutcome::Skipped));
+    let has_passed = |record: &StepRecord| matches!(record.outcome, StepOutcome::Passed);
+    let mut places = Vec::new();
+    for index in ran.take_while(|&index| steps[index].step.action.is_read_only()).collect::<Vec<_>>() {
+        let may_be_undone = records[index].kind == StepKind::Wait
+            && records[index..].iter().any(|later| is_request(later) && has_passed(later));
+        if !may_be_undone || has_passed(&context.run(&steps[index], Mode::Glance, Some(TRY)).await?) {
+            places.insert(0, index);
+        }
+    }
+    Ok(places)
+}
+
 impl<'c, 'a> Repeater<'c, 'a> {
-    /// One for each of the read-only steps at the end, given how the steps went.
-    pub fn trailing(
-        context: &'c Context<'a>,
-        scenario: &str,
-        phase: Phase,
-        steps: &[Placed<'a>],
-        records: &[StepRecord],
-    ) -> Vec<Self> {
-        let ran = steps.iter().zip(records).rev().filter(|(_, record)| !matches!(record.outcome, StepOutcome::Skipped));
-        let mut repeaters: Vec<_> = (ran.take_while(|(placed, _)| placed.step.action.is_read_only()))
-            .map(|(step, record)| {
-                let after = StepRecord { round_trip: None, ..record.clone() };
-                let repeat =
-                    Repeat { phase, scenario: scenario.into(), after, attempts: 0, failures: 0, first_failure: None };
-                Self { context, step: step.clone(), repeat }
-            })
-            .collect();
-        repeaters.reverse();
-        repeaters
+    /// `record` tells how the step went.
+    pub fn new(context: &'c Context<'a>, scenario: &str, phase: Phase, step: Placed<'a>, record: &StepRecord) -> Self {
+        let after = StepRecord { round_trip: None, ..record.clone() };
+        let repeat = Repeat { phase, scenario: scenario.into(), after, attempts: 0, failures: 0, first_failure: None };
+        Self { context, step, repeat }
     }
 
     fn is_live(&self) -> bool {
         matches!(self.repeat.after.outcome, StepOutcome::Passed)
     }
 
-    fn is_request(&self) -> bool {
-        matches!(self.repeat.after.kind, StepKind::Http | StepKind::Infer)
-    }
-
     /// Keeps of one scenario's steps those that can be repeated together. Only a step that holds now can be said to be
     /// broken by what comes next: a later scenario may have undone it. An assertion that the scenario's own requests
-    /// undo, such as that it has no pod, was about a moment and is left out.
+    /// undo is left out.
     pub async fn rehearse(steps: Vec<Self>) -> Result<Vec<Self>, ScenarioError> {
-        let last_request = steps.iter().rposition(|step| step.is_request() && step.is_live());
+        let has_request = steps.iter().any(|step| is_request(&step.repeat.after));
         let (mut kept, mut assertions) = (Vec::new(), Vec::new());
         let (waits, others): (Vec<_>, Vec<_>) =
-            steps.into_iter().enumerate().partition(|(_, step)| step.repeat.after.kind == StepKind::Wait);
-        for (index, mut step) in waits {
-            let had_passed = step.is_live();
-            let holds = step.still_holds().await?;
-            match last_request {
-                Some(_) if holds => assertions.push(step),
-                Some(request) if had_passed && index < request => {}
-                _ => kept.push(step),
-            }
-        }
-        for (_, mut step) in others {
-            step.still_holds().await?;
-            kept.push(step);
+            steps.into_iter().partition(|step| step.repeat.after.kind == StepKind::Wait);
+        for mut step in waits.into_iter().chain(others) {
+            let is_open = step.still_holds().await? && has_request && step.repeat.after.kind == StepKind::Wait;
+            if is_open { assertions.push(step) } else { kept.push(step) }
         }
         for mut step in assertions {
             if step.still_holds().await? {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     context::{Context, World},
     error::{ScenarioError, Stop},
-    repeat::Repeater,
+    repeat::{self, Repeater},
     step::Placed,
 };
 use crate::{
@@ -63,6 +63,8 @@ struct Play<'a> {
     made: Option<Object>,
     before_upgrade: Vec<StepRecord>,
     steps: Vec<StepRecord>,
+    /// Of the steps that ran last, those to repeat.
+    trailing: Vec<usize>,
     duration_ms: u64,
 }
 
@@ -85,6 +87,7 @@ impl<'a> Scenarios<'a> {
             made: None,
             before_upgrade: Vec::new(),
             steps: Vec::new(),
+            trailing: Vec::new(),
             duration_ms: 0,
         });
         let world = Arc::new(World::new(cluster, suite));
@@ -137,13 +140,9 @@ impl<'a> Scenarios<'a> {
                 Phase::Upgrade => (play.placed_before_upgrade(self.world.suite), &play.before_upgrade),
                 _ => (play.placed_steps(self.world.suite), &play.steps),
             };
-            rehearsals.push(Repeater::rehearse(Repeater::trailing(
-                context,
-                &play.scenario.name,
-                phase,
-                &steps,
-                records,
-            )));
+            let repeater =
+                |&at: &usize| Repeater::new(context, &play.scenario.name, phase, steps[at].clone(), &records[at]);
+            rehearsals.push(Repeater::rehearse(play.trailing.iter().map(repeater).collect()));
             if phase == Phase::Upgrade {
                 old.extend(context.standing().await.into_iter().map(|(object, source)| (context, object, source)));
             }
@@ -245,6 +244,10 @@ impl<'a> Play<'a> {
                 Err(Stop::Mistake(cause)) => return Err(InputError::at(source, cause).into()),
                 Err(Stop::Abort(error)) => return Err(error),
             },
+        };
+        self.trailing = match self.context.as_ref().filter(|_| records.len() == steps.len()) {
+            Some(context) => repeat::trailing(context, &steps, &records).await?,
+            None => Vec::new(),
         };
         if phase == Phase::Previous {
             records.iter_mut().for_each(|record| record.before_upgrade = true);

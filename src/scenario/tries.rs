@@ -91,7 +91,7 @@ impl<'w> Tries<'w> {
         if self.last_unanswered.is_some_and(|last| last.elapsed() < STUCK_FOR) {
             behind = attempt.world.behind(&[attempt.context.made().await, Vec::from_iter(end)].concat()).await?;
         }
-        self.hopeless = self.stuck.for_good(behind.hopeless());
+        self.hopeless = self.stuck.for_good(&behind);
         Ok(())
     }
 

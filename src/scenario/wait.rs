@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     context::{Attempt, Mode},
     error::Stop,
-    explain::Hopeless,
+    explain::{Behind, Hopeless, statuses},
 };
 use crate::{
     cluster::{ApiError, WatchEvent},
@@ -51,13 +51,25 @@ pub enum End {
 
 /// Tells a pod that cannot start from one that only could not for a moment.
 #[derive(Default)]
-pub struct Stuck(Option<Instant>);
+pub struct Stuck {
+    since: Option<Instant>,
+    /// How many pods were ready at the last look.
+    ready: Option<usize>,
+    /// How often the others had been restarted when one last came up, which may have mended them.
+    restarts_before: i64,
+}
 
 impl Stuck {
-    /// Hands the cause back once there has been one for long enough.
-    pub fn for_good(&mut self, cause: Option<Hopeless>) -> Option<Hopeless> {
-        self.0 = cause.as_ref().map(|_| self.0.unwrap_or_else(Instant::now));
-        cause.filter(|_| self.0.is_some_and(|since| since.elapsed() >= STUCK_FOR))
+    /// The cause, once there has been one for long enough.
+    pub fn for_good(&mut self, behind: &Behind) -> Option<Hopeless> {
+        let (ready, others): (Vec<_>, Vec<_>) = behind.pods.iter().partition(|pod| pod.has_condition("Ready"));
+        let restarts = others.into_iter().flat_map(statuses).filter_map(|it| it.get("restartCount").int()).sum();
+        if self.ready.replace(ready.len()).is_some_and(|before| before < ready.len()) {
+            self.restarts_before = restarts;
+        }
+        let cause = behind.hopeless().filter(|_| restarts == 0 || restarts != self.restarts_before);
+        self.since = cause.as_ref().map(|_| self.since.unwrap_or_else(Instant::now));
+        cause.filter(|_| self.since.is_some_and(|since| since.elapsed() >= STUCK_FOR))
     }
 }
 
@@ -105,7 +117,7 @@ impl Attempt<'_, '_> {
                     () = sleep_until(deadline) => {}
                     () = sleep_until(next_look), if watched.needs_pods && self.world.runs_pods() => {
                         next_look = Instant::now() + LOOK_EVERY;
-                        if let Some(why) = stuck.for_good(self.world.behind(&objects).await?.hopeless()) {
+                        if let Some(why) = stuck.for_good(&self.world.behind(&objects).await?) {
                             return Ok(Seen { objects, end: End::Hopeless(why) });
                         }
                     }

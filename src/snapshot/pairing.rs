@@ -15,11 +15,12 @@ pub fn renamed_as(stored: &Objects, resources: &Objects) -> Objects {
         ([old], [new]) => Some((*new, *old)),
         _ => None,
     });
-    let pairs: Vec<_> = pairs.collect();
+    // A name is replaced wherever it stands, so it must not be that of another snapshot.
+    let pairs: Vec<_> = pairs.filter(|(new, _)| stored.iter().all(|object| object.name() != *new)).collect();
     if pairs.is_empty() {
         return resources.clone();
     }
-    // Its children can be paired once it has been.
+    // Its children can be paired once it has been. Each round leaves fewer names that no snapshot has.
     renamed_as(stored, &resources.iter().map(|object| object.edited(|json| rename(json, &pairs))).collect())
 }
 
@@ -75,6 +76,7 @@ mod tests {
     #[case::no_owner(&[("job-1f3c9", "")], &[("job-77b02", "")], false)]
     #[case::a_word(&[("a-public", "a")], &[("a-private", "a")], false)]
     #[case::a_revision(&[("a-00001", "a")], &[("a-00002", "a")], false)]
+    #[case::a_name_in_use(&[("x-11111", "a"), ("x-22222", "b")], &[("x-22222", "a"), ("x-33333", "c")], false)]
     #[case::one_more(&[("a-1f3c9", "a")], &[("a-77b02", "a"), ("a-c0de5", "a")], false)]
     fn only_an_owned_object_may_change_its_hash(
         #[case] old: &[(&str, &str)],

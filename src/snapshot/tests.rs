@@ -227,3 +227,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn replicas_that_an_autoscaler_chooses_match_any_snapshot() {
+    let live = |autoscaled: &str, replicas: u32| {
+        written(&format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{replicas: {replicas}}}}}\n---\n\
+             {{apiVersion: a.test/v1, kind: Scaler, metadata: {{name: web}}, spec: {{scaleTargetRef: {{name: {autoscaled}}}}}}}"
+        ))
+    };
+    for (autoscaled, changed) in [("web", 0), ("other", 1)] {
+        let dir = tempfile::tempdir().unwrap();
+        update(dir.path(), &live(autoscaled, 1), &[]).unwrap();
+        let now = normalise(&live(autoscaled, 0), &Objects::default());
+        assert_eq!(compare(dir.path(), &now, &[]).unwrap().changed.len(), changed);
+    }
+}

@@ -30,7 +30,7 @@ impl Target {
 /// its chain of messages, without counts, addresses and generated names.
 pub fn essence(finding: &Finding) -> Option<String> {
     const MOST_WORDS: usize = 10;
-    let line = finding.observed.as_deref()?.lines().rfind(|line| line.contains(char::is_alphabetic))?;
+    let line = finding.unmerged()[0].observed.as_deref()?.lines().rfind(|line| line.contains(char::is_alphabetic))?;
     let varies = |word: &&str| word.contains(|c: char| c.is_ascii_digit() || matches!(c, '<' | '"' | '/' | '$'));
     line.rsplit(": ").find_map(|part| {
         let words: Vec<_> = part.split(' ').collect();

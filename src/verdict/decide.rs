@@ -48,6 +48,7 @@ pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, er
     let depth = evidence.setting.depth;
     let expectations: Vec<_> = policy.expectations.iter().map(|e| expect::look_for(e, &judgement, depth)).collect();
     let unchecked = policy.require.and_then(|required| left_unchecked(&judgement, evidence, required));
+    judgement.unmerge(|part| policy.waivers.iter().any(|waiver| waiver.covers(part)));
     if error.is_none() {
         waive::warn_of_unused(&mut judgement, &policy.waivers);
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Expect, Verdict};
 use crate::{
     check::{Judgement, Status},
-    model::Depth,
+    model::{Depth, Finding},
     suite::policy::Expectation,
 };
 
@@ -36,7 +36,7 @@ impl fmt::Display for Presence {
 }
 
 pub(super) fn look_for(expectation: &Expectation, judgement: &Judgement, depth: Depth) -> Expected {
-    let mut seen = judgement.findings.iter().flat_map(|finding| finding.steps.iter().chain([finding]));
+    let mut seen = judgement.findings.iter().flat_map(Finding::unmerged);
     let (presence, reason) = if seen.any(|finding| expectation.is_met_by(finding)) {
         (Presence::Present, None)
     } else {

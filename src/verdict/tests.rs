@@ -120,3 +120,16 @@ fn a_fault_of_the_harness_outweighs_findings_and_keeps_them() {
     let decision = decide(judgement(), &at(Depth::Api), &waiving("rbac/*", "*"), Some("etcd died"));
     assert_eq!((decision.verdict, decision.reason.as_str(), decision.findings.len()), (Verdict::Error, "etcd died", 2));
 }
+
+#[rstest]
+#[case::the_first("gateway", "metrics")]
+#[case::another("metrics", "gateway")]
+fn a_waiver_takes_only_its_own_part_of_a_merged_finding(#[case] waived: &str, #[case] left: &str) {
+    let mut judgement = judgement();
+    let parts = judgement.findings.clone();
+    judgement.findings.truncate(1);
+    judgement.findings[0].parts = parts;
+    let decision = decide(judgement, &at(Depth::Api), &waiving("port/*", &format!("Service/{waived}")), None);
+    let names: Vec<_> = decision.findings.iter().flat_map(|finding| &finding.object).map(|id| &id.name).collect();
+    assert_eq!(names, [left]);
+}

@@ -30,3 +30,14 @@ scenarios:
         assert: {resource: {kind: Pod}, count: 0}
       - name: one request wakes it
         http: {target: Service.serving.knative.dev/hello, path: /, contains: hello}
+
+# True findings about this release.
+waive:
+  - check: install/crd-in-same-stage
+    reason: serving-core.yaml repeats the CRDs, and Knative's manual has users apply serving-crds.yaml first
+  - check: port/not-listening
+    object: Service/knative-serving/*
+    reason: metrics (9090) and internal TLS (8112) are off by default, and the Services have their ports all the same
+  - check: idempotency/conflict
+    object: "*WebhookConfiguration/*webhook.serving.knative.dev"
+    reason: the webhook rewrites the rules that it is shipped with, so a second server-side apply needs --force-conflicts

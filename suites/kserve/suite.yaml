@@ -109,3 +109,28 @@ scenarios:
       - name: it reaches the Ingress too
         timeout: 10m
         assert: {kind: Ingress, metadata: {name: annotated, annotations: *passed}}
+
+# True findings about this release.
+waive:
+  - check: install/duplicate-object
+    object: LLMInferenceServiceConfig
+    reason: both release files ship the same eight, with the same content
+  - check: install/crd-in-same-stage
+    object: LLMInferenceServiceConfig
+    reason: kserve.yaml holds them beside their CRD, so a first plain kubectl apply leaves them to the second file
+  - check: port/loopback
+    object: Deployment/llmisvc-controller-manager
+    reason: its metrics listen on loopback with no proxy in front, so they cannot be scraped; serving is not affected
+  - check: rbac/finalizers
+    object: ClusterRole/kserve-localmodelnode-agent-role
+    reason: the agent could not make its download Jobs on OpenShift, and runs only on nodes that are labelled for it
+  - check: inference/error-reply
+    reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400
+  - check: identity/fixed-uid
+    object: Deployment/llmisvc-controller-manager
+    when: profile == 'openshift'
+    reason: it asks for UID 1000, so OpenShift refuses it; InferenceServices do not need it
+  - check: identity/scc
+    object: DaemonSet/kserve-localmodelnode-agent
+    when: profile == 'openshift'
+    reason: the model cache needs a hostPath, and so a constraint that the release does not ship

@@ -26,7 +26,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     // OpenShift's own runtime would have added the entry, so that crash must stay a warning.
     let mut excused = pods::failing(facts);
     excused.retain(|failing| matches!(failing.cause, Cause::NoPasswdEntry { .. }));
-    let is_excused = |id| excused.iter().any(|failing| failing.concerns(id));
+    let is_excused = |id| excused.iter().any(|failing| failing.running.id() == id);
     for unsettled in pass.unsettled.iter().filter(|one| !identity::is_by_policy(&one.cause) && !is_excused(&one.object))
     {
         let (id, symptom) = (&unsettled.object, Symptom::Unsettled(unsettled.object.clone()));

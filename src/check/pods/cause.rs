@@ -6,9 +6,9 @@ use regex::Regex;
 
 use super::{Running, running};
 use crate::{
-    check::{Facts, phrase::and_more},
+    check::Facts,
     evidence::probe::ContainerTrouble,
-    model::{Finding, ObjectId, Severity, Symptom},
+    model::{Finding, Severity},
 };
 
 /// Each has a check of its own.
@@ -40,8 +40,6 @@ pub struct Failing<'a> {
     pub cause: Cause,
     /// The line of the log that tells most, or else the kubelet's words.
     pub words: &'a str,
-    /// Other workloads of an operator's making that fail in the same way.
-    alike: Vec<&'a ObjectId>,
 }
 
 fn pattern(alternatives: &str) -> Regex {
@@ -80,22 +78,11 @@ pub fn failing<'a>(facts: &'a Facts<'_>) -> Vec<Failing<'a>> {
             }
         }
     }
-    let (mut failing, mut places) = (Vec::<Failing<'_>>::new(), BTreeMap::new());
-    for (running, trouble) in worst.into_values() {
+    let diagnosed = worst.into_values().map(|(running, trouble)| {
         let (cause, words) = known_cause(&running, trouble).unwrap_or_else(|| (Cause::Other, telling_words(trouble)));
-        // Each workload that the user wrote has a line of its own to mend. Digits are mostly times and addresses.
-        let likeness = (
-            facts.stack.contains(running.id()).then(|| running.id()),
-            (&trouble.container, running.image(&trouble.container), trouble.exit_code, trouble.healed),
-            words.replace(|c: char| c.is_ascii_digit(), ""),
-        );
-        let place = *places.entry(likeness).or_insert(failing.len());
-        match failing.get_mut(place) {
-            Some(first) => first.alike.push(running.id()),
-            None => failing.push(Failing { running, trouble, cause, words, alike: Vec::new() }),
-        }
-    }
-    failing
+        Failing { running, trouble, cause, words }
+    });
+    diagnosed.collect()
 }
 
 fn known_cause<'a>(running: &Running<'_>, trouble: &'a ContainerTrouble) -> Option<(Cause, &'a str)> {
@@ -155,20 +142,20 @@ fn telling_words(trouble: &ContainerTrouble) -> &str {
 }
 
 impl Failing<'_> {
-    pub fn concerns(&self, workload: &ObjectId) -> bool {
-        self.running.id() == workload || self.alike.contains(&workload)
-    }
-
     /// A finding at the container, with its words, that explains what follows from its failure.
     pub fn finding(&self, facts: &Facts<'_>, severity: Severity, what: &str) -> Finding {
         let container = &self.trouble.container;
-        let workloads = and_more(self.running.id(), self.alike.len() + 1);
-        let finding = Finding::new(severity, format!("container {container} of {workloads} {what}"));
-        let mut finding = finding.at(&self.running.place(container)).key(container).observed(self.words);
-        for &other in &self.alike {
-            finding = finding.related(other);
-            finding.explains.extend((!self.trouble.healed).then(|| Symptom::Unsettled(other.clone())));
-        }
+        let finding = Finding::new(severity, format!("container {container} of {} {what}", self.running.id()));
+        let finding = finding.at(&self.running.place(container)).key(container).observed(self.words);
+        let finding = match facts.stack.contains(self.running.id()) {
+            // It has a line of its own to mend.
+            true => finding,
+            false => {
+                // Digits are mostly times and addresses.
+                let words = self.words.replace(|c: char| c.is_ascii_digit(), "");
+                finding.alike_in((container, self.running.image(container), what, words))
+            }
+        };
         if self.trouble.healed { finding } else { self.running.brings_down(facts, finding) }
     }
 }

@@ -3,7 +3,7 @@
 use super::steps::{self, Place};
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::scenario::{Repeat, StepKind, StepOutcome},
+    evidence::scenario::{Repeat, StepKind, StepOutcome, StepRecord},
     model::{Depth, Finding, Phase, Severity},
 };
 
@@ -36,8 +36,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome, phase: Phase, event: &str) {
         }
         out.judged();
         if let Some(finding) = outage(repeat, event) {
-            let mut step = repeat.after.clone();
-            step.before_upgrade = false;
+            // An outage is a fault of its own, whatever caused it.
+            let step = StepRecord { before_upgrade: false, outcome: StepOutcome::Passed, ..repeat.after.clone() };
             out.report(Place { scenario: &repeat.scenario, step: &step }.pin(finding).phase(phase));
         }
     }

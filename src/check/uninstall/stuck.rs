@@ -1,9 +1,7 @@
-use std::collections::BTreeMap;
-
 use crate::{
-    check::{Check, Facts, Outcome, phrase::and_more},
+    check::{Check, Facts, Outcome},
     evidence::{cluster::AuditEntry, install::Unsettled},
-    model::{Depth, Finding, ObjectId, Phase},
+    model::{Depth, Finding, Phase},
 };
 
 const LET_IT_THROUGH: &str = "let the controller remove its finalizer: admit updates of an object that is being \
@@ -26,22 +24,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for id in &uninstall.released {
         out.not_checked(format!("the controller behind the finalizer of {id} does not run at this depth"));
     }
-    let denial_of =
-        |object: &ObjectId| uninstall.denials.iter().find(|(id, _)| id == object).map(|(_, entry)| denied(entry));
-    let mut by_cause: BTreeMap<_, Vec<&ObjectId>> = BTreeMap::new();
     for Unsettled { object, cause, .. } in &uninstall.stuck {
+        let source = facts.written(object, "/metadata/finalizers").and_then(|field| field.source());
+        let finding = Finding::error(format!("{object} is deleted and never goes")).about(object).source(source);
+        let denial = uninstall.denials.iter().find(|(id, _)| id == object).map(|(_, entry)| denied(entry));
         // A denial's words often name the object.
-        let likeness = denial_of(object).map(|words| words.replace(&format!("\"{}\"", object.name), ""));
-        by_cause.entry((&object.kind, cause, likeness)).or_default().push(object);
-    }
-    for ((_, cause, _), mut objects) in by_cause {
-        objects.sort();
-        let source = facts.written(objects[0], "/metadata/finalizers").and_then(|field| field.source());
-        let verbs = if objects.len() > 1 { "are deleted and never go" } else { "is deleted and never goes" };
-        let mut finding = Finding::error(format!("{} {verbs}", and_more(objects[0], objects.len())));
-        finding.related.extend(objects[1..].iter().copied().cloned());
-        let finding = finding.about(objects[0]).source(source);
-        out.report(match denial_of(objects[0]) {
+        let words = denial.as_ref().map(|words| words.replace(&format!("\"{}\"", object.name), ""));
+        let finding = finding.alike_in((&object.kind, cause, words));
+        out.report(match denial {
             Some(words) => finding.observed(words).help(LET_IT_THROUGH),
             None => finding.observed(cause),
         });
@@ -59,6 +49,7 @@ mod tests {
     use crate::{
         check::Status,
         evidence::install::{Trouble, Uninstall},
+        model::ObjectId,
     };
 
     fn id() -> ObjectId {
@@ -94,7 +85,7 @@ mod tests {
             uninstall.stuck.push(Unsettled { object, kind: Trouble::Stuck, cause: "the finalizer a/b".into() });
         }
         let finding = CHECK.fires(&after(uninstall));
-        assert_eq!(finding.message, "ConfigMap default/a and 1 more are deleted and never go");
+        assert_eq!(finding.message, "ConfigMap default/a is deleted and never goes, and 1 more like it");
         assert_eq!(
             finding.observed.unwrap(),
             r#"ServiceAccount shop/operator tried to patch it after the deletion, and was denied: "a" is frozen"#
