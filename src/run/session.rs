@@ -181,9 +181,12 @@ impl Session<'_> {
     async fn install_previous(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
         let pass = site.install(&mut self.rendered.previous, Phase::Previous, Vec::new()).await?;
         self.evidence.previous = stages_of(&self.rendered.previous);
+        scenarios.before_upgrade().await?;
+        // What the controllers made for the scenarios is not the upgrade's doing.
+        site.live().await?;
         let before = site.resulting(&Stage::objects_of(&self.evidence.previous));
         self.evidence.upgrade = Some(Upgrade { previous_fault: pass.first_fault(), before, ..Upgrade::default() });
-        Ok(scenarios.before_upgrade().await?)
+        Ok(())
     }
 
     async fn probe(&mut self, site: &Site<'_>, stack: &Objects) -> Result<(), Failure> {

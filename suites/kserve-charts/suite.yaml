@@ -45,3 +45,7 @@ scenarios:
           resource: {kind: InferenceService, metadata: {name: iris}, status: {conditions: [{type: Ready, status: "True"}]}}
           fresh: false
       - *answers
+
+waive:
+  - check: inference/error-reply
+    reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400

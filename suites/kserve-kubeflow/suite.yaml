@@ -25,3 +25,7 @@ scenarios:
         assert:
           resource: {kind: InferenceService, metadata: {name: iris}, status: {conditions: [{type: Ready, status: "True"}]}}
       - infer: {target: InferenceService/iris, protocols: [v1, v2], input: ../kserve/iris.json, expect: [1, 1], eventually: true}
+
+waive:
+  - check: inference/error-reply
+    reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400

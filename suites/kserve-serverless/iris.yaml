@@ -1,6 +1,9 @@
 apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
-metadata: {name: iris}
+metadata:
+  name: iris
+  # Without this, Knative's proxies cut off a reply to a POST now and then.
+  annotations: {features.knative.dev/http-full-duplex: Enabled}
 spec:
   predictor:
     minReplicas: 0

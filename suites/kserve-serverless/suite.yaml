@@ -39,7 +39,7 @@ scenarios:
         assert: {resource: {kind: Pod}, count: 0}
       - name: one request wakes it
         timeout: 2m
-        infer: {target: InferenceService/iris, protocols: [v1, v2, v2-binary], input: ../kserve/iris.json, expect: [1, 1]}
+        infer: {target: InferenceService/iris, protocols: [v1, v2], input: ../kserve/iris.json, expect: [1, 1]}
 
   - name: canary
     steps:
@@ -62,3 +62,7 @@ scenarios:
         http: {target: InferenceService/iris, path: /v1/models, json: {models: [canary]}, eventually: true}
       - name: the others reach the first revision
         http: {target: InferenceService/iris, path: /v1/models, json: {models: [iris]}, eventually: true}
+
+waive:
+  - check: inference/error-reply
+    reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400

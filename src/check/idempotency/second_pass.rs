@@ -2,7 +2,10 @@
 
 use crate::{
     check::Facts,
-    evidence::install::{Refusal, Write},
+    evidence::{
+        Installer,
+        install::{Pass, Refusal, Write},
+    },
     model::{Depth, ObjectId, diff::Change},
 };
 
@@ -28,6 +31,14 @@ impl Facts<'_> {
 
     pub(super) fn failed_at_first(&self, stage: usize) -> bool {
         self.install.iter().flat_map(|pass| &pass.failures).any(|failure| failure.stage == stage && !failure.healed)
+    }
+
+    /// Whether the second install is known to have had no effect. A command can have one that no watch sees.
+    pub fn second_install_changed_nothing(&self) -> bool {
+        let is_idle = |pass: &Pass| {
+            pass.gap.is_none() && pass.conflicts.is_empty() && !pass.writes.iter().any(|w| self.is_by_installer(w))
+        };
+        self.reinstall.as_ref().is_some_and(is_idle) && self.stages.iter().all(|s| s.installer != Installer::Command)
     }
 
     /// Whether the installer made a write, and not a controller that happened to be at work.

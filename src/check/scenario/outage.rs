@@ -30,12 +30,15 @@ pub const ON_UPGRADE: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome, phase: Phase, event: &str) {
+    // A stack that drops one request in a hundred does so with or without an install that changes nothing.
+    let is_idle = phase == Phase::Reinstall && facts.second_install_changed_nothing();
     for repeat in facts.scenarios.repeats.iter().filter(|repeat| repeat.phase == phase) {
         if let StepOutcome::NotChecked(reason) = &repeat.after.outcome {
             out.not_checked(format!("scenario {}: {reason}", repeat.scenario));
         }
         out.judged();
-        if let Some(finding) = outage(repeat, event) {
+        let has_lasted = matches!(repeat.after.outcome, StepOutcome::Failed(_));
+        if let Some(finding) = outage(repeat, event).filter(|_| has_lasted || !is_idle) {
             // An outage is a fault of its own, whatever caused it.
             let step = StepRecord { before_upgrade: false, outcome: StepOutcome::Passed, ..repeat.after.clone() };
             out.report(Place { scenario: &repeat.scenario, step: &step }.pin(finding).phase(phase));
@@ -63,7 +66,24 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::{check::Status, evidence::scenario::Failure};
+    use crate::{
+        check::Status,
+        evidence::{install::Remark, scenario::Failure},
+    };
+
+    fn repeat(phase: Phase, kind: StepKind, during: Option<&str>, after: Option<&str>) -> Repeat {
+        let (after, first_failure) = (steps::step(kind, after), during.map(Failure::new));
+        Repeat { phase, scenario: "iris".into(), after, attempts: 4, failures: during.is_some().into(), first_failure }
+    }
+
+    #[rstest]
+    #[case(None, Status::Passed)]
+    #[case(Some("HTTP 503"), Status::Failed)]
+    fn an_install_that_changed_nothing_dropped_no_request(#[case] after: Option<&str>, #[case] status: Status) {
+        let mut evidence = steps::run_with(steps::step(StepKind::Http, None));
+        evidence.scenarios.repeats.push(repeat(Phase::Reinstall, StepKind::Http, Some("cut off"), after));
+        assert_eq!(ON_REINSTALL.status(&evidence), status);
+    }
 
     #[rstest]
     #[case(StepKind::Http, None, None, Status::Passed)]
@@ -83,14 +103,9 @@ mod tests {
     ) {
         let (phase, own, other) = of;
         let mut evidence = steps::run_with(steps::step(kind, None));
-        evidence.scenarios.repeats.push(Repeat {
-            phase,
-            scenario: "iris".into(),
-            after: steps::step(kind, after),
-            attempts: 4,
-            failures: during.is_some().into(),
-            first_failure: during.map(Failure::new),
-        });
+        evidence.scenarios.repeats.push(repeat(phase, kind, during, after));
+        let conflict = Remark { object: Default::default(), message: "caBundle".into() };
+        evidence.reinstall.as_mut().unwrap().conflicts.push(conflict);
         assert_eq!((own.status(&evidence), other.status(&evidence)), (status, Status::NotApplicable));
     }
 }
