@@ -101,6 +101,8 @@ pub struct Failure {
     pub unanswered: bool,
     /// The workload whose pods cannot start, where that ended the step.
     pub workload: Option<ObjectId>,
+    /// The CRD whose objects the API server could not list, where that ended the step.
+    pub unserved: Option<ObjectId>,
 }
 
 impl Failure {

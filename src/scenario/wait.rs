@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     cluster::{ApiError, WatchEvent},
-    evidence::install::Resource,
-    model::Object,
+    evidence::{install::Resource, scenario::Failure},
+    model::{Object, ObjectId},
 };
 
 /// How long a pod may be unable to start before the wait is given up. A Secret that is a moment late is no failure.
@@ -73,6 +73,14 @@ impl Stuck {
     }
 }
 
+fn unserved(Resource { plural, group, .. }: &Resource, error: &ApiError) -> Failure {
+    let crd = ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"));
+    Failure {
+        unserved: Some(crd),
+        ..Failure::new(format!("the API server cannot list {plural}")).observed(error.to_string())
+    }
+}
+
 impl Attempt<'_, '_> {
     pub async fn wait(
         &self,
@@ -87,6 +95,9 @@ impl Attempt<'_, '_> {
         loop {
             let listing = match api.list(watched.resource, watched.namespace, &query).await {
                 Err(ApiError::Refused { code: 400, message, .. }) => return Err(Stop::Mistake(message)),
+                Err(error @ ApiError::Refused { code: 500.., .. }) => {
+                    return Err(unserved(watched.resource, &error).into());
+                }
                 listing => listing?,
             };
             let mut known: BTreeMap<_, _> = listing.objects.into_iter().map(|o| (o.id().clone(), o)).collect();

@@ -13,6 +13,7 @@ cluster: {provider: kind, kubernetes: 1.30}
 given:
   - {name: cert-manager, manifests: ["${certManager}"]}
   - {name: ingress, manifests: ["${ingress}", ../kserve/ingress-class.yaml]}
+  - manifests: [kubeflow.yaml]
 install:
   - manifests: ["${kserve}/kserve_kubeflow.yaml"]
   - manifests: ["${kserve}/kserve-runtimes.yaml"]
@@ -26,6 +27,15 @@ scenarios:
           resource: {kind: InferenceService, metadata: {name: iris}, status: {conditions: [{type: Ready, status: "True"}]}}
       - infer: {target: InferenceService/iris, protocols: [v1, v2], input: ../kserve/iris.json, expect: [1, 1], eventually: true}
 
+# True findings about this release.
 waive:
+  - check: idempotency/ca-overwritten
+    reason: it ships a placeholder caBundle, which a second install puts over the injected CA until cert-manager acts again
+  - check: idempotency/aggregated-rules
+    object: ClusterRole/kubeflow-kserve-admin
+    reason: it ships empty rules, which Kubernetes fills in again at once
+  - check: webhook/no-readiness-probe
+    object: Deployment/kserve-controller-manager
+    reason: the release has none, so requests are refused for a moment after each start
   - check: inference/error-reply
     reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400

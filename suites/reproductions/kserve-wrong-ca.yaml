@@ -8,6 +8,7 @@ vars:
 cluster: {provider: kind, kubernetes: 1.30}
 given:
   - {name: cert-manager, manifests: ["${certManager}"]}
+  - manifests: [../kserve-kubeflow/kubeflow.yaml]
 install:
   - manifests: ["${kserve}/kserve_kubeflow.yaml"]
   - manifests: ["${kserve}/kserve-runtimes.yaml"]

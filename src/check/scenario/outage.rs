@@ -4,7 +4,7 @@ use super::steps::{self, Place};
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::scenario::{Repeat, StepKind, StepOutcome, StepRecord},
-    model::{Depth, Finding, Phase, Severity},
+    model::{Depth, Finding, Phase, Severity, Symptom},
 };
 
 pub const ON_REINSTALL: Check = Check {
@@ -57,6 +57,8 @@ fn outage(Repeat { after, attempts, failures, first_failure, .. }: &Repeat, even
     if after.kind == StepKind::Wait {
         // A status that flickers lets no request down.
         finding.severity = Severity::Warning;
+        // Whether a look falls into the moment in which a CRD is overwritten is chance. That it is, is not.
+        finding.symptom = first.unserved.clone().map(Symptom::Changed);
     }
     Some(finding)
 }
