@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Desk, Ran, project, runs_pods};
+use common::{Desk, Ran, cached, project, runs_pods};
 
 fn run(suite: &str, skip: &str) -> Option<Ran> {
     let suite = project(&format!("fixtures/controllers/{suite}.yaml"));
@@ -45,4 +45,19 @@ fn steps_end_when_their_models_have_failed_for_good_and_that_is_one_finding() {
     for words in ["cannot download", "the status is 404", "(scenario http)", "HTTP 404", "(scenario infer)"] {
         assert!(finding.observed().contains(words), "{words}: {finding:?}");
     }
+}
+
+#[test]
+fn a_flag_puts_a_fresh_build_under_published_manifests_and_the_bundle_names_it() {
+    if !runs_pods() {
+        return;
+    }
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: 'shop/api:v1', command: [sleep, inf]}]}}";
+    let image = format!("--image=shop/api={}", cached("images/busybox.tar").display());
+    let desk = Desk::new();
+    let flags = ["--cluster=native", "--skip=reinstall,uninstall", "--fail-on=warning", &image];
+    let ran = desk.write("pod.yaml", pod).run(["run", "pod.yaml"].into_iter().chain(flags)).exits(1);
+    assert_eq!(ran.only("identity/runs-as-root").observed(), "sleep has UID 0");
+    let suite = desk.read("shakedown-report/bundles/pod/suite.yaml");
+    assert!(suite.contains("busybox.tar") && !suite.contains("replace"), "{suite}");
 }

@@ -40,3 +40,17 @@ fn under_openshift_kserve_serves_models_and_two_of_its_workloads_are_refused() {
     let Some(ran) = kserve(&["--profile=openshift"]) else { return };
     assert_eq!(waived_errors(&ran), ["identity/fixed-uid", "identity/scc"], "{}", ran.stdout);
 }
+
+#[test]
+fn with_no_overlay_the_suite_takes_the_published_cert_manager_and_ingress() {
+    let Some(corpus) = corpus() else { return };
+    let vars = [
+        ("kserve", "kserve/v0.16.0"),
+        ("certManager", "kubeflow/latest/common/cert-manager/base/upstream/cert-manager.yaml"),
+        ("ingress", "ingress-nginx/v1.15.1/kind/deploy.yaml"),
+    ];
+    let args = ["lint".into(), project("suites/kserve/suite.yaml"), "--fail-on=warning".into()];
+    let ran =
+        Desk::new().run(args.into_iter().chain(vars.map(|(name, path)| format!("--set={name}={}", corpus(path)))));
+    assert_eq!(ran.exits(0).status("port/loopback"), "waived");
+}

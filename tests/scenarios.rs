@@ -88,6 +88,7 @@ fn requests_and_logs_reach_pods_and_failures_are_explained() {
     assert_eq!(scenario(&ran.runs()[0], "requests")["status"], "passed", "{}", ran.stdout);
     assert!(ran.of("idempotency/outage").is_empty(), "{}", ran.stdout);
     assert!(finding_of(&ran, "shut port").message.contains("connection refused"), "{}", ran.stdout);
+    assert!(ran.only("scenario/first-request-failed").message.ends_with("(scenario first error)"), "{}", ran.stdout);
     assert_eq!(finding_of(&ran, "no route").check, "inference/unreachable");
     assert!(finding_of(&ran, "stale").observed().contains("its status is about generation 0"));
     assert_eq!(statuses(&scenario(&ran.runs()[0], "stale")["steps"]), ["passed", "passed", "failed"]);

@@ -100,9 +100,9 @@ pub struct Failure {
     /// A request got no reply or a server's error, as opposed to the wrong reply.
     pub unanswered: bool,
     /// The workload whose pods cannot start, where that ended the step.
-    pub workload: Option<ObjectId>,
+    pub workload: Option<Box<ObjectId>>,
     /// The CRD whose objects the API server could not list, where that ended the step.
-    pub unserved: Option<ObjectId>,
+    pub unserved: Option<Box<ObjectId>>,
 }
 
 impl Failure {

@@ -147,7 +147,7 @@ pub struct Hopeless {
 impl Hopeless {
     /// The failure of a step that waited for it. `what` ends with the words that lead up to the cause.
     pub fn ends(self, what: &str) -> Failure {
-        Failure { workload: Some(self.workload), ..Failure::new(format!("{what} {}", self.why)) }
+        Failure { workload: Some(self.workload.into()), ..Failure::new(format!("{what} {}", self.why)) }
     }
 }
 

@@ -76,7 +76,7 @@ impl Stuck {
 fn unserved(Resource { plural, group, .. }: &Resource, error: &ApiError) -> Failure {
     let crd = ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"));
     Failure {
-        unserved: Some(crd),
+        unserved: Some(crd.into()),
         ..Failure::new(format!("the API server cannot list {plural}")).observed(error.to_string())
     }
 }
@@ -137,5 +137,29 @@ impl Attempt<'_, '_> {
             // The watch ended, or this kind has none. Listing again tells whether the server is still there.
             sleep(LOOK_EVERY / 4).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_crash_counts_only_once_it_has_recurred_since_another_pod_came_up() {
+        let mut stuck = Stuck::default();
+        let mut is_timed = |restarts: u32, database: &str| {
+            let crashed = json!({"restartCount": restarts, "state": {"waiting": {"reason": "CrashLoopBackOff"}}});
+            let statuses = [
+                json!({"containerStatuses": [crashed]}),
+                json!({"conditions": [{"type": "Ready", "status": database}]}),
+            ];
+            let mut behind = Behind::default();
+            behind.pods.extend(statuses.map(|status| Object::new(json!({"status": status}))));
+            stuck.for_good(&behind);
+            stuck.since.is_some()
+        };
+        assert_eq!([is_timed(3, "False"), is_timed(3, "True"), is_timed(4, "True")], [false, false, true]);
     }
 }

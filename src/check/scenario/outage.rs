@@ -58,7 +58,7 @@ fn outage(Repeat { after, attempts, failures, first_failure, .. }: &Repeat, even
         // A status that flickers lets no request down.
         finding.severity = Severity::Warning;
         // Whether a look falls into the moment in which a CRD is overwritten is chance. That it is, is not.
-        finding.symptom = first.unserved.clone().map(Symptom::Changed);
+        finding.symptom = first.unserved.clone().map(|crd| Symptom::Changed(*crd));
     }
     Some(finding)
 }
