@@ -21,7 +21,7 @@ fn kserve(flags: &[&str]) -> Option<Ran> {
 
 /// The checks of the errors that the suite waives.
 fn waived_errors(ran: &Ran) -> Vec<&Value> {
-    let waivers = ran.runs()[0]["waived"].as_array().unwrap();
+    let waivers = ran.runs()[0]["waivers"].as_array().unwrap();
     let findings = waivers.iter().flat_map(|waiver| waiver["findings"].as_array().unwrap());
     findings.filter(|finding| finding["severity"] == "error").map(|finding| &finding["check"]).collect()
 }

@@ -26,8 +26,12 @@ fn case(node: Node<'_, '_>) -> TestCase {
     let child = |names: &[&str]| node.children().find(|child| names.contains(&child.tag_name().name()));
     let outcome = match (child(&["failure", "error"]), child(&["skipped"])) {
         (Some(failure), _) => {
+            let message = failure.attribute("message").unwrap_or_default().trim();
             let text = failure.text().unwrap_or_default().trim();
-            let summary = failure.attribute("message").unwrap_or(text).lines().next().unwrap_or("no reason is given");
+            // Some runners put a whole report into the message, and begin it with a rule.
+            let text = if text.is_empty() && message.contains('\n') { message } else { text };
+            let summary = message.lines().chain(text.lines()).find(|line| line.contains(char::is_alphanumeric));
+            let summary = summary.unwrap_or("no reason is given");
             let lines: Vec<_> = text.lines().map(|line| format!("{line:.300}")).collect();
             StepOutcome::Failed(
                 Failure::new(format!("{summary:.300}"))
