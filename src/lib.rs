@@ -14,6 +14,7 @@ mod install;
 mod manifest;
 mod model;
 mod probe;
+mod redact;
 mod report;
 mod run;
 mod scenario;

@@ -10,7 +10,7 @@ use crate::{
     evidence::{Evidence, install::Pass, scenario::StepOutcome},
     install::Site,
     manifest::{self, Numbers},
-    model::Object,
+    model::{Object, Phase},
     report::{Record, RunReport},
     run::{self, Clock, Options, Plan, Rendered, Session},
     scenario::{self, Scenarios, Selection},
@@ -53,12 +53,11 @@ impl<'c> Stack<'c> {
         // The test's own client may write objects of any kind.
         let site = Site::new(inner, true, &context.progress).map_err(Error::of)?;
         let evidence = rendered.evidence(&plan);
+        let (record_mut, reached) = (&mut record, Phase::Provision);
         let mut session =
-            Session { plan: &plan, cluster: inner, clock: &clock, rendered, evidence, record: &mut record };
-        session
-            .start(&site, &mut Scenarios::new(inner, &plan.suite, &Selection::default()))
-            .await
-            .map_err(Error::of)?;
+            Session { plan: &plan, cluster: inner, clock: &clock, rendered, evidence, record: record_mut, reached };
+        let started = session.start(&site, &mut Scenarios::new(inner, &plan.suite, &Selection::default())).await;
+        started.map_err(|failure| Error::of(failure.redacted(&plan.suite.redactor)))?;
         let Session { rendered, evidence, .. } = session;
         Ok(Self { cluster, site, plan, clock, rendered, evidence, record })
     }
@@ -71,6 +70,7 @@ impl<'c> Stack<'c> {
         self.is_installed()?;
         let mut suite = Suite { origin: None, ..self.plan.suite.clone() };
         suite.spec.setup = parse_steps(yaml)?;
+        suite.redactor.learn_json(&serde_json::json!(suite.spec.setup));
         let mut scenarios = Scenarios::new(&self.cluster.inner, &suite, &Selection::default());
         scenarios.setup().await.map_err(Error::of)?;
         let mut unchecked = None;
@@ -81,7 +81,7 @@ impl<'c> Stack<'c> {
                 StepOutcome::Failed(failure) => {
                     let message =
                         format!("{}: {}\n{}", step.title, failure.summary, failure.observed.unwrap_or_default());
-                    return Err(Error::Failed(message.trim_end().into()));
+                    return Err(self.failed(message.trim_end()));
                 }
             }
         }
@@ -102,7 +102,7 @@ impl<'c> Stack<'c> {
             live.iter().filter(is_of_steps).filter(|object| !wanted.contains(object.id())).cloned().collect();
         wanted.extend(of_steps);
         let mut resources = BTreeMap::new();
-        for object in &snapshot::normalise(&wanted, &stack) {
+        for object in &snapshot::normalise(&wanted, &stack, &self.plan.suite.redactor) {
             let id = object.id();
             let key =
                 if resources.contains_key(&id.to_string()) { format!("{id} ({})", id.group) } else { id.to_string() };
@@ -116,16 +116,26 @@ impl<'c> Stack<'c> {
     pub async fn check(self) -> Result<RunReport, Error> {
         let Self { cluster, site, plan, clock, rendered, evidence, mut record } = self;
         let mut scenarios = Scenarios::new(&cluster.inner, &plan.suite, &Selection::default());
-        let session =
-            Session { plan: &plan, cluster: &cluster.inner, clock: &clock, rendered, evidence, record: &mut record };
-        let evidence = Box::pin(session.exercise(&site, &mut scenarios)).await.map_err(Error::of)?;
+        let (cluster, redactor, reached) = (&cluster.inner, &plan.suite.redactor, Phase::Install);
+        let mut session =
+            Session { plan: &plan, cluster, clock: &clock, rendered, evidence, record: &mut record, reached };
+        let result = Box::pin(session.exercise(&site, &mut scenarios)).await;
+        let evidence = session.conclude(&site, &scenarios);
+        result.map_err(|failure| Error::of(failure.redacted(redactor)))?;
         record.phases = clock.phases();
-        Ok(RunReport::new(&plan.name, record, &evidence, check::judge(&evidence, &check::all()), &plan.policy))
+        let judgement = check::judge(&evidence, &check::all());
+        Ok(RunReport::new(&plan.name, record, &evidence, judgement, &plan.policy, redactor))
     }
 
     fn is_installed(&self) -> Result<(), Error> {
         let fault = self.evidence.install.as_ref().and_then(Pass::first_fault);
-        fault.map_or(Ok(()), |fault| Err(Error::Failed(format!("the stack did not install: {fault}"))))
+        fault.map_or(Ok(()), |fault| Err(self.failed(&format!("the stack did not install: {fault}"))))
+    }
+
+    fn failed(&self, message: &str) -> Error {
+        let redactor = &self.plan.suite.redactor;
+        redactor.learn_objects(&self.site.seen(&self.evidence.stack()).0);
+        Error::Failed(redactor.text(message))
     }
 }
 

@@ -6,15 +6,20 @@ use crate::{
     model::{Depth, Object, ObjectId},
 };
 
-/// Why a check that looks for an object cannot decide when [`Facts::sees_every_stage`] is false.
-pub const UNSEEN_STAGE: &str = "an installer command may make what the files lack: use `shakedown run`";
-
 impl<'a> Facts<'a> {
-    /// Whether what is not among the known objects is not installed either. A command's objects are
-    /// only known once it has run.
-    pub fn sees_every_stage(&self) -> bool {
-        let mut stages = self.given.iter().chain(&self.stages);
-        self.setting.depth > Depth::Manifests || stages.all(|stage| stage.installer != Installer::Command)
+    /// Why an object may be installed although it is not among the known ones. An empty name stands for any.
+    pub fn blind_to(&self, id: &ObjectId) -> Option<String> {
+        // A command's objects are only known once it has run.
+        let has_command = self.given.iter().chain(&self.stages).any(|stage| stage.installer == Installer::Command);
+        match self.setting.depth == Depth::Manifests && has_command {
+            true => Some("an installer command may make what the files lack: use `shakedown run`".into()),
+            false => self.sight.misses(id),
+        }
+    }
+
+    /// The same for what an account may do, which any binding of the cluster may add to.
+    pub fn blind_to_grants(&self) -> Option<String> {
+        self.blind_to(&ObjectId::new("rbac.authorization.k8s.io", "ClusterRoleBinding", "", ""))
     }
 
     /// The object of the stack that a dangling reference was most likely meant for: a namesake in

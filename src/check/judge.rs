@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Check, Facts, Outcome, merge};
+use super::{Check, Facts, Outcome, causes, coverage, merge};
 use crate::{
     evidence::{Evidence, Omission},
     model::{Depth, Finding, Phase, Severity, Symptom},
+    redact::Redactor,
 };
 
 /// How a check ended.
@@ -64,6 +65,7 @@ pub fn judge(evidence: &Evidence, checks: &[&Check]) -> Judgement {
             let mut outcome = Outcome::default();
             let (status, reason) = obstacle(check, evidence).unwrap_or_else(|| {
                 (check.rule)(facts, &mut outcome);
+                coverage::qualify(check, facts, &mut outcome);
                 quiet_status(&outcome)
             });
             judgement.checks.push(CheckResult { id: check.id.into(), status, reason });
@@ -84,6 +86,7 @@ fn obstacle(check: &Check, evidence: &Evidence) -> Option<(Status, Option<String
             (Status::NotChecked, "needs running pods: run with --cluster native, kind or k3s")
         }
         Some(Omission::NotRun(reason)) => (Status::NotChecked, reason.as_str()),
+        None if coverage::never_began(check, evidence) => (Status::NotChecked, coverage::UNFINISHED),
         None if check.depth > evidence.setting.depth => {
             (Status::NotChecked, "needs an API server: use `shakedown run`")
         }
@@ -113,6 +116,7 @@ fn complete(mut finding: Finding, check: &Check, facts: &Facts<'_>) -> Finding {
             finding.object.as_ref().and_then(|id| facts.shipped_ancestor(id)?.at("/metadata/name").source());
     }
     finding.fingerprint = fingerprint(&finding);
+    finding.causes = causes::of(&finding);
     finding
 }
 
@@ -142,6 +146,13 @@ impl Judgement {
             if symptom.phase == Phase::Scenarios {
                 cause.parts.push(symptom.clone());
             }
+            // A check that names its causes knows them better than the cluster's words do.
+            if cause.causes.is_empty()
+                && matches!(symptom.symptom, Some(Symptom::Refused(_)))
+                && symptom.object == cause.object
+            {
+                cause.causes.clone_from(&symptom.causes);
+            }
             cause.related.extend(symptom.related);
             cause.severity = cause.severity.max(symptom.severity);
             cause.observed = cause.observed.take().or(symptom.observed);
@@ -163,6 +174,14 @@ impl Judgement {
             self.findings.extend(parted.into_iter().flat_map(|whole| whole.parts));
             self.finish();
         }
+    }
+
+    /// A baseline has its causes as they were reported.
+    pub fn redact_causes(&mut self, redactor: &Redactor) {
+        self.findings
+            .iter_mut()
+            .flat_map(|finding| &mut finding.causes)
+            .for_each(|cause| *cause = redactor.text(cause));
     }
 
     fn finish(&mut self) {

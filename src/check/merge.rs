@@ -27,6 +27,7 @@ fn merged(mut group: Vec<Finding>) -> Finding {
     let mut whole = group[0].clone();
     if group.len() > 1 {
         whole.message += &format!(", and {} more like it", group.len() - 1);
+        whole.causes.extend(group[1..].iter().flat_map(|other| &other.object).map(|id| id.name.clone()));
         whole.related.extend(group[1..].iter().flat_map(|other| other.object.clone()));
     }
     for step in &steps {

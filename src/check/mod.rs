@@ -4,6 +4,8 @@ mod absence;
 #[cfg(test)]
 pub mod bench;
 mod catalog;
+mod causes;
+mod coverage;
 mod definition;
 mod facts;
 mod idempotency;
@@ -28,6 +30,8 @@ pub mod waiver;
 mod webhook;
 
 pub use catalog::{all, find};
+pub use causes::gist;
+pub use coverage::obscurity;
 pub use definition::{Check, Outcome};
 pub use facts::Facts;
 pub use judge::{CheckResult, Judgement, Status, judge};

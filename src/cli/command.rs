@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 
 use super::exit::{Exit, complain, say};
 use crate::{
@@ -104,7 +104,9 @@ pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     host::install_crypto();
     let filter = EnvFilter::try_from_env("SHAKEDOWN_LOG").unwrap_or_else(|_| EnvFilter::new("shakedown=warn"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).init();
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
+    // The libraries would log whole requests and replies.
+    log.finish().with(filter_fn(|entry| entry.target().starts_with("shakedown"))).init();
     let outcome = tokio::runtime::Runtime::new().and_then(|runtime| {
         let outcome = runtime.block_on(async {
             let context = Context::new(Progress::stderr());

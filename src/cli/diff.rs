@@ -6,6 +6,7 @@ use super::exit::{Exit, say};
 use crate::{
     manifest::InputError,
     model::Objects,
+    redact::Redactor,
     report,
     run::Failure,
     snapshot::{self, review},
@@ -33,7 +34,12 @@ pub struct Args {
 
 /// Exits as diff(1) does: 1 if there is a difference.
 pub fn run(args: &Args) -> Result<Exit, Failure> {
-    let review = review::between(&state(&args.a, args.run.first())?, &state(&args.b, args.run.last())?);
+    let states = [state(&args.a, args.run.first())?, state(&args.b, args.run.last())?];
+    // What is stored may hold a credential that was not known for one when it was written.
+    let redactor = Redactor::default();
+    redactor.learn_objects(states.iter().flatten());
+    let [a, b] = states.map(|state| redactor.objects(&state));
+    let review = review::between(&a, &b);
     let exit = if review.is_empty() { Exit::Conforms } else { Exit::Findings };
     if args.json {
         let mut json = serde_json::json!(review);

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, io::Write};
 
-use crate::{run::Failure, verdict::Verdict};
+use crate::{redact::Redactor, run::Failure, verdict::Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -40,7 +40,7 @@ pub fn say(text: impl Display) {
 
 /// An error on standard error. It may quote the user's files, so nothing in it may steer the terminal.
 pub fn complain(failure: &Failure) {
-    let text: String =
-        failure.to_string().chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect();
+    let text = Redactor::of_process().text(&failure.to_string());
+    let text: String = text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect();
     _ = writeln!(std::io::stderr(), "{} {text}", console::style("error:").for_stderr().red().bold());
 }

@@ -82,7 +82,7 @@ async fn stages(dir: &Path, name: &str, reader: &Reader) -> Result<Vec<String>, 
     if let Some(stage) = rendered(dir).or_else(|| rendered(&dir.join("config/default"))) {
         return Ok(vec![format!("  {stage}")]);
     }
-    let (_, mut folders) = manifest::yaml_files(dir)?;
+    let mut folders = manifest::yaml_files(dir)?.rendered;
     folders.sort_by_key(|path| !["base", "default", name].iter().any(|usual| path.ends_with(usual)));
     let mut ways: Vec<_> = folders.iter().filter_map(|path| rendered(path)).collect();
     match reader.objects(&dir.to_string_lossy()).await {

@@ -7,6 +7,7 @@ use std::{
 
 use super::exit::Exit;
 use crate::{
+    model::Depth,
     report::{self, Input, Report, Shard},
     run::{self, Batch, ClusterOptions, Context, Failure, Finished, Options, Plan, StackOptions},
     triage,
@@ -69,11 +70,14 @@ async fn execute(
     output: OutputArgs,
     context: &Context,
 ) -> Result<Exit, Failure> {
+    report::begin(&output.report_dir)?;
     let plans = context.unless_interrupted(run::plan(options, &context.reader)).await?;
     let cells = plans.iter().map(|plan| plan.name.clone()).collect();
     let sums = context.reader.digests().clone().into_iter();
     let suites = sums.filter(|(name, _)| plans.iter().any(|plan| plan.file.as_ref() == Some(name)));
     let inputs = suites.map(|(name, sha256)| Input { name, sha256 }).collect();
+    let cell_inputs = run::digests::of_cells(if output.shard.is_some() { &plans } else { &[] }, &context.reader);
+    let cell_inputs = context.interrupt.run_until_cancelled(cell_inputs).await.ok_or(Failure::Interrupted)?;
     let plans = run::select(plans, output.shard);
     let batch = Batch { plans: &plans, jobs, repeat };
     context.unless_interrupted(batch.validate(context)).await?;
@@ -84,16 +88,19 @@ async fn execute(
     };
     let (runs, failures) = batch.run(context, save_bundle).await;
     let bad_input = failures.iter().find(|failure| matches!(failure, Failure::Input(_)));
-    if let Some(failure) = bad_input.filter(|_| failures.len() == runs.len()) {
+    let has_results = failures.len() < runs.len() || runs.iter().any(|run| run.depth > Depth::Manifests);
+    if let Some(failure) = bad_input.filter(|_| !has_results) {
         return Err(failure.clone());
     }
     let mut report = Report::new(runs);
     (report.shard, report.cells, report.inputs) = (output.shard, cells, inputs);
+    (report.settings, report.cell_inputs) = (Some(options.settings()), cell_inputs);
     let written = report::write(&output.report_dir, &report);
     report::print(&report, written.is_ok().then_some(&output.report_dir));
     written?;
     Ok(match bad_input {
         _ if context.interrupt.is_cancelled() => Exit::Interrupted,
+        Some(failure) if failures.len() == report.runs.len() => return Err(failure.clone()),
         Some(_) => Exit::BadInput,
         None => report.verdict.into(),
     })

@@ -63,6 +63,21 @@ impl Access {
 
 /// A client for a server that need not be up yet.
 pub async fn client(kubeconfig: &Path) -> Result<Client, ClusterError> {
+    Ok(Client::try_from(config(kubeconfig).await?)?)
+}
+
+/// The server's clock, by which it dates objects.
+pub async fn server_time(client: &Client) -> Result<jiff::Timestamp, ClusterError> {
+    let mut request = http::Request::new(Vec::new().into());
+    *request.uri_mut() = http::Uri::from_static("/version");
+    let reply = tokio::time::timeout(ANSWER_DEADLINE, client.send(request)).await;
+    let reply = reply.map_err(|_| ClusterError::Timeout { what: "the API server to tell its version".into() })??;
+    let date = reply.headers().get(http::header::DATE).map(http::HeaderValue::as_bytes).unwrap_or_default();
+    // With no date, nothing counts as newer than the run.
+    Ok(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).unwrap_or(jiff::Timestamp::MAX))
+}
+
+pub async fn config(kubeconfig: &Path) -> Result<Config, ClusterError> {
     install_crypto();
     let file = Kubeconfig::read_from(kubeconfig)?;
     let names_proxy = file.clusters.iter().filter_map(|named| named.cluster.as_ref()).any(|c| c.proxy_url.is_some());
@@ -71,7 +86,7 @@ pub async fn client(kubeconfig: &Path) -> Result<Client, ClusterError> {
     config.disable_compression = true;
     // kube would also take `HTTPS_PROXY`, and send a local cluster's traffic off the machine.
     config.proxy_url = config.proxy_url.filter(|_| names_proxy);
-    Ok(Client::try_from(config)?)
+    Ok(config)
 }
 
 /// Asks until the answer is `Ok`. For starting servers only, which offer nothing to watch yet.

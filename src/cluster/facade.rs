@@ -3,7 +3,7 @@
 use std::{path::Path, sync::OnceLock};
 
 use super::{
-    Access, AuditLog, ClusterError, ClusterRequest, Provider, Stream,
+    Access, AuditLog, ClusterError, ClusterRequest, Guard, Provider, Stream,
     control_plane::ControlPlane,
     keeper::{self, Kept},
     profile::Enforcer,
@@ -54,6 +54,11 @@ impl Cluster {
 
     pub fn access(&self) -> &Access {
         self.provider.access()
+    }
+
+    /// See [`Provider::guard`].
+    pub fn guard(&self) -> Option<&Guard> {
+        self.provider.guard()
     }
 
     pub fn depth(&self) -> Depth {

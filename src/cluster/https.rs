@@ -21,6 +21,15 @@ const LARGEST: usize = 256 << 20;
 
 pub type ServeError = Box<dyn Error + Send + Sync>;
 
+pub fn acceptor(identity: &Identity) -> Result<TlsAcceptor, ServeError> {
+    let key = identity.certified().ok_or("the key does not fit the certificate")?;
+    let config = ServerConfig::builder_with_provider(install_crypto())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(key)));
+    Ok(TlsAcceptor::from(Arc::new(config)))
+}
+
 /// Serves one request and hangs up, so that the next call is routed by the cluster's state at that time.
 ///
 /// `answer` gets the path and the body, which is null if there is none, and gives `None` for "not found".
@@ -29,12 +38,7 @@ pub async fn serve_one<F: Future<Output = Option<Value>>>(
     identity: &Identity,
     answer: impl Fn(String, Value) -> F,
 ) -> Result<(), ServeError> {
-    let key = identity.certified().ok_or("the key does not fit the certificate")?;
-    let config = ServerConfig::builder_with_provider(install_crypto())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(key)));
-    let answer = &answer;
+    let (tls, answer) = (acceptor(identity)?, &answer);
     let service = service_fn(move |request: Request<Incoming>| async move {
         let (head, body) = request.into_parts();
         let body = Limited::new(body, LARGEST).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
@@ -44,7 +48,7 @@ pub async fn serve_one<F: Future<Output = Option<Value>>>(
         Response::builder().status(status).header(CONTENT_TYPE, "application/json").body(Full::new(body))
     });
     let exchange = async {
-        let stream = TlsAcceptor::from(Arc::new(config)).accept(stream).await?;
+        let stream = tls.accept(stream).await?;
         Ok(http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service).await?)
     };
     tokio::time::timeout(DEADLINE, exchange).await?
@@ -65,7 +69,7 @@ where
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
             Some(ended) = connections.join_next() => if let Ok(Err(error)) = ended {
-                tracing::debug!(%error, "a call from the API server broke off");
+                tracing::debug!(%error, "a connection broke off");
             },
         }
     }

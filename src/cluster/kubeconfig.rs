@@ -8,12 +8,15 @@ use std::{
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, api::ListParams, config::Kubeconfig};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     net::TcpStream,
     time::{sleep, timeout},
 };
 
-use super::{Access, AuditLog, Callback, ClusterError, ClusterRequest, Provider, Stream, readiness::check_version};
+use super::{
+    Access, AuditLog, Callback, ClusterError, ClusterRequest, Guard, Provider, Stream, readiness::check_version,
+};
 use crate::{
     evidence::cluster::LoadedImage,
     host::{Progress, Scratch},
@@ -22,12 +25,16 @@ use crate::{
 };
 
 const KIND: ProviderKind = ProviderKind::Kubeconfig;
+const KUBECONFIG: &str = "kubeconfig";
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// Longer than a managed control plane takes to change over.
 const SILENCE: Duration = Duration::from_secs(90);
 
 pub struct Existing {
     access: Access,
+    guard: Guard,
+    /// The user's context as a kubeconfig.
+    context: Vec<u8>,
     scratch: Scratch,
 }
 
@@ -42,7 +49,11 @@ impl Existing {
             only_context(users, request.context.as_deref()).map_err(|error| InputError { file: name, ..error })?;
         let scratch = Scratch::new(&KIND.to_string())?;
         let copy = serde_json::to_vec_pretty(&chosen).map_err(|error| ClusterError::provider(KIND, error))?;
-        let access = Access::from_kubeconfig(&scratch.write("kubeconfig", copy)?).await?;
+        raise_file_limit();
+        let guard = Guard::start(&scratch.write(KUBECONFIG, &copy)?).await?;
+        let namespace = chosen.contexts.iter().find_map(|named| named.context.as_ref()?.namespace.as_deref());
+        let guarded = guard.kubeconfig(chosen.current_context.as_deref().unwrap_or_default(), namespace);
+        let access = Access::from_kubeconfig(&scratch.write(KUBECONFIG, guarded.to_string())?).await?;
         check_version(request, access.version)?;
 
         let server = chosen.clusters.iter().find_map(|named| named.cluster.as_ref()?.server.as_deref());
@@ -52,7 +63,14 @@ impl Existing {
             server.unwrap_or_default(),
             access.version,
         ));
-        Ok(Self { access, scratch })
+        Ok(Self { access, guard, context: copy, scratch })
+    }
+}
+
+/// Each kind is watched in each of the stack's namespaces, and each watch takes three sockets.
+fn raise_file_limit() {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(10_240).max(soft), hard);
     }
 }
 
@@ -78,6 +96,16 @@ fn only_context(mut config: Kubeconfig, name: Option<&str>) -> Result<Kubeconfig
 impl Provider for Existing {
     fn access(&self) -> &Access {
         &self.access
+    }
+
+    fn guard(&self) -> Option<&Guard> {
+        Some(&self.guard)
+    }
+
+    /// The guard ends with this process.
+    async fn keep(&self) -> Result<(), ClusterError> {
+        self.scratch.write(KUBECONFIG, &self.context)?;
+        Ok(())
     }
 
     fn scratch(&self) -> &Scratch {

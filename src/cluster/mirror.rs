@@ -168,7 +168,7 @@ impl Shared {
         let group = if kind.custom { self.api.fetch(&format!("/apis/{}", kind.group)).await? } else { Value::Null };
         let resource = kind.resource(group["preferredVersion"]["version"].as_str().unwrap_or("v1"));
         let listing = match kind {
-            DEFINITIONS => self.api.list_briefly(&resource).await?,
+            DEFINITIONS => self.api.list_briefly(&resource, "", &[]).await?,
             _ => self.api.list(&resource, "", &[("fieldSelector", kind.only)]).await?,
         };
         let mut listed = BTreeMap::new();

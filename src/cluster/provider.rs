@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::{Access, AuditLog, ClusterError};
+use super::{Access, AuditLog, ClusterError, Guard};
 use crate::{
     evidence::cluster::LoadedImage,
     host::Scratch,
@@ -79,6 +79,11 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 pub trait Provider: Send + Sync {
     /// Usable at once for CustomResourceDefinitions; for anything else, after [`Provider::ready`].
     fn access(&self) -> &Access;
+
+    /// What stands between the run and a cluster that others use too.
+    fn guard(&self) -> Option<&Guard> {
+        None
+    }
 
     /// The run's folder. Once that is kept, dropping the provider must leave the cluster alone.
     fn scratch(&self) -> &Scratch;

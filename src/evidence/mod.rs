@@ -4,10 +4,9 @@ pub mod cluster;
 pub mod inference;
 pub mod install;
 pub mod probe;
-mod redact;
 mod run;
 pub mod scenario;
+pub mod sight;
 pub mod snapshot;
 
-pub use redact::Redactor;
 pub use run::{Evidence, Installer, Omission, Setting, Stage};

@@ -9,9 +9,10 @@ use super::{
     install::{Pass, Refusal, Resource, Uninstall, Upgrade},
     probe::ProbeEvidence,
     scenario::ScenarioEvidence,
+    sight::Sight,
     snapshot::SnapshotEvidence,
 };
-use crate::model::{ApplyMode, Depth, KubeVersion, Objects, Phase, Profile, Source};
+use crate::model::{ApplyMode, Depth, KubeVersion, Object, Objects, Phase, Profile, Source};
 
 /// The conditions of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +100,8 @@ pub struct Evidence {
     pub uninstall: Option<Uninstall>,
     /// The cluster after the install and the scenarios: its own objects, pods and events too.
     pub live: Objects,
+    /// How much of the cluster `live` covers.
+    pub sight: Sight,
     /// What the API server served then.
     pub served: Vec<Resource>,
     /// Namespaces that the stack uses and nothing defines, so that the harness made them.
@@ -108,12 +111,23 @@ pub struct Evidence {
     pub scenarios: ScenarioEvidence,
     pub snapshot: Option<SnapshotEvidence>,
     pub omitted: BTreeMap<Phase, Omission>,
+    /// The first phase that did not come to its end, in a run that broke off.
+    pub unfinished: Option<Phase>,
 }
 
 impl Evidence {
     /// The objects of all the stack's stages.
     pub fn stack(&self) -> Objects {
         Stage::objects_of(&self.stages)
+    }
+
+    /// Every object that it holds: written, given, live or left over.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        let stages = self.given.iter().chain(&self.previous).chain(&self.stages);
+        let written = stages.flat_map(|stage| stage.objects.iter().chain(stage.rerendered.iter().flatten()));
+        let before = self.upgrade.iter().flat_map(|upgrade| &upgrade.before);
+        let left = self.uninstall.iter().flat_map(|uninstall| &uninstall.leftovers);
+        written.chain(&self.live).chain(before).chain(left)
     }
 
     /// What the API server refused for good in the first install.

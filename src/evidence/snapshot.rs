@@ -13,6 +13,8 @@ pub struct SnapshotEvidence {
     pub stored: usize,
     /// Whether the run rewrote the folder, and so accepted the differences.
     pub updated: bool,
+    /// Why a resource may be missing although the stack still makes it.
+    pub partial: Option<String>,
     pub changed: Vec<Drift>,
     /// Resources that have no snapshot.
     pub added: Vec<ObjectId>,

@@ -2,6 +2,7 @@
 
 mod files;
 mod http;
+mod own;
 mod process;
 pub mod programs;
 mod progress;
@@ -9,6 +10,7 @@ mod scratch;
 
 pub use files::{FileError, cache_dir, replace_file};
 pub use http::{http_client, install_crypto};
+pub use own::{OwnError, OwnFile, OwnFolder};
 pub use process::{Daemon, Exit, Finished, RunError, RunOptions, run};
 pub use programs::ProgramError;
 pub use progress::Progress;

@@ -9,12 +9,15 @@ use std::{
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::redact::Redactor;
+
 /// Where one run reports its progress. Clones share a line, which goes when the last of them does.
 #[derive(Clone, Debug)]
 pub struct Progress {
     sink: Sink,
     name: Option<Arc<str>>,
     line: Arc<OnceLock<ProgressBar>>,
+    redactor: Redactor,
 }
 
 #[derive(Clone, Debug)]
@@ -26,19 +29,24 @@ enum Sink {
 
 impl Progress {
     pub fn silent() -> Self {
-        Self { sink: Sink::Silent, name: None, line: Arc::default() }
+        Self { sink: Sink::Silent, name: None, line: Arc::default(), redactor: Redactor::default() }
     }
 
     /// Draws live where standard error is a capable terminal. `NO_COLOR` turns the colours off.
     pub fn stderr() -> Self {
         let live = MultiProgress::new();
         let sink = if live.is_hidden() { Sink::Plain { since: Instant::now() } } else { Sink::Live(live) };
-        Self { sink, ..Self::silent() }
+        Self { sink, redactor: Redactor::of_process(), ..Self::silent() }
     }
 
     /// A line of its own for one of several runs.
     pub fn named(&self, name: impl Display) -> Self {
-        Self { sink: self.sink.clone(), name: Some(name.to_string().into()), line: Arc::default() }
+        Self { name: Some(name.to_string().into()), line: Arc::default(), ..self.clone() }
+    }
+
+    /// The same line, for a run with these credentials.
+    pub fn redacting(&self, redactor: &Redactor) -> Self {
+        Self { redactor: redactor.clone(), ..self.clone() }
     }
 
     /// Says what is being done now, in place of the last such text.
@@ -83,7 +91,8 @@ impl Progress {
     }
 
     fn labelled(&self, text: impl Display) -> String {
-        self.name.as_ref().map_or_else(|| text.to_string(), |name| format!("{name}: {text}"))
+        let text = self.redactor.text(&text.to_string());
+        self.name.as_ref().map_or_else(|| text.clone(), |name| format!("{name}: {text}"))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-use crate::{evidence::inference::Fault, host};
+use crate::{evidence::inference::Fault, host, redact::clip};
 
 pub(super) const MAX_REPLY: usize = 32 << 20;
 const MAX_QUOTE: usize = 600;
@@ -47,25 +47,15 @@ impl Endpoint {
         url
     }
 
-    /// The start of what a server said. Servers repeat requests in their errors, so credentials are taken out.
-    pub fn quote(&self, said: &[u8]) -> String {
-        let mut text = String::from_utf8_lossy(&said[..said.len().min(MAX_QUOTE * 16)]).trim().to_owned();
-        let secret = |name: &str| ["auth", "cookie", "key", "secret", "token"].iter().any(|word| name.contains(word));
-        for (_, value) in self.headers.iter().filter(|(name, _)| secret(name.as_str())) {
-            if let Some(credential) = value.to_str().ok().and_then(|value| value.split_whitespace().last()) {
-                text = text.replace(credential, "<redacted>");
-            }
-        }
-        if let Some((end, _)) = text.char_indices().nth(MAX_QUOTE) {
-            text.replace_range(end.., "…");
-        }
-        text
-    }
-
     pub(super) async fn in_time<T>(&self, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
         let late = Fault::TimedOut { ms: milliseconds(self.timeout) };
         tokio::time::timeout(self.timeout, request).await.unwrap_or(Err(late))
     }
+}
+
+/// The start of what a server said.
+pub fn quote(said: &[u8]) -> String {
+    clip(String::from_utf8_lossy(&said[..said.len().min(MAX_QUOTE * 16)]).trim(), MAX_QUOTE)
 }
 
 pub fn milliseconds(duration: Duration) -> u64 {
@@ -166,14 +156,14 @@ impl Client {
         let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         let openai = body["error"]["message"].is_string() || body["object"] == "error";
         let well_formed = body["error"].is_string() || openai;
-        Err(Fault::Http { status: reply.status.as_u16(), body: self.endpoint.quote(&reply.body), well_formed })
+        Err(Fault::Http { status: reply.status.as_u16(), body: quote(&reply.body), well_formed })
     }
 
     /// Reads a reply's JSON as `T`, or says which part does not fit.
     pub(super) fn parse<T: serde::de::DeserializeOwned>(&self, json: &[u8]) -> Result<T, Fault> {
         let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json));
         parsed.map_err(|error| {
-            let (error, json) = (self.endpoint.quote(error.to_string().as_bytes()), self.endpoint.quote(json));
+            let (error, json) = (quote(error.to_string().as_bytes()), quote(json));
             Fault::Malformed(format!("{error}, in: {json}"))
         })
     }

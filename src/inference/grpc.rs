@@ -62,12 +62,12 @@ where
         let mut client = tonic::client::Grpc::new(channel).max_decoding_message_size(MAX_REPLY);
         client.ready().await.map_err(|error| unreachable(&error))?;
         let response = client.unary(request, path, tonic_prost::ProstCodec::default()).await;
-        response.map(tonic::Response::into_inner).map_err(|status| fault(endpoint, &status))
+        response.map(tonic::Response::into_inner).map_err(|status| fault(&status))
     };
     endpoint.in_time(exchange).await
 }
 
-fn fault(endpoint: &Endpoint, status: &Status) -> Fault {
+fn fault(status: &Status) -> Fault {
     match status.source() {
         // Only a status that tonic made of a broken connection has a cause.
         Some(cause) => unreachable(cause),
@@ -75,7 +75,7 @@ fn fault(endpoint: &Endpoint, status: &Status) -> Fault {
             Fault::TooLarge { limit: MAX_REPLY }
         }
         None => {
-            Fault::Grpc { code: format!("{:?}", status.code()), message: endpoint.quote(status.message().as_bytes()) }
+            Fault::Grpc { code: format!("{:?}", status.code()), message: super::quote(status.message().as_bytes()) }
         }
     }
 }

@@ -10,6 +10,6 @@ mod openai;
 mod v1;
 mod v2;
 
-pub use client::{Client, Endpoint, Reply, milliseconds};
+pub use client::{Client, Endpoint, Reply, milliseconds, quote};
 pub use input::{Input, InputError};
 pub use model::{Model, Question};

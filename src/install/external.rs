@@ -7,6 +7,7 @@ use crate::{
     host::{self, FileError, RunOptions, programs},
     manifest::Release,
     model::{Object, Workload},
+    redact::clip,
 };
 
 /// How many characters are kept of the start and the end of what a failed program said.
@@ -38,6 +39,13 @@ impl Site<'_> {
             command.arg("--post-renderer=sh").arg("--post-renderer-args").arg(self.swap_script(&prepared.swaps)?);
         }
         self.helm(command, prepared).await
+    }
+
+    /// Whether the cluster has this release. One that cannot be told from none counts as there.
+    pub(super) async fn helm_has(&self, prepared: &Prepared, release: &Release) -> Result<bool, InstallError> {
+        let mut command = Command::new(programs::helm(self.progress).await?);
+        command.args(["history", "--max=1", &release.name, "--namespace", &release.namespace]);
+        Ok(self.run(command, prepared).await?.is_none_or(|complaint| !complaint.contains("release: not found")))
     }
 
     pub(super) async fn helm_uninstall(
@@ -100,7 +108,11 @@ impl Site<'_> {
         let complaint = finished.complaint();
         let cut = complaint.char_indices().nth(HEAD).zip(complaint.char_indices().nth_back(TAIL));
         Ok(Some(match cut.filter(|(head, tail)| head.0 < tail.0) {
-            Some(((head, _), (tail, _))) => format!("{} [...] {}", &complaint[..head], &complaint[tail..]),
+            Some((_, (tail, _))) => {
+                // The end of a word could be that of a credential.
+                let tail = complaint[tail..].trim_start_matches(|c: char| !c.is_whitespace());
+                format!("{}{tail}", clip(&complaint, HEAD))
+            }
             None => complaint,
         }))
     }

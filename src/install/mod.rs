@@ -3,6 +3,8 @@
 mod departure;
 mod error;
 mod external;
+mod feed;
+mod foresight;
 mod head_start;
 mod images;
 mod incidental;
@@ -15,10 +17,12 @@ mod readiness;
 mod recorder;
 mod rehearsal;
 mod remove;
+mod scope;
 mod send;
 mod settle;
 mod site;
 mod stage;
+mod tenants;
 mod writes;
 
 pub use error::InstallError;

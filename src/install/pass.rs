@@ -6,15 +6,16 @@ use super::{
     InstallError, Prepared, Site,
     order::{self, Rank, Wave},
     patience::Turn,
+    recorder::Transition,
     send::Sent,
     writes,
 };
 use crate::{
     evidence::{
         Installer,
-        install::{Failure, Pass, Refusal, Remark},
+        install::{Failure, Pass, Refusal, Remark, Write},
     },
-    model::{ApplyMode, Object, Objects, Phase},
+    model::{ApplyMode, Lineage, Object, ObjectId, Objects, Phase},
 };
 
 /// The pauses before the harness's own further tries. The API server learns of a new CA or endpoint
@@ -43,6 +44,9 @@ impl Site<'_> {
             let has_next = index + 1 < count;
             self.progress.stage(format!("{phase}: {}", prepared.stage.name));
             self.cluster.serve_cert_manager(&prepared.stage.objects).await?;
+            if self.cluster.guard().is_some() {
+                self.follow(&prepared.stage.objects).await?;
+            }
             let mut refused = Vec::new();
             match prepared.stage.installer {
                 Installer::Manifests(mode) => {
@@ -72,9 +76,23 @@ impl Site<'_> {
         }
         let log = self.recorder.take_log();
         if phase == Phase::Reinstall {
-            (pass.writes, pass.gap) = (writes::of(&log.transitions, &so_far), log.gap);
+            (pass.writes, pass.gap) = (self.writes_in(&log.transitions, &so_far), log.gap);
         }
         Ok(pass)
+    }
+
+    /// Other tenants' writes are not the stack's.
+    fn writes_in(&self, transitions: &[Transition], stack: &Objects) -> Vec<Write> {
+        let mut writes = writes::of(transitions, stack);
+        if self.cluster.guard().is_some() {
+            let mut known = self.recorder.objects();
+            known.extend(transitions.iter().filter_map(|change| change.after.clone().or(change.before.clone())));
+            let (foreign, lineage) = (self.foreign(&known), Lineage::new(stack, &known));
+            let is_of_stack =
+                |id: &ObjectId| known.get(id).and_then(|object| lineage.shipped_ancestor(object)).is_some();
+            writes.retain(|write| !foreign.contains(&write.object) || is_of_stack(&write.object));
+        }
+        writes
     }
 
     /// Gives the stack's controllers time to put back what the second install has overwritten.
@@ -217,7 +235,11 @@ impl Site<'_> {
         self.live().await?;
         pass.installers = self.cluster.audit_log().await?.map(|log| log.managers_of_users);
         if pass.phase < Phase::Reinstall {
-            prepared.stage.objects = writes::written_by_command(&self.recorder.since(mark), pass);
+            let mut transitions = self.recorder.since(mark);
+            if let Some(guard) = self.cluster.guard() {
+                transitions.retain(|change| change.after.iter().chain(&change.before).any(|o| guard.has_written(o)));
+            }
+            prepared.stage.objects = writes::written_by_command(&transitions, pass);
             self.cluster.serve_cert_manager(&prepared.stage.objects).await?;
         }
         Ok(())

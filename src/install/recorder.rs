@@ -1,7 +1,7 @@
 //! A live copy of the cluster, kept by watches, and a log of the changes to it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -9,9 +9,10 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::{sync::watch, task::JoinSet};
 
+use super::feed::Feed;
 use crate::{
     cluster::{Api, ApiError, Listing, WatchEvent},
-    evidence::install::Resource,
+    evidence::{install::Resource, sight::Sight},
     model::{Object, ObjectId, Objects},
 };
 
@@ -32,17 +33,14 @@ pub struct Log {
     pub gap: Option<String>,
 }
 
-type Key = (String, String);
-
-fn key(resource: &Resource) -> Key {
-    (resource.group.clone(), resource.kind.clone())
-}
-
+/// All is keyed as the feeds are.
 #[derive(Default)]
 struct State {
-    kinds: HashMap<Key, (Resource, BTreeMap<ObjectId, Object>)>,
-    /// The newest version that was seen of each kind.
-    seen: HashMap<Key, u64>,
+    kinds: HashMap<ObjectId, (Feed, BTreeMap<ObjectId, Object>)>,
+    /// The newest version that was seen of each that was ever listed.
+    seen: HashMap<ObjectId, u64>,
+    /// What this user may not list.
+    refused: BTreeSet<ObjectId>,
     log: Option<Log>,
 }
 
@@ -73,26 +71,43 @@ impl Recorder {
         Self { shared, tasks: Mutex::default() }
     }
 
-    /// Starts to follow those of these kinds that are new. One that cannot be listed yet is left for a later call.
-    pub async fn follow(&self, resources: Vec<Resource>) -> Result<(), ApiError> {
+    /// Starts those of the feeds that are new. One that cannot be listed yet is left for a later call.
+    pub async fn follow(&self, feeds: Vec<Feed>) -> Result<(), ApiError> {
         let mut new = BTreeMap::new();
-        for resource in resources.into_iter().filter(|resource| resource.verbs.iter().any(|verb| verb == "watch")) {
-            if !lock(&self.shared.state).kinds.contains_key(&key(&resource)) {
-                new.entry(key(&resource)).or_insert(resource);
+        for feed in feeds.into_iter().filter(|feed| feed.resource.verbs.iter().any(|verb| verb == "watch")) {
+            if !self.follows(&feed.key) {
+                new.entry(feed.key.clone()).or_insert(feed);
             }
         }
-        let start = |resource: Resource| async move {
-            match self.shared.api.list(&resource, "", &[]).await {
-                Ok(listing) => {
-                    let from = self.shared.relist(&resource, listing, false);
-                    lock(&self.tasks).spawn(self.shared.clone().keep_up(resource, from));
-                    Ok(())
+        let start = |feed: Feed| async move {
+            match feed.list(&self.shared.api, false).await {
+                Ok(listing) if listing.objects.is_empty() && !feed.is_wanted_empty => {
+                    lock(&self.shared.state).seen.insert(feed.key, number(&listing.resource_version));
                 }
-                Err(error @ ApiError::Unreachable(_)) => Err(error),
-                Err(_) => Ok(()),
+                Ok(listing) => {
+                    let from = self.shared.relist(&feed, listing, false);
+                    lock(&self.tasks).spawn(self.shared.clone().keep_up(feed, from));
+                }
+                Err(error @ ApiError::Unreachable(_)) => return Err(error),
+                Err(error) if error.is_forbidden() => _ = lock(&self.shared.state).refused.insert(feed.key),
+                // The kind's own conversion webhook is down, which is a finding.
+                Err(_) => {}
             }
+            Ok(())
         };
         stream::iter(new.into_values()).map(start).buffer_unordered(8).try_collect().await
+    }
+
+    /// Whether a change to this object would be seen.
+    pub fn follows(&self, id: &ObjectId) -> bool {
+        let state = lock(&self.shared.state);
+        Feed::keys_for(id).iter().any(|key| state.kinds.contains_key(key))
+    }
+
+    pub fn sight(&self) -> Sight {
+        let state = lock(&self.shared.state);
+        let seen: BTreeSet<_> = state.seen.keys().cloned().collect();
+        Sight { refused: state.refused.difference(&seen).cloned().collect(), only: Some(seen.into_iter().collect()) }
     }
 
     pub fn objects(&self) -> Objects {
@@ -102,7 +117,8 @@ impl Recorder {
     }
 
     pub fn get(&self, id: &ObjectId) -> Option<Object> {
-        lock(&self.shared.state).kinds.get(&(id.group.clone(), id.kind.clone()))?.1.get(id).cloned()
+        let state = lock(&self.shared.state);
+        Feed::keys_for(id).iter().find_map(|key| state.kinds.get(key))?.1.get(id).cloned()
     }
 
     /// Marked whenever anything changes.
@@ -118,12 +134,12 @@ impl Recorder {
     /// Waits until the copy holds every write that the server had taken when this was called, of
     /// the kinds that `wanted` picks. Where the harness alone writes the stack, only its own writes count.
     pub async fn catch_up(&self, wanted: impl Fn(&Resource) -> bool) -> Result<(), ApiError> {
-        let followed: Vec<_> = lock(&self.shared.state).kinds.values().map(|(resource, _)| resource.clone()).collect();
-        let seen = |resource: &Resource| lock(&self.shared.state).seen.get(&key(resource)).copied().unwrap_or(0);
-        let lags = |resource: &Resource| !self.shared.api.is_current(resource, seen(resource));
-        let followed: Vec<_> = followed.into_iter().filter(|resource| wanted(resource) && lags(resource)).collect();
-        let one = |resource: Resource| async move {
-            let listing = match self.shared.api.list_briefly(&resource).await {
+        let followed: Vec<_> = lock(&self.shared.state).kinds.values().map(|(feed, _)| feed.clone()).collect();
+        let seen = |feed: &Feed| lock(&self.shared.state).seen.get(&feed.key).copied().unwrap_or(0);
+        let lags = |feed: &Feed| !self.shared.api.is_current(&feed.resource, seen(feed));
+        let followed: Vec<_> = followed.into_iter().filter(|feed| wanted(&feed.resource) && lags(feed)).collect();
+        let one = |feed: Feed| async move {
+            let listing = match feed.list(&self.shared.api, true).await {
                 Err(error @ ApiError::Unreachable(_)) => return Err(error),
                 Err(_) => return Ok(()),
                 Ok(listing) => listing,
@@ -135,11 +151,11 @@ impl Recorder {
             };
             let caught_up = || {
                 let state = lock(&self.shared.state);
-                let Some((_, objects)) = state.kinds.get(&key(&resource)) else { return true };
-                state.seen.get(&key(&resource)).is_some_and(|&seen| seen >= newest) && !objects.values().any(is_stale)
+                let Some((_, objects)) = state.kinds.get(&feed.key) else { return true };
+                state.seen.get(&feed.key).is_some_and(|&seen| seen >= newest) && !objects.values().any(is_stale)
             };
             if !self.until(MOST_LAG, caught_up).await {
-                self.shared.note_gap(format!("the watch on {} fell behind", resource.plural));
+                self.shared.note_gap(format!("the watch on {} fell behind", feed.resource.plural));
             }
             Ok(())
         };
@@ -162,26 +178,27 @@ impl Recorder {
 }
 
 impl Shared {
-    async fn keep_up(self, resource: Resource, mut from: String) {
+    async fn keep_up(self, feed: Feed, mut from: String) {
         loop {
-            let Err(error) = self.watch(&resource, &mut from).await else { continue };
-            if error.code() == Some(410) || error.is_absent() {
-                match self.api.list(&resource, "", &[]).await {
-                    Ok(listing) => from = self.relist(&resource, listing, true),
+            let Err(error) = self.watch(&feed, &mut from).await else { continue };
+            // The server is in trouble, or lets this user list and not watch. It sends no event when that ends.
+            let pause = Duration::from_millis(if error.is_forbidden() { 1000 } else { 100 });
+            if error.code() == Some(410) || error.is_absent() || error.is_forbidden() {
+                match feed.list(&self.api, false).await {
+                    Ok(listing) => from = self.relist(&feed, listing, true),
                     Err(error) if error.is_absent() => break,
                     Err(_) => {}
                 }
             }
-            // The server is in trouble, and sends no event when that ends.
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::time::sleep(pause).await;
         }
-        self.relist(&resource, Listing { objects: Vec::new(), resource_version: from }, false);
-        lock(&self.state).kinds.remove(&key(&resource));
+        self.relist(&feed, Listing { objects: Vec::new(), resource_version: from }, false);
+        lock(&self.state).kinds.remove(&feed.key);
         self.tick.send_replace(());
     }
 
-    async fn watch(&self, resource: &Resource, from: &mut String) -> Result<(), ApiError> {
-        let mut events = self.api.watch(resource, "", &[], from).await?;
+    async fn watch(&self, feed: &Feed, from: &mut String) -> Result<(), ApiError> {
+        let mut events = feed.watch(&self.api, from).await?;
         while let Some(event) = events.try_next().await? {
             let (object, exists) = match event {
                 WatchEvent::Put(object) => (object, true),
@@ -189,8 +206,8 @@ impl Shared {
             };
             object.resource_version().clone_into(from);
             let mut state = lock(&self.state);
-            state.seen.insert(key(resource), number(from));
-            state.put(resource, object.id().clone(), exists.then_some(object));
+            state.seen.insert(feed.key.clone(), number(from));
+            state.put(feed, object.id().clone(), exists.then_some(object));
             drop(state);
             self.tick.send_replace(());
         }
@@ -199,21 +216,25 @@ impl Shared {
 
     /// Makes the copy of one kind equal to a listing. If the watch `expired`, whatever differs may
     /// have gone through states that nobody saw.
-    fn relist(&self, resource: &Resource, listing: Listing, expired: bool) -> String {
+    fn relist(&self, feed: &Feed, listing: Listing, expired: bool) -> String {
         let listed: Objects = listing.objects.into();
         let mut state = lock(&self.state);
-        let known = state.kinds.entry(key(resource)).or_insert_with(|| (resource.clone(), BTreeMap::new())).1.clone();
+        // A feed of a whole kind takes over from those of single objects.
+        let is_part = |key: &ObjectId| *key != feed.key && Feed::keys_for(key).contains(&feed.key);
+        let parts: Vec<_> = state.kinds.extract_if(|key, _| is_part(key)).flat_map(|(_, (_, part))| part).collect();
+        let new = || (feed.clone(), parts.into_iter().collect());
+        let known = state.kinds.entry(feed.key.clone()).or_insert_with(new).1.clone();
         let is_new =
             |object: &&Object| known.get(object.id()).is_none_or(|o| o.resource_version() != object.resource_version());
         let gone = known.keys().filter(|id| !listed.contains(id)).map(|id| (id.clone(), None));
         let differences: Vec<_> =
             listed.iter().filter(is_new).map(|o| (o.id().clone(), Some(o.clone()))).chain(gone).collect();
         let missed = expired && !differences.is_empty();
-        differences.into_iter().for_each(|(id, object)| state.put(resource, id, object));
-        state.seen.insert(key(resource), number(&listing.resource_version));
+        differences.into_iter().for_each(|(id, object)| state.put(feed, id, object));
+        state.seen.insert(feed.key.clone(), number(&listing.resource_version));
         drop(state);
         if missed {
-            self.note_gap(format!("the watch on {} expired, and missed changes", resource.plural));
+            self.note_gap(format!("the watch on {} expired, and missed changes", feed.resource.plural));
         }
         self.tick.send_replace(());
         listing.resource_version
@@ -227,8 +248,8 @@ impl Shared {
 }
 
 impl State {
-    fn put(&mut self, resource: &Resource, id: ObjectId, after: Option<Object>) {
-        let Some((_, objects)) = self.kinds.get_mut(&key(resource)) else { return };
+    fn put(&mut self, feed: &Feed, id: ObjectId, after: Option<Object>) {
+        let Some((_, objects)) = self.kinds.get_mut(&feed.key) else { return };
         let before = match &after {
             Some(object) => objects.insert(id, object.clone()),
             None => objects.remove(&id),

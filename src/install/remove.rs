@@ -15,7 +15,7 @@ use super::{
     order::{Rank, rank},
 };
 use crate::{
-    cluster::{ClusterError, WriteOptions},
+    cluster::{ClusterError, Mode, WriteOptions},
     evidence::install::{Failure, Refusal, Uninstall},
     model::{
         Lineage, Object, ObjectId, Objects,
@@ -51,6 +51,7 @@ impl Site<'_> {
             // The scenarios have just deleted their objects.
             self.live().await?;
         }
+        let mode = self.cluster.guard().map(|guard| (guard, guard.switch(Mode::Spare)));
         let mut removal = Removal {
             site: self,
             stack: stages.iter().flat_map(|prepared| &prepared.stage.objects).collect(),
@@ -76,6 +77,7 @@ impl Site<'_> {
         }
         let evidence = removal.conclude(stuck).await?;
         self.api.forget_kinds();
+        mode.inspect(|(guard, earlier)| _ = guard.switch(*earlier));
         Ok(Uninstall { pod_refusal: self.pod_refusal().await?, ..evidence })
     }
 
@@ -108,8 +110,9 @@ impl Site<'_> {
             .filter(|o| rank(o) == Rank::Interceptor && !is_incidental(o))
             .cloned()
             .collect();
+        let foreign = self.foreign(&self.recorder.objects());
         let is_to_blame = |message: &String| {
-            let new = left.iter().filter(|object| !self.ledger().baseline.contains(object.id()));
+            let new = left.iter().filter(|object| !foreign.contains(object.id()));
             let mut names =
                 new.flat_map(|o| o.at("/webhooks").items().map(|hook| hook.get("name").text()).chain([o.name()]));
             names.any(|name| message.contains(name))
@@ -136,6 +139,10 @@ struct Removal<'s, 'a> {
 impl Removal<'_, '_> {
     async fn remove(&mut self, index: usize, prepared: &Prepared) -> Result<(), InstallError> {
         let site = self.site;
+        if site.is_users_release(prepared) {
+            self.evidence.spared.extend(prepared.stage.objects.iter().map(|object| object.id().clone()));
+            return Ok(());
+        }
         self.await_finalizers().await?;
         let (complaint, objects) = match (&prepared.release, &prepared.spec.uninstall) {
             (Some(release), _) => {
@@ -145,7 +152,12 @@ impl Removal<'_, '_> {
             (None, None) => (None, prepared.stage.objects.iter().cloned().collect()),
         };
         self.evidence.failures.extend(complaint.map(|output| Failure { stage: index, output, healed: false }));
-        let own = objects.iter().filter(|object| !site.ledger().baseline.contains(object.id()));
+        let foreign = site.foreign(&site.recorder.objects());
+        if let Some(guard) = site.cluster.guard() {
+            let found = objects.iter().map(|object| object.id().clone()).filter(|id| foreign.contains(id));
+            self.evidence.spared.extend(found.chain(guard.spared()));
+        }
+        let own = objects.iter().filter(|object| !foreign.contains(object.id()));
         let own: Vec<_> = own.filter_map(|object| site.recorder.get(object.id())).collect();
         // Custom resources go while their controller and webhook are still there to see them off.
         let (custom, rest): (Vec<_>, Vec<_>) = own.into_iter().partition(|object| !object.id().is_built_in());
@@ -185,10 +197,10 @@ impl Removal<'_, '_> {
         let awaited = |removal: &Self, live: &Objects| {
             let mut awaited = if has_pods { departure::to_be_finalized(live) } else { Vec::new() };
             awaited.extend(live.iter().filter(|o| !o.id().is_built_in() && removal.is_deleted(o)).cloned());
-            let (ledger, lineage) = (removal.site.ledger(), Lineage::new(&removal.stack, live));
+            let (foreign, lineage) = (removal.site.foreign(live), Lineage::new(&removal.stack, live));
             // What belongs to an object that does not go is never deleted.
             let is_given_up = |object: &Object| lineage.line(object).any(|o| removal.given_up.contains(o.id()));
-            awaited.retain(|object| !is_given_up(object) && !ledger.baseline.contains(object.id()));
+            awaited.retain(|object| !is_given_up(object) && !foreign.contains(object.id()));
             awaited
         };
         let left = self.await_gone(patience, awaited).await?;
@@ -261,7 +273,8 @@ impl Removal<'_, '_> {
     async fn release_leases(&self, live: &Objects) -> Result<(), InstallError> {
         let lineage = Lineage::new(&self.stack, &self.before);
         let pods: Vec<_> = self.before.of_kind("Pod").filter(|pod| lineage.shipped_ancestor(pod).is_some()).collect();
-        for lease in live.of_kind("Lease").filter(|lease| !self.site.ledger().baseline.contains(lease.id())) {
+        let foreign = self.site.foreign(live);
+        for lease in live.of_kind("Lease").filter(|lease| !foreign.contains(lease.id())) {
             let holder = lease.at("/spec/holderIdentity").text();
             if pods.iter().any(|pod| holder.split('_').next() == Some(pod.name()) && !live.contains(pod.id())) {
                 _ = answer(self.site.api.delete(lease, WriteOptions::default()).await)?;
@@ -273,7 +286,7 @@ impl Removal<'_, '_> {
     fn leftovers(&self) -> Vec<Object> {
         let going = self.going(&self.site.recorder.objects());
         let refused = self.evidence.refusals.iter().map(|refusal| &refusal.object);
-        let excused: BTreeSet<_> = going.iter().map(Object::id).chain(refused).collect();
+        let excused: BTreeSet<_> = going.iter().map(Object::id).chain(refused).chain(&self.evidence.spared).collect();
         let is_leftover = |object: &&Object| {
             let is_issued = object.is("Secret") && wiring::certificate_for(&self.before, object.id()).is_some();
             let is_held =
@@ -301,10 +314,10 @@ impl Removal<'_, '_> {
     /// What is on its way out: deleted, or left to the garbage collector.
     fn going(&self, live: &Objects) -> Vec<Object> {
         let gone: BTreeSet<_> = self.before.iter().filter(|o| !live.contains(o.id())).map(Object::uid).collect();
-        let ledger = self.site.ledger();
+        let foreign = self.site.foreign(live);
         let is_going = |object: &&Object| {
             let is_orphan = object.owners().next().is_some() && object.owners().all(|owner| gone.contains(owner));
-            !ledger.baseline.contains(object.id())
+            !foreign.contains(object.id())
                 && !object.is_of_harness()
                 && (object.is_deleted() || is_orphan || self.is_deleted(object))
         };

@@ -47,7 +47,7 @@ impl Site<'_> {
             // An operator may have begun to make pods only now.
             waits = self.await_rest(so_far, turn, deadline).await;
             self.await_rules(stage).await;
-            probe::await_hooks(self.cluster, &self.api, stage).await?;
+            probe::await_hooks(self.cluster, &self.api, stage, &self.recorder.objects()).await?;
         }
         let mut unsettled = Vec::new();
         for (object, wait) in waits {

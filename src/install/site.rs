@@ -14,29 +14,25 @@ use super::{
     error::answer,
     incidental::{is_copy_of, is_incidental},
     recorder::Recorder,
+    tenants,
 };
 use crate::{
     cluster::{Api, Cluster, WriteOptions},
-    evidence::install::Resource,
+    evidence::sight::Sight,
     host::{Progress, Scratch},
-    model::{Depth, Object, ObjectId, Objects},
+    model::{Depth, Lineage, Object, ObjectId, Objects},
 };
-
-/// What settling and the checks look at, whatever the stack holds.
-const ALWAYS_FOLLOWED: [(&str, &[&str]); 7] = [
-    ("v1", &["Namespace", "Pod", "Event", "Service", "ServiceAccount", "Secret", "ConfigMap"]),
-    ("apps/v1", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
-    ("batch/v1", &["Job"]),
-    ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]),
-    ("admissionregistration.k8s.io/v1", &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]),
-    ("apiregistration.k8s.io/v1", &["APIService"]),
-    ("apiextensions.k8s.io/v1", &["CustomResourceDefinition"]),
-];
 
 #[derive(Default)]
 pub(super) struct Ledger {
     /// What was there before the stack.
     pub baseline: BTreeSet<ObjectId>,
+    /// On a cluster of the user's, the UIDs of what the run made and of all that descends from it.
+    pub descendants: BTreeSet<String>,
+    /// There, the namespaces that are followed.
+    pub namespaces: BTreeSet<String>,
+    /// There, the namespaces and names of the Helm releases that the run found.
+    pub releases_of_user: BTreeSet<(String, String)>,
     /// What the harness created before it had a baseline.
     pub early: BTreeSet<ObjectId>,
     /// The conflicts that the next apply of these objects will have.
@@ -98,43 +94,21 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
-    /// Has the recorder follow the kinds of these objects.
-    pub(super) async fn follow(&self, objects: &Objects) -> Result<(), InstallError> {
-        let fixed = ALWAYS_FOLLOWED.iter().flat_map(|(version, kinds)| kinds.iter().map(move |kind| (*version, *kind)));
-        let mut resources = Vec::new();
-        for (api_version, kind) in fixed {
-            resources.extend(answer(self.api.resource(api_version, kind).await)?);
+    /// Those of the objects that are not the stack's doing. Where others write too, that is all that cannot be traced to it.
+    pub(super) fn foreign(&self, live: &Objects) -> BTreeSet<ObjectId> {
+        let (mut ledger, none) = (self.ledger(), Objects::default());
+        let mut foreign = ledger.baseline.clone();
+        let Some(guard) = self.cluster.guard() else { return foreign };
+        let lineage = Lineage::new(&none, live);
+        for object in live {
+            let is_known = |o: &Object| o.owners().chain([o.uid()]).any(|uid| ledger.descendants.contains(uid));
+            if lineage.line(object).any(|ancestor| guard.has_made(ancestor) || is_known(ancestor)) {
+                ledger.descendants.insert(object.uid().into());
+            } else {
+                foreign.insert(object.id().clone());
+            }
         }
-        let mut others = if self.ledger().follows_all { self.api.resources().await? } else { Vec::new() };
-        let used: BTreeSet<_> =
-            objects.iter().map(|object| (object.api_version(), object.id().kind.as_str())).collect();
-        for (api_version, kind) in used {
-            others.extend(answer(self.api.resource(api_version, kind).await)?);
-        }
-        // These groups only show objects of other groups a second time.
-        others.retain(|resource| resource.group != "events.k8s.io");
-        for resource in others {
-            resources.extend(self.as_stored(resource).await?);
-        }
-        Ok(self.recorder.follow(resources).await?)
-    }
-
-    /// The same kind in the group and version that need no conversion.
-    async fn as_stored(&self, resource: Resource) -> Result<Option<Resource>, InstallError> {
-        let group = resource.id("", "").group;
-        let name = format!("{}.{}", resource.plural, resource.group);
-        let definition =
-            self.recorder.get(&ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name));
-        let stored = definition.and_then(|crd| {
-            let stored =
-                crd.at("/spec/versions").items().find(|version| version.get("storage").bool() == Some(true))?;
-            (stored.get("served").bool() == Some(true)).then(|| stored.get("name").text().to_owned())
-        });
-        if group == resource.group && stored.is_none() {
-            return Ok(Some(resource));
-        }
-        let api_version = format!("{group}/{}", stored.unwrap_or(resource.version));
-        Ok(answer(self.api.resource(&api_version, &resource.kind).await)?.ok())
+        foreign
     }
 
     /// Makes the namespaces that objects need and that do not exist. Where `expected` names one, that
@@ -158,8 +132,10 @@ impl<'a> Site<'a> {
         let namespaces: BTreeSet<_> = objects.iter().filter_map(|object| object.id().home()).collect();
         self.recorder.catch_up(|resource| resource.kind == "Namespace").await?;
         let lacks_account = |namespace: &ObjectId| {
+            let account = ObjectId::core("ServiceAccount", &namespace.name, "default");
             self.recorder.get(namespace).is_some_and(|namespace| !namespace.is_deleted())
-                && self.recorder.get(&ObjectId::core("ServiceAccount", &namespace.name, "default")).is_none()
+                && self.recorder.follows(&account)
+                && self.recorder.get(&account).is_none()
         };
         self.recorder.until(Duration::from_secs(30), || !namespaces.iter().any(lacks_account)).await;
         Ok(())
@@ -174,20 +150,37 @@ impl<'a> Site<'a> {
         // Otherwise nothing has been written since the last stage settled.
         if self.ledger().follows_all {
             self.follow(&Objects::default()).await?;
+            if self.cluster.guard().is_some() {
+                self.look_around().await?;
+            }
             self.recorder.catch_up(|_| true).await?;
         }
         Ok(self.recorder.objects())
     }
 
+    /// The cluster as it was last seen, for the evidence on a stack, and how much of it that is.
+    pub fn seen(&self, stack: &Objects) -> (Objects, Sight) {
+        let live = self.recorder.objects();
+        match self.cluster.guard() {
+            Some(_) => (tenants::narrowed(&live, stack, &self.foreign(&live)), self.recorder.sight()),
+            None => (live, Sight::default()),
+        }
+    }
+
     /// Of the cluster's objects, those of the stack and those that its controllers made.
     pub fn resulting(&self, stack: &Objects) -> Objects {
-        let (live, ledger) = (self.recorder.objects(), self.ledger());
+        let live = self.recorder.objects();
+        let (foreign, lineage) = (self.foreign(&live), Lineage::new(stack, &live));
         let is_copy = |object: &Object| {
             let id = ObjectId { namespace: "default".into(), ..object.id().clone() };
-            ledger.baseline.contains(&id) && live.get(&id).is_some_and(|original| is_copy_of(object, original))
+            foreign.contains(&id) && live.get(&id).is_some_and(|original| is_copy_of(object, original))
         };
-        let is_new =
-            |object: &Object| !ledger.baseline.contains(object.id()) && !is_incidental(object) && !is_copy(object);
+        // An earlier run may have left the stack on a cluster of the user's.
+        let is_of_stack =
+            |object: &Object| self.cluster.guard().is_some() && lineage.shipped_ancestor(object).is_some();
+        let is_new = |object: &Object| {
+            (!foreign.contains(object.id()) || is_of_stack(object)) && !is_incidental(object) && !is_copy(object)
+        };
         live.iter().filter(|object| stack.contains(object.id()) || is_new(object)).collect()
     }
 }

@@ -1,11 +1,19 @@
 //! What a path is, and which files of a folder are manifests.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
+use regex::Regex;
 use walkdir::WalkDir;
 
 use super::{Document, InputError, LoadError, Numbers, Reader, documents, objects::from_documents};
-use crate::model::{Object, ObjectId};
+use crate::{
+    host::OwnFolder,
+    model::{Object, ObjectId, SourceFile},
+};
 
 pub(super) const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -43,10 +51,21 @@ impl Shape {
     }
 }
 
-/// The YAML and JSON files under a folder, by name, and the charts and kustomizations that were passed over.
-/// Hidden entries and report folders are left out.
-pub fn yaml_files(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), InputError> {
-    let (mut files, mut passed_over) = (Vec::new(), Vec::new());
+/// All that a folder holds, by name.
+#[derive(Default)]
+pub struct Content {
+    /// YAML and JSON.
+    pub files: Vec<PathBuf>,
+    /// Charts and kustomizations.
+    pub rendered: Vec<PathBuf>,
+    /// Hidden files, and those of other types.
+    other_files: Vec<PathBuf>,
+    /// Hidden folders, packages and bundles.
+    other_folders: Vec<PathBuf>,
+}
+
+pub fn yaml_files(folder: &Path) -> Result<Content, InputError> {
+    let mut content = Content::default();
     let mut walk = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let entry = match entry {
@@ -56,17 +75,24 @@ pub fn yaml_files(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), InputEr
         };
         let path = entry.path().strip_prefix("./").unwrap_or(entry.path());
         let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        let list = match entry.file_type().is_dir() {
+            false if !hidden && entry.file_type().is_file() && has_yaml_extension(path) => &mut content.files,
+            false => &mut content.other_files,
+            true if hidden || entry.file_name() == "node_modules" || is_export(path) => &mut content.other_folders,
+            true if Shape::of(&path.to_string_lossy()) != Shape::Folder => &mut content.rendered,
+            true => continue,
+        };
+        list.push(path.to_owned());
         if entry.file_type().is_dir() {
-            let rendered = !hidden && Shape::of(&path.to_string_lossy()) != Shape::Folder;
-            passed_over.extend(rendered.then(|| path.to_owned()));
-            if hidden || rendered || path.join("junit.xml").exists() || entry.file_name() == "node_modules" {
-                walk.skip_current_dir();
-            }
-        } else if !hidden && entry.file_type().is_file() && has_yaml_extension(path) {
-            files.push(path.to_owned());
+            walk.skip_current_dir();
         }
     }
-    Ok((files, passed_over))
+    Ok(content)
+}
+
+/// Whether a folder holds the harness's copies of manifests. Uploads drop hidden files.
+fn is_export(folder: &Path) -> bool {
+    OwnFolder::is_one(folder) || ["bundle.json", "evidence.json"].iter().all(|name| folder.join(name).is_file())
 }
 
 fn has_yaml_extension(path: &Path) -> bool {
@@ -80,28 +106,62 @@ fn is_stray_link(path: &Path) -> bool {
 }
 
 pub(super) async fn objects(reader: &Reader, folder: &Path) -> Result<Vec<Object>, LoadError> {
-    let (files, passed_over) = yaml_files(folder)?;
-    for path in passed_over {
-        reader.progress.note(format!("{} is left out: name a chart or kustomization as an input", path.display()));
+    let Content { files, rendered, other_files, other_folders } = yaml_files(folder)?;
+    for path in rendered {
+        reader.note(format!("{} is left out: name a chart or kustomization as an input", path.display()));
     }
-    let mut objects = Vec::new();
+    let (mut objects, mut passed_over) = (Vec::new(), Vec::new());
     for path in files {
         let file = reader.text(&path.to_string_lossy()).await?;
-        let is_snapshot = file.text.starts_with("# shakedown snapshot");
-        let has_objects = file.text.contains("apiVersion") && file.text.contains("kind") && !is_snapshot;
-        let documents = if has_objects { documents(&file, Numbers::AsKubernetes)? } else { Vec::new() };
+        let documents = match documents(&file, Numbers::AsKubernetes) {
+            _ if file.text.starts_with("# shakedown snapshot") => Vec::new(),
+            Err(error) if seems_manifest(&file) => return Err(error.into()),
+            parsed => parsed.unwrap_or_default(),
+        };
         if documents.iter().any(is_manifest) {
             objects.extend(from_documents(&file, documents)?);
         } else {
             reader.digests().remove(&*file.name);
+            passed_over.push(path);
         }
+    }
+    passed_over.extend(other_files);
+    let parts: Vec<_> = [(passed_over, "file"), (other_folders, "folder")].iter().filter_map(listed).collect();
+    if !parts.is_empty() {
+        reader.note(format!("{}: passed over, as no manifests: {}", folder.display(), parts.join(" and ")));
     }
     Ok(objects)
 }
 
+/// Such as `5 files (a, b, c, ...)`.
+fn listed((paths, noun): &(Vec<PathBuf>, &str)) -> Option<String> {
+    const MOST: usize = 5;
+    let names = paths.iter().take(MOST).map(|path| path.display().to_string());
+    let names: Vec<_> = names.chain((paths.len() > MOST).then(|| "...".into())).collect();
+    let plural = if paths.len() == 1 { "" } else { "s" };
+    (!paths.is_empty()).then(|| format!("{} {noun}{plural} ({})", paths.len(), names.join(", ")))
+}
+
+/// For a file that does not parse: whether it has two of an object's keys.
+fn seems_manifest(file: &SourceFile) -> bool {
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?i-u)\b(apiVersion|kind|metadata)["']?\s*:"#).expect("a valid pattern"));
+    KEY.captures_iter(&file.text).map(|found| found[1].to_lowercase()).collect::<BTreeSet<_>>().len() >= 2
+}
+
+/// Whether a document means to be an object, even with a key misspelt or missing.
 fn is_manifest(document: &Document) -> bool {
     let first = document.value.get(0).unwrap_or(&document.value);
+    let keys = first.as_object().into_iter().flat_map(|map| map.keys());
+    let keys: BTreeSet<_> = keys.map(|key| key.trim().to_lowercase()).collect();
+    let count = |names: &[&str]| names.iter().filter(|name| keys.contains(**name)).count();
     let is_of_tool = first["apiVersion"].as_str().is_some_and(|v| TOOL_GROUPS.contains(&ObjectId::group_of(v)));
-    let marks = ["apiVersion", "kind", "metadata", "items"].iter().filter(|key| first.get(key).is_some()).count();
-    marks >= 2 && !is_of_tool && first["kind"] != "Config"
+    let is_kubeconfig = first["kind"] == "Config" && count(&["metadata", "spec"]) == 0;
+    let has_content = count(&["spec", "data", "stringdata", "rules", "roleref", "webhooks"]) > 0;
+    let is_object = match count(&["apiversion", "kind"]) {
+        0 => first["metadata"]["name"].is_string() && has_content,
+        1 => count(&["metadata", "spec", "items"]) > 0,
+        _ => true,
+    };
+    is_object && !is_of_tool && !is_kubeconfig
 }

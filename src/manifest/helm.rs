@@ -9,7 +9,7 @@ use std::{
 
 use similar::TextDiff;
 
-use super::{InputError, LoadError, Reader, decode, decode::MOST_BYTES, is_remote, parse};
+use super::{InputError, LoadError, Reader, chart_files, decode, decode::MOST_BYTES, is_remote, parse, public};
 use crate::{
     host::{self, FileError, RunOptions, Scratch, programs},
     model::{KubeVersion, Lines, Object, Origin, SourceFile},
@@ -43,10 +43,16 @@ impl Release {
 
     /// Finds the chart, and names an unnamed release after it, so that two versions of it are one release.
     pub async fn fetch(&mut self, reader: &Reader) -> Result<(), LoadError> {
+        if !self.set.is_empty() {
+            let values: Vec<_> = self.set.iter().map(|(key, value)| format!("--set {key}={value}")).collect();
+            reader.note_digest(&format!("{} {}", public(&self.chart), values.join(" ")), values.join("\n").as_bytes());
+        }
         if self.repo.is_some() || is_remote(&self.chart) {
             self.pull(reader).await?;
         } else if !Path::new(&self.chart).exists() {
             return Err(InputError::new(&self.chart, "no such chart").help("a remote chart needs its `repo`").into());
+        } else {
+            chart_files::of(Path::new(&self.chart))?.iter().try_for_each(|file| reader.note_file(file))?;
         }
         if self.name.is_empty() {
             let mut command = Command::new(programs::helm(&reader.progress).await?);
@@ -72,7 +78,8 @@ impl Release {
             entries.flatten().map(|entry| entry.path()).find(|path| path.extension().is_some_and(|e| e == "tgz"));
         let failed = || LoadError::Download { what: format!("the chart {}", self.chart), cause: finished.complaint() };
         let archive = archive.filter(|_| finished.success()).ok_or_else(failed)?;
-        reader.note_digest(&self.chart, &std::fs::read(&archive).map_err(FileError::at("read", &archive))?);
+        let name = [public(&self.chart)].into_iter().chain(self.version.clone()).collect::<Vec<_>>().join(" ");
+        reader.note_digest(&name, &std::fs::read(&archive).map_err(FileError::at("read", &archive))?);
         (self.chart, self.pulled) = (archive.to_string_lossy().into(), Some(scratch));
         Ok(())
     }

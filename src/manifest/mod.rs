@@ -1,5 +1,6 @@
 //! The user's manifests as objects that know their file and line.
 
+mod chart_files;
 mod decode;
 mod error;
 mod folder;

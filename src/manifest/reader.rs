@@ -1,7 +1,7 @@
 //! Files, folders, URLs and standard input to objects.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::Read,
     path::Path,
     sync::{Arc, Mutex, MutexGuard},
@@ -29,6 +29,7 @@ pub struct Reader {
     pub(super) progress: Progress,
     read: Arc<tokio::sync::Mutex<BTreeMap<String, (SourceFile, String)>>>,
     digests: Arc<Mutex<BTreeMap<String, String>>>,
+    noted: Arc<Mutex<BTreeSet<String>>>,
 }
 
 pub fn is_remote(location: &str) -> bool {
@@ -37,7 +38,7 @@ pub fn is_remote(location: &str) -> bool {
 
 impl Reader {
     pub fn new(progress: Progress) -> Self {
-        Self { progress, read: Arc::default(), digests: Arc::default() }
+        Self { progress, read: Arc::default(), digests: Arc::default(), noted: Arc::default() }
     }
 
     /// A reader that shares what was read, and keeps its own list of sums.
@@ -48,6 +49,21 @@ impl Reader {
     /// The SHA-256 sum of each input that this reader was asked for.
     pub fn digests(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
         self.digests.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// Tells the user once, however many runs read the same.
+    pub(super) fn note(&self, text: String) {
+        if self.noted.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).insert(text.clone()) {
+            self.progress.note(text);
+        }
+    }
+
+    /// Keeps the sum of a file that another part reads.
+    pub fn note_file(&self, path: &Path) -> Result<(), InputError> {
+        let bytes =
+            std::fs::read(path).map_err(|error| InputError::new(path.display(), format!("cannot be read: {error}")))?;
+        self.note_digest(&path.to_string_lossy(), &bytes);
+        Ok(())
     }
 
     pub(super) fn note_digest(&self, name: &str, bytes: &[u8]) {

@@ -54,8 +54,12 @@ pub fn of_content(before: &Object, after: &Object) -> Vec<Change> {
         }
         json
     };
-    let mut changes = between(&content(before), &content(after));
-    if after.is("Secret") {
+    of_object(after, between(&content(before), &content(after)))
+}
+
+/// Changes as they are kept apart from their object, where nothing would tell any more that they are a Secret's.
+pub fn of_object(object: &Object, mut changes: Vec<Change>) -> Vec<Change> {
+    if object.is("Secret") {
         for change in changes.iter_mut().filter(|change| change.is_under("/data") || change.is_under("/stringData")) {
             [&mut change.before, &mut change.after].into_iter().flatten().for_each(|value| *value = WITHHELD.into());
         }
@@ -118,7 +122,7 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let brief = |value: &Option<Value>| match value.as_ref().map(Value::to_string) {
             None => "(absent)".to_owned(),
-            Some(text) if text.chars().count() > 80 => text.chars().take(77).chain("...".chars()).collect(),
+            Some(text) if text.chars().count() > 80 => text.chars().take(79).chain(['…']).collect(),
             Some(text) => text,
         };
         write!(f, "{}: {} -> {}", self.field(), brief(&self.before), brief(&self.after))

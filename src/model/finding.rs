@@ -50,6 +50,9 @@ pub struct Finding {
     /// Other objects that the fault or its cure involves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<ObjectId>,
+    /// What is wrong, where findings of one fingerprint can differ in that. A baseline excuses only the causes it has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) causes: Vec<String>,
     #[serde(skip)]
     pub(crate) key: String,
     #[serde(skip)]
@@ -79,6 +82,7 @@ impl Finding {
             help: None,
             diff: Vec::new(),
             related: Vec::new(),
+            causes: Vec::new(),
             key: String::new(),
             explains: Vec::new(),
             symptom: None,
@@ -143,6 +147,11 @@ impl Finding {
     /// container's name. It goes into the fingerprint, so it holds no line and no generated name.
     pub(crate) fn key(self, key: impl ToString) -> Self {
         Self { key: key.to_string(), ..self }
+    }
+
+    /// Each thing that is wrong, for a finding that tells of several. Its texts should hold them word for word.
+    pub(crate) fn causes(self, causes: impl IntoIterator<Item = String>) -> Self {
+        Self { causes: causes.into_iter().collect(), ..self }
     }
 
     /// Findings of one check that are alike in this have one cause, and are reported as one.

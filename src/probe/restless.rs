@@ -22,15 +22,20 @@ const LONGEST: Duration = Duration::from_secs(8);
 const MANY_WRITES: usize = 6;
 
 pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Result<Vec<Restless>, ApiError> {
-    let is_watched = |object: &Object| !is_heartbeat(object) && lineage.is_of_stack(object);
+    let is_known = |object: &Object| subject.cluster.guard().is_none() || subject.live.contains(object.id());
+    let is_watched = |object: &Object| !is_heartbeat(object) && lineage.is_of_stack(object) && is_known(object);
+    // Where others have objects too, only the stack's own namespaces are watched.
+    let is_shared = subject.cluster.guard().is_some();
+    let watched = subject.live.iter().filter(|object| is_watched(object)).map(Object::id);
     let kinds: BTreeSet<_> =
-        subject.live.iter().filter(|object| is_watched(object)).map(|o| (&o.id().group, &o.id().kind)).collect();
-    let resources = kinds.into_iter().filter_map(|(group, kind)| {
-        subject.served.iter().find(|resource| resource.group == *group && resource.kind == *kind)
+        watched.map(|id| (&id.group, &id.kind, if is_shared { &*id.namespace } else { "" })).collect();
+    let resources = kinds.into_iter().filter(|(_, kind, _)| !is_shared || *kind != "Namespace");
+    let resources = resources.filter_map(|(group, kind, namespace)| {
+        Some((subject.served.iter().find(|resource| resource.group == *group && resource.kind == *kind)?, namespace))
     });
-    let watch = async |resource: &Resource| {
-        let from = subject.api.list_briefly(resource).await?.resource_version;
-        subject.api.watch(resource, "", &[], &from).await
+    let watch = async |(resource, namespace): (&Resource, &str)| {
+        let from = subject.api.list_briefly(resource, namespace, &[]).await?.resource_version;
+        subject.api.watch(resource, namespace, &[], &from).await
     };
     let mut watches = Vec::new();
     for opened in join_all(resources.map(watch)).await {

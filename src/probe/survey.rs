@@ -54,15 +54,13 @@ pub async fn run(
 
 /// Waits until the hooks that `stack` declares answer, or plainly will not. A Service reaches a pod only some time
 /// after the pod is ready, and whatever is applied in between would fail for no fault of its own.
-pub async fn await_hooks(cluster: &Cluster, api: &Api, stack: &Objects) -> Result<(), ProbeError> {
+pub async fn await_hooks(cluster: &Cluster, api: &Api, stack: &Objects, seen: &Objects) -> Result<(), ProbeError> {
     if cluster.depth() < Depth::Pods || Hook::all(stack).next().is_none() {
         return Ok(());
     }
     let served = api.resources().await?;
     let mut live: Objects = Hook::all(stack).map(|hook| hook.owner).collect();
-    for kind in ["Namespace", "Service", "Pod"] {
-        live.extend(api.list(&api.resource("v1", kind).await?, "", &[]).await?.objects);
-    }
+    live.extend(["Namespace", "Service", "Pod"].into_iter().flat_map(|kind| seen.of_kind(kind)).cloned());
     hook::call_all(Subject { cluster, api, stack, live: &live, served: &served }).await?;
     Ok(())
 }

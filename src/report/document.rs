@@ -1,6 +1,6 @@
 //! All the runs of one invocation: `report.json`.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,11 @@ pub struct Report {
     pub schema_version: u32,
     /// The gravest of the runs' verdicts.
     pub verdict: Verdict,
+    /// What the verdict does not rest on, such as `no pods ran`.
+    pub(crate) unseen: Vec<String>,
+    /// Whether a later run began in the same folder, and left no report.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) superseded: bool,
     /// The version of shakedown that made the runs.
     pub tool_version: String,
     /// When the report was made, in RFC 3339.
@@ -29,18 +34,24 @@ pub struct Report {
     pub(crate) cells: Vec<String>,
     /// What every shard has read, whichever cells fell to it.
     pub(crate) inputs: Vec<Input>,
+    /// The flags that change what a cell does or how it is judged.
+    pub(crate) settings: Option<Vec<String>>,
+    /// In a shard, a sum of each cell's inputs as this shard found them, for the cells of other shards too.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) cell_inputs: BTreeMap<String, String>,
     /// One for each cell and repetition.
     pub runs: Vec<RunReport>,
 }
 
 impl Report {
-    /// The report of a whole matrix. For one shard, set `shard`, `cells` and `inputs` afterwards.
+    /// The report of a whole matrix. For one shard, set `shard` and what the shards share afterwards.
     pub(crate) fn new(runs: Vec<RunReport>) -> Self {
         let mut report = Self {
             schema_version: SCHEMA_VERSION,
             verdict: runs.iter().map(|run| run.verdict).max().unwrap_or(Verdict::Pass),
             tool_version: env!("CARGO_PKG_VERSION").into(),
             created: format!("{:.0}", jiff::Timestamp::now()),
+            unseen: unseen_in(&runs),
             runs,
             ..Self::default()
         };
@@ -64,6 +75,16 @@ impl Report {
     pub(crate) fn baseline(&self) -> Baseline {
         self.runs.iter().flat_map(|run| &run.findings).collect()
     }
+}
+
+fn unseen_in(runs: &[RunReport]) -> Vec<String> {
+    let mut counts = BTreeMap::new();
+    runs.iter().flat_map(|run| &run.unseen).for_each(|what| *counts.entry(what).or_insert(0) += 1);
+    let told = |(what, count): (&String, usize)| match count == runs.len() {
+        true => what.clone(),
+        false => format!("{what} in {count} of {} runs", runs.len()),
+    };
+    counts.into_iter().map(told).collect()
 }
 
 /// One of several parts of a matrix, counted from 1.

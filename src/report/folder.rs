@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Report, RunReport, document::SCHEMA_VERSION, html, junit, markdown, sarif};
 use crate::{
-    host::{FileError, replace_file},
+    host::{FileError, OwnError, OwnFile},
     manifest::{self, InputError},
     model::Objects,
     snapshot::safe_name,
+    verdict::Verdict,
 };
 
 pub const REPORT: &str = "report.json";
@@ -26,27 +27,59 @@ struct Resources {
     objects: Objects,
 }
 
-/// Writes every form of the report. Each file is replaced whole, and `report.json` last.
-pub fn write(dir: &Path, report: &Report) -> Result<(), FileError> {
-    let put =
-        |path: PathBuf, text: io::Result<String>| replace_file(&path, text.map_err(FileError::at("write", &path))?);
-    for run in &report.runs {
-        let path = resources_path(dir, run);
-        if let Some(objects) = run.record.resources.clone() {
-            put(
-                path,
-                serde_json::to_string(&Resources { schema_version: SCHEMA_VERSION, objects }).map_err(Into::into),
-            )?;
-        } else if path.exists() {
-            // An earlier run's would pass for this one's.
-            fs::remove_file(&path).map_err(FileError::at("remove", &path))?;
-        }
+type Render = fn(&Report) -> io::Result<String>;
+
+/// Each form's file, and the words by which it is known for the harness's own. `report.json` is written last.
+const FORMS: [(&str, &str, Render); 5] = [
+    ("junit.xml", "<testsuites name=\"shakedown\"", junit::render),
+    ("report.sarif", "\"name\": \"shakedown\"", |report| Ok(sarif::render(report))),
+    ("summary.md", "## shakedown: ", |report| Ok(markdown::render(report))),
+    (PAGE, "<p class=\"dim\">shakedown ", html::render),
+    (REPORT, "\"toolVersion\"", |report| Ok(serde_json::to_string_pretty(report)? + "\n")),
+];
+
+fn signed(path: PathBuf, signature: &'static str) -> OwnFile<impl Fn(&[u8]) -> bool> {
+    // Users put a job's summary into pages of their own.
+    let is_page = path.extension().is_some_and(|extension| extension == "md");
+    let proof =
+        move |bytes: &[u8]| memchr::memmem::find(bytes, signature.as_bytes()).is_some_and(|at| at == 0 || !is_page);
+    OwnFile { path, proof }
+}
+
+fn claim(dir: &Path) -> Result<(), OwnError> {
+    FORMS.iter().try_for_each(|(name, signature, _)| signed(dir.join(name), signature).claim())
+}
+
+/// Makes sure that a run can leave its reports here, and that an earlier run's cannot pass for them if it leaves none.
+/// The earlier `report.json` keeps its findings, since it may be the baseline.
+pub fn begin(dir: &Path) -> Result<(), OwnError> {
+    claim(dir)?;
+    let [others @ .., (name, signature, _)] = FORMS;
+    others.iter().try_for_each(|(name, signature, _)| signed(dir.join(name), signature).remove())?;
+    let earlier = fs::read(dir.join(name)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let Some(serde_json::Value::Object(mut earlier)) = earlier else { return Ok(()) };
+    earlier.extend([("superseded".into(), true.into()), ("verdict".into(), Verdict::Error.to_string().into())]);
+    signed(dir.join(name), signature).replace(format!("{:#}\n", serde_json::Value::Object(earlier)))
+}
+
+/// Writes every form of the report. Each file is replaced whole.
+pub fn write(dir: &Path, report: &Report) -> Result<(), OwnError> {
+    claim(dir)?;
+    // One file in the way is no reason to keep the verdict back.
+    let resources = report.runs.iter().try_for_each(|run| write_resources(dir, run));
+    for (name, signature, render) in FORMS {
+        let file = signed(dir.join(name), signature);
+        file.replace(render(report).map_err(FileError::at("write", &file.path))?)?;
     }
-    put(dir.join("junit.xml"), junit::render(report))?;
-    put(dir.join("report.sarif"), Ok(sarif::render(report)))?;
-    put(dir.join("summary.md"), Ok(markdown::render(report)))?;
-    put(dir.join(PAGE), html::render(report))?;
-    put(dir.join(REPORT), serde_json::to_string_pretty(report).map(|json| json + "\n").map_err(Into::into))
+    resources
+}
+
+fn write_resources(dir: &Path, run: &RunReport) -> Result<(), OwnError> {
+    let file = signed(resources_path(dir, run), "{\"schemaVersion\":1,\"objects\":[");
+    // An earlier run's would pass for this one's.
+    let Some(objects) = run.record.resources.clone() else { return Ok(file.remove()?) };
+    let json = serde_json::to_vec(&Resources { schema_version: SCHEMA_VERSION, objects });
+    file.replace(json.map_err(|error| FileError::at("write", &file.path)(error.into()))?)
 }
 
 /// Reads a `report.json`, or the one in a report folder.

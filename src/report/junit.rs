@@ -25,7 +25,8 @@ fn duration(seconds: f64) -> Duration {
 fn suite(run: &RunReport) -> TestSuite {
     let mut suite = TestSuite::new(printable(run.title()));
     suite.set_time(duration(run.seconds()));
-    let properties = [("conditions", run.conditions()), ("standIns", run.stand_ins.join(", "))];
+    let properties =
+        [("unseen", run.unseen.join("; ")), ("conditions", run.conditions()), ("standIns", run.stand_ins.join(", "))];
     suite
         .add_properties(properties.into_iter().map(|(name, value)| quick_junit::Property::new(name, printable(value))));
     suite.add_test_cases(run.checks.iter().map(|check| of_check(run, check)));

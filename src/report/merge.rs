@@ -10,6 +10,8 @@ pub enum MergeError {
     Unlike { first: String, second: String, what: String },
     #[error("{first} and {second} are both shard {shard}")]
     Twice { first: String, second: String, shard: Shard },
+    #[error("{0} is an earlier run's report: the latest run in that folder left none")]
+    Superseded(String),
     #[error("shard {0} is missing")]
     MissingShards(String),
     #[error("no shard has run {0}")]
@@ -23,12 +25,14 @@ pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
     let shard_of = |report: &Report| report.shard.unwrap_or(Shard { index: 1, count: 1 });
     let (first, whole) = parts.first().ok_or(MergeError::Nothing)?;
     let count = shard_of(whole).count;
-    let (mut shards, mut digests) = (BTreeMap::new(), BTreeMap::new());
+    let (mut shards, mut digests, mut cell_inputs) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for (name, part) in &parts {
         let unlike =
             |first: &String, what: String| MergeError::Unlike { first: first.clone(), second: name.clone(), what };
         let shard = shard_of(part);
-        if part.tool_version != whole.tool_version {
+        if part.superseded {
+            return Err(MergeError::Superseded(name.clone()));
+        } else if part.tool_version != whole.tool_version {
             return Err(unlike(first, format!("shakedown {} and {}", whole.tool_version, part.tool_version)));
         } else if shard.count != count {
             return Err(unlike(first, format!("the matrix was split in {count} and in {}", shard.count)));
@@ -39,6 +43,19 @@ pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
             let (other, known) = digests.entry(input).or_insert((name, digest));
             if *other != name && *known != digest {
                 return Err(unlike(other, format!("the content of {input} differs")));
+            }
+        }
+        if let Some((own, others)) = part.settings.as_ref().zip(whole.settings.as_ref()).filter(|(a, b)| a != b) {
+            let only = |these: &[String], those: &[String]| {
+                let flags = some_of(these.iter().filter(|flag| !those.contains(flag)), 4);
+                if flags.is_empty() { "without".into() } else { format!("with {flags}") }
+            };
+            return Err(unlike(first, format!("one ran {}, the other {}", only(others, own), only(own, others))));
+        }
+        for (cell, sum) in &part.cell_inputs {
+            let (other, known) = cell_inputs.entry(cell).or_insert((name, sum));
+            if *known != sum {
+                return Err(unlike(other, format!("the files of {cell} changed between the two")));
             }
         }
         // Paths may differ from machine to machine.
@@ -56,13 +73,14 @@ pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
     }
 
     let (cells, inputs, tool_version) = (whole.cells.clone(), whole.inputs.clone(), whole.tool_version.clone());
+    let settings = whole.settings.clone();
     let mut runs: Vec<_> = parts.into_iter().flat_map(|(_, part)| part.runs).collect();
     let unrun: Vec<_> = cells.iter().filter(|&cell| !runs.iter().any(|run| run.is_of(cell))).collect();
     if !unrun.is_empty() {
         return Err(MergeError::MissingCells(some_of(unrun, 8)));
     }
     runs.sort_by_cached_key(|run| (cells.iter().position(|cell| run.is_of(cell)), run.record.repeat));
-    Ok(Report { cells, inputs, tool_version, ..Report::new(runs) })
+    Ok(Report { cells, inputs, settings, tool_version, ..Report::new(runs) })
 }
 
 impl RunReport {

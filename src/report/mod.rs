@@ -19,7 +19,7 @@ mod tests;
 mod text;
 
 pub use document::{Report, Shard};
-pub use folder::{REPORT, read, read_with_resources, write};
+pub use folder::{REPORT, begin, read, read_with_resources, write};
 pub use merge::merge;
 pub use print::{print, print_review};
 pub use run::{Input, PhaseTime, Record, RunReport};

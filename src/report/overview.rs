@@ -78,13 +78,16 @@ impl Cell {
 }
 
 impl Report {
-    /// The reason for the verdict, in one line.
+    /// The reason for the verdict, with what it does not rest on at the end of its first line.
     pub(super) fn headline(&self) -> String {
-        let headline = match self.runs.as_slice() {
+        let reason = match self.runs.as_slice() {
             [run] => run.reason.clone(),
             _ => Grid::of(self).tally(),
         };
-        self.shard.map_or(headline.clone(), |shard| format!("{headline} (shard {shard})"))
+        let limits: Vec<_> =
+            self.unseen.iter().cloned().chain(self.shard.map(|shard| format!("shard {shard}"))).collect();
+        let (first, rest) = reason.split_at(reason.find('\n').unwrap_or(reason.len()));
+        if limits.is_empty() { reason } else { format!("{first} ({}){rest}", limits.join("; ")) }
     }
 
     /// The ids of the checks that some run left wholly or partly undecided, by reason.

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::scenario::{InferenceCall, Trial};
 use crate::{
     check::{CheckResult, Judgement},
-    evidence::{Evidence, Redactor, Stage, cluster::LoadedImage},
-    model::{ApplyMode, Depth, Finding, Objects, Phase, Profile, ProviderKind, Severity},
+    evidence::{Evidence, Stage, cluster::LoadedImage, scenario::StepOutcome},
+    model::{ApplyMode, Depth, Finding, Lineage, Object, Objects, Phase, Profile, ProviderKind, Severity},
+    redact::Redactor,
     snapshot::{
         self,
         review::{self, Review},
@@ -72,6 +73,9 @@ pub struct RunReport {
     /// Why, in one line.
     #[serde(default)]
     pub reason: String,
+    /// What the verdict does not rest on, such as `no pods ran`.
+    #[serde(default)]
+    pub unseen: Vec<String>,
     /// How much of the stack the run could see.
     pub depth: Depth,
     /// What played the parts of the stack that do not run at this depth.
@@ -114,15 +118,25 @@ pub struct RunReport {
 }
 
 impl RunReport {
-    /// Weighs the judgement, and withholds whatever secret its texts hold.
-    pub(crate) fn new(name: &str, record: Record, evidence: &Evidence, judgement: Judgement, policy: &Policy) -> Self {
+    /// Weighs the judgement. This is where evidence becomes output, so nothing in the report holds a credential.
+    pub(crate) fn new(
+        name: &str,
+        mut record: Record,
+        evidence: &Evidence,
+        mut judgement: Judgement,
+        policy: &Policy,
+        redactor: &Redactor,
+    ) -> Self {
+        redactor.learn_objects(evidence.objects());
+        judgement.redact_causes(redactor);
         let Decision { verdict, reason, checks, findings, baselined, waivers, expectations } =
             verdict::decide(judgement, evidence, policy, record.error.as_deref());
-        let redactor = Redactor::of(evidence);
-        let mut run = Self {
+        let resources = record.resources.take().map(|resources| redactor.objects(&resources));
+        let run = Self {
             name: name.into(),
             verdict,
             reason,
+            unseen: unseen(evidence),
             depth: evidence.setting.depth,
             stand_ins: evidence.stand_ins.took_part.iter().cloned().collect(),
             checks,
@@ -134,36 +148,47 @@ impl RunReport {
             kubernetes: evidence.setting.kubernetes.to_string(),
             profile: evidence.setting.profile,
             objects: evidence.stages.iter().map(|stage| stage.objects.len()).sum(),
-            scenarios: Trial::all(&evidence.scenarios, &redactor),
-            inference: InferenceCall::all(&evidence.scenarios, &redactor),
-            upgrade: upgrade_review(evidence),
+            scenarios: Trial::all(&evidence.scenarios),
+            inference: InferenceCall::all(&evidence.scenarios),
+            upgrade: upgrade_review(evidence, redactor),
             snapshots: evidence.snapshot.as_ref().filter(|snapshot| snapshot.updated).map(|snapshot| {
                 let (added, removed, changed) = (snapshot.added.len(), snapshot.removed.len(), snapshot.changed.len());
                 format!("updated {}: {added} added, {removed} removed, {changed} changed", snapshot.dir)
             }),
             record,
         };
-        run.redact(&redactor);
-        run
-    }
-
-    fn redact(&mut self, redactor: &Redactor) {
-        let waived = self.waivers.iter_mut().flat_map(|waiver| &mut waiver.findings);
-        self.findings.iter_mut().chain(waived).for_each(|finding| redactor.finding(finding));
-        let record = &mut self.record;
-        let texts = [&mut self.reason, &mut record.command]
-            .into_iter()
-            .chain(&mut record.error)
-            .chain(record.inputs.iter_mut().map(|input| &mut input.name))
-            .chain(self.checks.iter_mut().flat_map(|check| &mut check.reason))
-            .chain(self.expectations.iter_mut().map(|expected| &mut expected.expectation));
-        texts.for_each(|text| redactor.text(text));
+        let mut redacted = redactor.copy(&run);
+        // Triage looks at what a finding was merged from, which is not stored.
+        for (finding, whole) in redacted.findings.iter_mut().zip(run.findings) {
+            finding.parts = whole.parts.iter().map(|part| redactor.copy(part)).collect();
+        }
+        (redacted.name, redacted.record.resources) = (run.name, resources);
+        redacted
     }
 }
 
-fn upgrade_review(evidence: &Evidence) -> Option<Review> {
+fn unseen(evidence: &Evidence) -> Vec<String> {
+    let stack = evidence.stack();
+    let lineage = Lineage::new(&stack, &evidence.live);
+    let has_started = |pod: &&Object| pod.at("/status/containerStatuses").exists();
+    let pods = match evidence.setting.depth {
+        Depth::Pods if evidence.live.of_kind("Pod").filter(has_started).any(|pod| lineage.is_of_stack(pod)) => None,
+        Depth::Pods => Some("no pods were seen"),
+        _ => Some("no pods ran"),
+    };
+    let has_run = |outcome: &StepOutcome| matches!(outcome, StepOutcome::Passed | StepOutcome::Failed(_));
+    let scenarios = match &evidence.scenarios {
+        all if all.scenarios.iter().any(|scenario| has_run(scenario.outcome())) => None,
+        all if all.steps().any(|(_, step)| has_run(&step.outcome)) => Some("no scenario ran in full"),
+        _ => Some("no scenario ran"),
+    };
+    let hidden = evidence.sight.hides(&stack).map(|_| "not all of the stack could be seen");
+    pods.into_iter().chain(scenarios).chain(hidden).map(Into::into).collect()
+}
+
+fn upgrade_review(evidence: &Evidence, redactor: &Redactor) -> Option<Review> {
     const MOST_CHANGES: usize = 20;
     let upgrade = evidence.upgrade.as_ref().filter(|upgrade| !upgrade.upgraded.is_empty())?;
-    let before = snapshot::normalise(&upgrade.before, &Stage::objects_of(&evidence.previous));
-    Some(review::between(&before, &upgrade.upgraded).abridged(MOST_CHANGES))
+    let before = snapshot::normalise(&upgrade.before, &Stage::objects_of(&evidence.previous), redactor);
+    Some(review::between(&before, &redactor.objects(&upgrade.upgraded)).abridged(MOST_CHANGES))
 }

@@ -38,9 +38,11 @@ pub fn render(report: &Report) -> String {
     let errors: Vec<_> = errors
         .map(|run| json!({"level": "error", "message": {"text": format!("{}: {}", run.name, run.reason)}}))
         .collect();
+    let unseen = report.unseen.iter().map(|what| json!({"level": "note", "message": {"text": what}}));
+    let notifications: Vec<_> = errors.iter().cloned().chain(unseen).collect();
     let run = json!({
         "tool": {"driver": {"name": "shakedown", "version": report.tool_version, "rules": rules}},
-        "invocations": [{"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": errors}],
+        "invocations": [{"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": notifications}],
         "results": results,
     });
     format!("{:#}\n", json!({"version": "2.1.0", "runs": [run]}))

@@ -4,10 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     check::Status,
-    evidence::{
-        Redactor,
-        scenario::{ScenarioEvidence, StepOutcome},
-    },
+    evidence::scenario::{ScenarioEvidence, StepOutcome},
 };
 
 /// A scenario, one of its steps, or a test case of another runner that a step ran.
@@ -28,7 +25,7 @@ impl Trial {
     }
 
     /// One for each scenario.
-    pub(super) fn all(evidence: &ScenarioEvidence, redactor: &Redactor) -> Vec<Self> {
+    pub(super) fn all(evidence: &ScenarioEvidence) -> Vec<Self> {
         let trial = |name: &str, outcome: &StepOutcome, ms: u64, steps| {
             let (status, reason) = match outcome {
                 StepOutcome::Passed => (Status::Passed, None),
@@ -36,8 +33,7 @@ impl Trial {
                 StepOutcome::NotChecked(reason) => (Status::NotChecked, Some(reason)),
                 StepOutcome::Failed(failure) => (Status::Failed, Some(&failure.summary)),
             };
-            let (name, reason) = (withheld(name, redactor), reason.map(|reason| withheld(reason, redactor)));
-            Self { name, status, reason, seconds: ms as f64 / 1000.0, steps }
+            Self { name: name.into(), status, reason: reason.cloned(), seconds: ms as f64 / 1000.0, steps }
         };
         let scenarios = evidence.scenarios.iter().map(|scenario| {
             let steps = scenario.steps.iter().map(|step| {
@@ -69,24 +65,18 @@ pub struct InferenceCall {
 }
 
 impl InferenceCall {
-    pub(super) fn all(evidence: &ScenarioEvidence, redactor: &Redactor) -> Vec<Self> {
+    pub(super) fn all(evidence: &ScenarioEvidence) -> Vec<Self> {
         let trips = evidence.steps().filter_map(|(scenario, step)| Some((scenario, step.round_trip.as_ref()?)));
         let calls = trips.flat_map(|(scenario, trip)| {
             trip.calls.iter().map(move |call| Self {
                 scenario: scenario.name.clone(),
                 model: trip.model.clone(),
                 protocol: call.to_string(),
-                complaint: trip.complaint(call).map(|complaint| withheld(&complaint, redactor)),
+                complaint: trip.complaint(call),
                 latencies_ms: call.latencies_ms.clone(),
-                first_failure: call.first_failure.as_ref().map(|failure| withheld(failure, redactor)),
+                first_failure: call.first_failure.clone(),
             })
         });
         calls.collect()
     }
-}
-
-fn withheld(text: &str, redactor: &Redactor) -> String {
-    let mut text = text.to_owned();
-    redactor.text(&mut text);
-    text
 }

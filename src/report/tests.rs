@@ -44,7 +44,7 @@ fn run_with(version: &str, repeat: Option<u32>, findings: Vec<Value>, policy: &P
         json!([{"title": "command pytest", "outcome": "passed", "tests": [{"name": "t1", "outcome": "passed"}]}]);
     evidence.scenarios =
         from_value(json!({"scenarios": [{"name": "iris", "durationMs": 40, "steps": steps}]})).unwrap();
-    RunReport::new(&format!("mesh {version}"), record, &evidence, judgement, policy)
+    RunReport::new(&format!("mesh {version}"), record, &evidence, judgement, policy, &Default::default())
 }
 
 fn run(version: &str, repeat: Option<u32>, findings: Vec<Value>) -> RunReport {

@@ -4,10 +4,11 @@ use std::error::Error;
 
 use crate::{
     cluster::{ApiError, ClusterError},
-    host::FileError,
+    host::{FileError, OwnError},
     install::InstallError,
     manifest::{InputError, LoadError},
     probe::ProbeError,
+    redact::Redactor,
     scenario::ScenarioError,
     snapshot::SnapshotError,
 };
@@ -27,6 +28,38 @@ pub enum Failure {
 pub fn chain(error: &dyn Error) -> String {
     let causes: Vec<_> = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect();
     causes.join(": ")
+}
+
+impl From<OwnError> for Failure {
+    fn from(error: OwnError) -> Self {
+        match error {
+            OwnError::Foreign(_) => InputError::new("", error).help("move it away, or name another folder").into(),
+            OwnError::File(error) => error.into(),
+        }
+    }
+}
+
+impl From<SnapshotError> for Failure {
+    fn from(error: SnapshotError) -> Self {
+        match error {
+            SnapshotError::Input(error) => error.into(),
+            SnapshotError::Own(error) => error.into(),
+            SnapshotError::File(error) => error.into(),
+        }
+    }
+}
+
+impl Failure {
+    pub fn redacted(mut self, redactor: &Redactor) -> Self {
+        match &mut self {
+            Self::Input(InputError { file, cause, help, .. }) => {
+                [file, cause].into_iter().chain(help).for_each(|text| *text = redactor.text(text));
+            }
+            Self::Machine(text) => *text = redactor.text(text),
+            Self::Interrupted => {}
+        }
+        self
+    }
 }
 
 macro_rules! machine_faults {
@@ -49,6 +82,5 @@ machine_faults!(
     InstallError,
     LoadError unless Input,
     ProbeError,
-    ScenarioError unless Input,
-    SnapshotError unless Input
+    ScenarioError unless Input
 );

@@ -1,7 +1,10 @@
 //! From the user's inputs to finished runs.
 
 mod batch;
+pub mod credentials;
+pub mod digests;
 mod error;
+mod guest;
 mod options;
 mod plan;
 mod rendered;

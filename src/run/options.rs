@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use crate::{
     manifest,
     model::{ApplyMode, Depth, KubeVersion, Profile, ProviderKind, Severity},
+    redact::Redactor,
     scenario::Selection,
     suite::{Cell, ImageSpec, Timeout},
     verdict::Expect,
@@ -75,6 +76,9 @@ pub struct ClusterOptions {
     /// Uninstall on `--cluster kubeconfig` too, where it is otherwise left out
     #[arg(long)]
     pub uninstall: bool,
+    /// On `--cluster kubeconfig`, let the run change objects that it did not make. They are not restored
+    #[arg(long)]
+    pub allow_overwrite: bool,
     /// Compare the resulting resources with the snapshots in this folder
     #[arg(long, value_name = "DIR")]
     pub snapshots: Option<PathBuf>,
@@ -136,16 +140,47 @@ impl Options {
     }
 
     /// The shell command that runs these inputs with these values, and nothing else.
-    pub fn command(&self, inputs: &[String], values: &Cell) -> String {
-        let mut words = vec!["shakedown".to_owned(), if self.cluster.is_some() { "run" } else { "lint" }.to_owned()];
+    pub fn command(&self, inputs: &[String], values: &Cell, redactor: &Redactor) -> String {
+        let mut words = vec!["shakedown".to_owned(), self.subcommand().to_owned()];
         words.extend_from_slice(inputs);
-        let mut flag =
-            |name: &str, values: Vec<String>| words.extend(values.into_iter().flat_map(|v| [format!("--{name}"), v]));
+        words.extend(self.flags(values).into_iter().flat_map(|(name, value)| [format!("--{name}"), value]));
+        if let Some(cluster) = &self.cluster {
+            words.extend(cluster.uninstall.then(|| "--uninstall".to_owned()));
+            words.extend(cluster.allow_overwrite.then(|| "--allow-overwrite".to_owned()));
+        }
+        let words = redactor.arguments(words.iter().map(|word| manifest::public(word)));
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+
+    /// The flags that all shards of a matrix must share. Paths may differ from machine to machine, so of those only
+    /// the flag counts, and the sums of what they name.
+    pub fn settings(&self) -> Vec<String> {
+        let redactor = Redactor::of_process();
+        let setting = |(name, value): (&str, String)| match name {
+            "context" | "timeout" => None,
+            "given" | "overlay" | "upgrade-from" | "baseline" | "image" | "snapshots" => Some(format!("--{name}")),
+            _ => Some(redactor.arguments([format!("--{name}"), value]).join(" ")),
+        };
+        let mut settings: Vec<_> = self.flags(&self.pinned()).into_iter().filter_map(setting).collect();
+        settings.sort();
+        [vec![self.subcommand().to_owned()], settings].concat()
+    }
+
+    fn subcommand(&self) -> &'static str {
+        if self.cluster.is_some() { "run" } else { "lint" }
+    }
+
+    /// Those that take a value.
+    fn flags(&self, values: &Cell) -> Vec<(&'static str, String)> {
+        let mut flags = Vec::new();
+        let mut flag = |name, values: Vec<String>| flags.extend(values.into_iter().map(|value| (name, value)));
         for (axis, value) in values {
             match axis.as_str() {
                 "provider" if self.cluster.is_none() => {}
                 "provider" => flag("cluster", vec![value.clone()]),
-                "kubernetes" | "profile" | "apply" => flag(axis, vec![value.clone()]),
+                "kubernetes" => flag("kubernetes", vec![value.clone()]),
+                "profile" => flag("profile", vec![value.clone()]),
+                "apply" => flag("apply", vec![value.clone()]),
                 _ => flag("set", vec![format!("{axis}={value}")]),
             }
         }
@@ -167,9 +202,7 @@ impl Options {
             flag("filter", cluster.filter.iter().cloned().collect());
             flag("tag", cluster.tag.clone());
             flag("timeout", cluster.timeout.into_iter().map(String::from).collect());
-            words.extend(cluster.uninstall.then(|| "--uninstall".to_owned()));
         }
-        shlex::try_join(words.iter().map(|word| manifest::public(word)).collect::<Vec<_>>().iter().map(String::as_str))
-            .unwrap_or_default()
+        flags
     }
 }

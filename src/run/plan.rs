@@ -66,13 +66,14 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
     if suites.is_empty() {
         let mut suite = Suite::of_inputs(&inputs);
         suite.pin(&pinned).map_err(|cause| InputError::new("", cause))?;
-        plans.push(Plan::new(suite, None, Cell::new(), options, options.command(&inputs, &pinned)));
+        let command = options.command(&inputs, &pinned, &suite.redactor);
+        plans.push(Plan::new(suite, None, Cell::new(), options, command));
     }
     for (location, file) in &suites {
         for cell in file.cells(&pinned)? {
             let values: Cell = pinned.clone().into_iter().chain(cell.clone()).collect();
-            let command = options.command(std::slice::from_ref(location), &values);
             let suite = file.resolve_under(&overlays, &values)?;
+            let command = options.command(std::slice::from_ref(location), &values, &suite.redactor);
             plans.push(Plan::new(suite, Some(location.clone()), cell, options, command));
         }
     }
@@ -109,7 +110,7 @@ async fn suites_in(input: &str, reader: &Reader) -> Result<Vec<(String, SuiteFil
             let folder = manifest::tidy(Path::new(input));
             let own = |path: &std::path::PathBuf| path.parent().is_some_and(|parent| manifest::tidy(parent) == folder);
             manifest::yaml_files(Path::new(input))?
-                .0
+                .files
                 .into_iter()
                 .filter(own)
                 .map(|path| path.to_string_lossy().into())

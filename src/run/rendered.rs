@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use super::{Failure, Plan, Skippable};
+use super::{Failure, Plan, Skippable, credentials};
 use crate::{
     evidence::{Evidence, Installer, Omission, Setting, Stage},
     install::{self, Prepared, Replacement},
-    manifest::{InputError, Reader},
+    manifest::{self, InputError, Reader},
     model::{ApplyMode, KubeVersion, Objects, Phase, ProviderKind},
     report::Input,
     scenario,
@@ -27,6 +27,11 @@ pub(super) fn stages_of(prepared: &[Prepared]) -> Vec<Stage> {
 
 impl Rendered {
     pub async fn of(plan: &Plan, reader: &Reader) -> Result<Self, Failure> {
+        credentials::learn_from_files(&plan.suite);
+        Self::render(plan, reader).await.map_err(|failure| failure.redacted(&plan.suite.redactor))
+    }
+
+    async fn render(plan: &Plan, reader: &Reader) -> Result<Self, Failure> {
         let (suite, reader, known) = (&plan.suite, reader.fork(), &mut Objects::default());
         for file in plan.file.iter().chain(&plan.options.stack.overlay) {
             reader.text(file).await?;
@@ -42,9 +47,14 @@ impl Rendered {
             prepared.avoid_create(suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST));
         }
         scenario::validate(suite)?;
+        for file in suite.spec.steps().filter_map(|step| step.action.file()) {
+            // One that is missing is a command's to write.
+            _ = reader.note_file(&manifest::tidy(&suite.dir.join(file)));
+        }
         let inputs =
             reader.digests().iter().map(|(name, sum)| Input { name: name.clone(), sha256: sum.clone() }).collect();
         let rendered = Self { given, previous, stages, inputs };
+        credentials::learn_from_stages(suite, &rendered);
         rendered.check_images(plan)?;
         Ok(rendered)
     }
@@ -137,7 +147,7 @@ impl Rendered {
         }
     }
 
-    fn all(&self) -> impl Iterator<Item = &Prepared> {
+    pub(super) fn all(&self) -> impl Iterator<Item = &Prepared> {
         self.given.iter().chain(&self.previous).chain(&self.stages)
     }
 

@@ -2,18 +2,27 @@
 
 use std::{cell::RefCell, path::Path, time::Instant};
 
-use super::{Failure, Plan, Rendered, rendered::stages_of};
+use super::{ClusterOptions, Failure, Plan, Rendered, rendered::stages_of};
 use crate::{
+    check,
     cluster::Cluster,
-    evidence::{Evidence, Installer, Omission, Stage, install::Upgrade},
+    evidence::{
+        Evidence, Installer, Omission, Stage,
+        install::{Pass, Upgrade},
+        scenario::StepOutcome,
+        snapshot::SnapshotEvidence,
+    },
     host::Progress,
     install::{Prepared, Site},
     model::{ObjectId, Objects, Phase, ProviderKind},
     probe,
     report::{PhaseTime, Record},
     scenario::Scenarios,
-    snapshot,
+    snapshot::{self, Store},
+    verdict::{self, Policy, Verdict},
 };
+
+const LATE_PHASES: [Phase; 5] = [Phase::Scenarios, Phase::Probe, Phase::Reinstall, Phase::Snapshot, Phase::Uninstall];
 
 /// Times the phases, and tells the user which one is on.
 pub struct Clock {
@@ -53,50 +62,76 @@ pub struct Session<'a> {
     pub rendered: Rendered,
     pub evidence: Evidence,
     pub record: &'a mut Record,
+    /// The last phase that came to its end.
+    pub reached: Phase,
 }
 
 impl Session<'_> {
-    pub async fn run(mut self) -> Result<Evidence, Failure> {
-        let (plan, cluster, clock) = (self.plan, self.cluster, self.clock);
-        let site = Site::new(cluster, self.rendered.is_open_ended(plan), &clock.progress)?;
-        let flags = plan.options.cluster.clone().unwrap_or_default();
-        let mut scenarios = Scenarios::new(cluster, &plan.suite, &flags.selection());
-        self.start(&site, &mut scenarios).await?;
-        Box::pin(self.exercise(&site, &mut scenarios)).await
+    pub async fn run(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
+        self.start(site, scenarios).await?;
+        Box::pin(self.exercise(site, scenarios)).await
     }
 
     /// The phases up to the end of the first install, or of the upgrade.
     pub async fn start(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
         self.adapt_to_cluster();
-        Box::pin(self.install(site, scenarios)).await
+        if let Some(guard) = self.cluster.guard() {
+            Box::pin(self.ask_leave(guard, site, scenarios)).await?;
+        }
+        Box::pin(self.install(site, scenarios)).await?;
+        self.reached = Phase::Install;
+        Ok(())
     }
 
     /// The phases after that.
-    pub async fn exercise(mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<Evidence, Failure> {
-        let (plan, cluster, clock) = (self.plan, self.cluster, self.clock);
+    pub async fn exercise(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
+        let (plan, clock) = (self.plan, self.clock);
         let flags = plan.options.cluster.clone().unwrap_or_default();
         let stack = self.evidence.stack();
         if self.wants(Phase::Scenarios) {
             clock.time(Phase::Setup, scenarios.setup()).await?;
             clock.time(Phase::Scenarios, scenarios.run()).await?;
         }
+        self.reached = Phase::Scenarios;
         clock.time(Phase::Probe, self.probe(site, &stack)).await?;
+        self.reached = Phase::Probe;
         if self.wants(Phase::Reinstall) {
             let again = Box::pin(site.install(&mut self.rendered.stages, Phase::Reinstall, Vec::new()));
             self.evidence.reinstall =
                 Some(clock.time(Phase::Reinstall, scenarios.during(Phase::Reinstall, again)).await??);
         }
-        let update = flags.update_snapshots;
-        clock.time(Phase::Snapshot, async { self.snapshot(site, &stack, update) }).await?;
+        self.reached = Phase::Reinstall;
+        self.evidence.scenarios = scenarios.evidence();
+        // A folder that cannot be used says nothing of the cluster, so the run goes on.
+        let stored = clock.time(Phase::Snapshot, async { self.snapshot(site, &stack, &flags) }).await;
+        if stored.is_err() {
+            self.evidence.omitted.insert(Phase::Snapshot, Omission::NotRun("the snapshots cannot be used".into()));
+        }
+        self.reached = Phase::Snapshot;
         if self.wants(Phase::Uninstall) {
             let uninstall = async { self.uninstall(site, scenarios.clean_up().await).await };
             clock.time(Phase::Uninstall, Box::pin(uninstall)).await?;
         } else if plan.suite.provider() == ProviderKind::Kubeconfig && !flags.keep {
             scenarios.clean_up().await;
         }
+        self.reached = Phase::Uninstall;
+        stored
+    }
+
+    /// All that was seen, however the run ended. What a phase saw before it broke off is not to be trusted.
+    pub fn conclude(mut self, site: &Site<'_>, scenarios: &Scenarios<'_>) -> Evidence {
+        let (live, sight) = site.seen(&self.evidence.stack());
+        self.plan.suite.redactor.learn_objects(&live);
+        if self.reached < Phase::Install {
+            return self.rendered.evidence(self.plan);
+        }
+        if self.reached < Phase::Probe {
+            (self.evidence.live, self.evidence.sight) = (live, sight);
+        }
         self.evidence.scenarios = scenarios.evidence();
-        self.evidence.stand_ins = cluster.stand_in_log();
-        Ok(self.evidence)
+        self.evidence.stand_ins = self.cluster.stand_in_log();
+        self.evidence.unfinished = LATE_PHASES.into_iter().find(|phase| *phase > self.reached);
+        self.evidence
     }
 
     fn wants(&self, phase: Phase) -> bool {
@@ -193,7 +228,8 @@ impl Session<'_> {
         let api = self.cluster.access().api();
         let known = self.evidence.install.as_ref().map_or(&[][..], |pass| &pass.unsettled);
         site.await_young_pods(stack, known, Prepared::longest_timeout(&self.rendered.stages)).await;
-        self.evidence.live = site.live().await?;
+        site.live().await?;
+        (self.evidence.live, self.evidence.sight) = site.seen(stack);
         self.evidence.served = api.resources().await?;
         let again = if self.wants(Phase::Reinstall) { &self.rendered.stages[..] } else { &[] };
         let probe = probe::run(self.cluster, &api, stack, &self.evidence.live, &self.evidence.served);
@@ -202,19 +238,51 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn snapshot(&mut self, site: &Site<'_>, stack: &Objects, update: bool) -> Result<(), Failure> {
-        let wanted = self.plan.suite.spec.snapshots.as_ref().filter(|_| self.wants(Phase::Snapshot));
-        let resources = self.record.resources.insert(snapshot::normalise(&site.resulting(stack), stack));
+    fn snapshot(&mut self, site: &Site<'_>, stack: &Objects, flags: &ClusterOptions) -> Result<(), Failure> {
+        let (suite, redactor) = (&self.plan.suite, &self.plan.suite.redactor);
+        let wanted = suite.spec.snapshots.as_ref().filter(|_| self.wants(Phase::Snapshot));
+        redactor.learn_objects(&site.seen(stack).0);
+        let resources = snapshot::normalise(&site.resulting(stack), stack, redactor);
         self.evidence.upgrade.iter_mut().for_each(|upgrade| upgrade.upgraded = resources.clone());
+        self.record.resources = Some(resources.clone());
         let Some(folder) = wanted else { return Ok(()) };
-        if self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_some()) {
+        let has_fault = self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_some());
+        if has_fault && self.fails_so_far() {
             let reason = "the install failed, so its resources are neither compared nor accepted";
             self.evidence.omitted.insert(Phase::Snapshot, Omission::NotRun(reason.into()));
             return Ok(());
         }
-        let act = if update { snapshot::update } else { snapshot::compare };
-        self.evidence.snapshot = Some(act(&folder.dir, resources, &folder.ignore)?);
+        let (store, partial) = (Store { dir: &folder.dir, rules: &folder.ignore, redactor }, self.why_partial(flags));
+        let is_gone = |id: &ObjectId| partial.is_none() && !stack.contains(id);
+        let outcome =
+            if flags.update_snapshots { store.update(&resources, is_gone) } else { store.compare(&resources) }?;
+        self.evidence.snapshot = Some(SnapshotEvidence { partial, ..outcome });
         Ok(())
+    }
+
+    /// Where it does not, a waiver or the baseline has accepted the install as it is.
+    fn fails_so_far(&self) -> bool {
+        let policy = Policy { expectations: Vec::new(), require: None, ..self.plan.policy.clone() };
+        let mut judgement = check::judge(&self.evidence, &check::all());
+        judgement.findings.retain(|finding| finding.phase <= Phase::Probe);
+        judgement.redact_causes(&self.plan.suite.redactor);
+        verdict::decide(judgement, &self.evidence, &policy, None).verdict != Verdict::Pass
+    }
+
+    /// Why a resource may be missing although the stack still makes it.
+    fn why_partial(&self, flags: &ClusterOptions) -> Option<String> {
+        let evidence = &self.evidence;
+        let mut steps = evidence.scenarios.steps().map(|(_, step)| step).chain(&evidence.scenarios.setup);
+        let is_broken = |pass: &Pass| pass.failures.iter().any(|failure| !failure.healed) || !pass.unsettled.is_empty();
+        if !self.plan.suite.spec.scenarios.iter().all(|scenario| flags.selection().includes(scenario)) {
+            Some("not all scenarios were selected".into())
+        } else if steps.any(|step| matches!(step.outcome, StepOutcome::Failed(_))) {
+            Some("a step failed".into())
+        } else if evidence.install.as_ref().is_some_and(is_broken) {
+            Some("a part of the stack did not come up".into())
+        } else {
+            evidence.sight.hides(&evidence.stack())
+        }
     }
 
     /// `held` is what the scenarios deleted, and waited for in vain.
@@ -223,7 +291,7 @@ impl Session<'_> {
         let has_state = self.rendered.stages.iter().any(|prepared| prepared.spec.uninstall.is_some());
         let mut uninstall = site.uninstall(&self.rendered.stages, held, is_borrowed || has_state).await?;
         let was_sound = self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_none());
-        let is_clear = uninstall.stuck.is_empty() && uninstall.slow.is_empty();
+        let is_clear = uninstall.stuck.is_empty() && uninstall.slow.is_empty() && uninstall.spared.is_empty();
         if (has_state || !uninstall.leftovers.is_empty()) && was_sound && is_clear {
             uninstall.again = Some(site.install(&mut self.rendered.stages, Phase::Uninstall, Vec::new()).await?);
             if is_borrowed {

@@ -5,17 +5,19 @@ use std::path::PathBuf;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Failure, Plan, Rendered,
+    Failure, Plan, Rendered, guest,
     session::{Clock, Session},
 };
 use crate::{
     check::{self, Judgement},
     cluster::{Cluster, ClusterRequest, Remains},
-    evidence::{Evidence, Omission},
+    evidence::Evidence,
     host::Progress,
+    install::Site,
     manifest::Reader,
     model::{Finding, Phase, ProviderKind},
     report::{Record, RunReport},
+    scenario::Scenarios,
     suite::Waiver,
     verdict::Policy,
 };
@@ -62,7 +64,7 @@ struct Collected {
 
 /// Renders and runs a plan. It gives two runs for an upgrade, and one otherwise.
 pub async fn run(plan: &Plan, context: &Context) -> Vec<Finished> {
-    let clock = Clock::new(context.progress.clone());
+    let clock = Clock::new(context.progress.redacting(&plan.suite.redactor));
     match context.unless_interrupted(clock.time(Phase::Render, Rendered::of(plan, &context.reader))).await {
         Ok(rendered) => run_timed(plan, rendered, context, clock).await,
         Err(failure) => vec![failed(plan, failure)],
@@ -71,7 +73,7 @@ pub async fn run(plan: &Plan, context: &Context) -> Vec<Finished> {
 
 /// Runs stages that are rendered already, and perhaps changed since.
 pub async fn run_rendered(plan: &Plan, rendered: Rendered, context: &Context) -> Vec<Finished> {
-    run_timed(plan, rendered, context, Clock::new(context.progress.clone())).await
+    run_timed(plan, rendered, context, Clock::new(context.progress.redacting(&plan.suite.redactor))).await
 }
 
 /// The report of a run that never began.
@@ -92,7 +94,12 @@ async fn run_timed(plan: &Plan, rendered: Rendered, context: &Context, clock: Cl
     let fresh = Rendered { previous: Vec::new(), ..rendered.clone() };
     let (mut upgrade, mut fresh) = tokio::join!(
         Box::pin(collect(plan, rendered, context, clock)),
-        Box::pin(collect(&fresh_plan, fresh, context, Clock::new(context.progress.named("fresh")))),
+        Box::pin(collect(
+            &fresh_plan,
+            fresh,
+            context,
+            Clock::new(context.progress.named("fresh").redacting(&plan.suite.redactor))
+        )),
     );
     upgrade.evidence.upgrade.iter_mut().for_each(|upgrade| upgrade.fresh = fresh.record.resources.clone());
     if !plan.reports_fresh_install() {
@@ -107,8 +114,8 @@ async fn run_timed(plan: &Plan, rendered: Rendered, context: &Context, clock: Cl
     policy.waivers.retain(|waiver| is_used(waiver, &of_upgrade));
     fresh_plan.policy.waivers.retain(|waiver| is_used(waiver, &of_fresh) || !is_used(waiver, &of_upgrade));
     vec![
-        upgrade.weigh(&format!("{} (upgrade)", plan.name), of_upgrade, &policy),
-        fresh.weigh(&plan.name, of_fresh, &fresh_plan.policy),
+        upgrade.weigh(&format!("{} (upgrade)", plan.name), of_upgrade, &policy, plan),
+        fresh.weigh(&plan.name, of_fresh, &fresh_plan.policy, plan),
     ]
 }
 
@@ -124,46 +131,53 @@ fn record(plan: &Plan) -> Record {
 }
 
 async fn collect(plan: &Plan, rendered: Rendered, context: &Context, clock: Clock) -> Collected {
-    let mut record = Record { inputs: rendered.inputs.clone(), ..record(plan) };
-    let (mut evidence, mut failure, mut remains) = (rendered.evidence(plan), None, None);
+    let record = Record { inputs: rendered.inputs.clone(), ..record(plan) };
+    let mut collected = Collected { evidence: rendered.evidence(plan), record, failure: None, remains: None };
     if plan.options.cluster.is_some() {
-        // What a broken or interrupted cluster said is not to be trusted, so only the files are judged then.
-        match on_cluster(plan, rendered, &evidence, &mut record, context, &clock).await {
-            Ok((seen, left)) => (evidence, remains) = (seen, Some(left)),
-            Err(error) => failure = Some(error),
-        }
+        collected.failure = on_cluster(plan, rendered, &mut collected, context, &clock).await.err();
     }
     clock.progress.finish();
-    record.phases = clock.phases();
-    Collected { evidence, record, failure, remains }
+    collected.record.phases = clock.phases();
+    collected
 }
 
 async fn on_cluster(
     plan: &Plan,
     rendered: Rendered,
-    known: &Evidence,
-    record: &mut Record,
+    collected: &mut Collected,
     context: &Context,
     clock: &Clock,
-) -> Result<(Evidence, Remains), Failure> {
+) -> Result<(), Failure> {
     let request = request(plan, &rendered);
     let start = Box::pin(Cluster::start(&request, &clock.progress));
     let cluster = context.unless_interrupted(clock.time(Phase::Provision, start)).await?;
-    if request.provider == ProviderKind::Kubeconfig {
-        announce(known, &request, &clock.progress);
-    }
-    let session = Session { plan, cluster: &cluster, clock, rendered, evidence: known.clone(), record };
-    let result = tokio::select! {
-        biased;
-        () = context.interrupt.cancelled() => Err(Failure::Interrupted),
-        death = cluster.died() => Err(death.into()),
-        result = Box::pin(session.run()) => result,
+    let is_uninstalled = !collected.evidence.omitted.contains_key(&Phase::Uninstall);
+    let (result, is_cut_short) = {
+        let site = Site::new(&cluster, rendered.is_open_ended(plan), &clock.progress)?;
+        let selection = plan.options.cluster.clone().unwrap_or_default().selection();
+        let mut scenarios = Scenarios::new(&cluster, &plan.suite, &selection);
+        let (evidence, record) = (collected.evidence.clone(), &mut collected.record);
+        let mut session =
+            Session { plan, cluster: &cluster, clock, rendered, evidence, record, reached: Phase::Provision };
+        let ending = tokio::select! {
+            biased;
+            () = context.interrupt.cancelled() => (Err(Failure::Interrupted), true),
+            refusal = guest::refused(cluster.guard()) => (Err(refusal), true),
+            death = cluster.died() => (Err(death.into()), false),
+            result = Box::pin(session.run(&site, &mut scenarios)) => (result, false),
+        };
+        collected.evidence = session.conclude(&site, &scenarios);
+        ending
     };
-    let ended = match request.keep && !matches!(result, Err(Failure::Interrupted)) {
+    if let Some(guard) = cluster.guard().filter(|_| is_uninstalled || is_cut_short) {
+        guest::sweep(guard, &clock.progress).await;
+    }
+    let ended = match request.keep && !is_cut_short {
         true => cluster.keep().await.map(|kept| clock.progress.note(kept)),
         false => cluster.stop().await,
     };
-    result.and_then(|evidence| Ok(ended.map(|()| (evidence, cluster.into_remains()))?))
+    collected.remains = Some(cluster.into_remains());
+    result.and(ended.map_err(Into::into))
 }
 
 fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
@@ -186,52 +200,26 @@ fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
     }
 }
 
-/// Says what is about to change on a cluster that is the user's.
-fn announce(evidence: &Evidence, request: &ClusterRequest, progress: &Progress) {
-    let context = request.context.as_deref().unwrap_or_default();
-    for stage in evidence.given.iter().chain(&evidence.previous).chain(&evidence.stages) {
-        let places = stage
-            .objects
-            .iter()
-            .map(|object| if object.namespace().is_empty() { "the cluster" } else { object.namespace() });
-        let places: Vec<_> = places.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-        progress.note(match stage.objects.len() {
-            0 => format!("context {context}: about to run `{}`", stage.name),
-            count => format!(
-                "context {context}: about to write the {count} objects of {} to {}",
-                stage.name,
-                places.join(", ")
-            ),
-        });
-    }
-    let is_removed = !evidence.omitted.contains_key(&Phase::Uninstall);
-    progress.note(if is_removed {
-        "what the stack creates is deleted afterwards"
-    } else {
-        "the stack stays afterwards"
-    });
-}
-
 impl Collected {
     fn finish(mut self, plan: &Plan) -> Finished {
         let judgement = self.judge();
-        self.weigh(&plan.name, judgement, &plan.policy)
+        self.weigh(&plan.name, judgement, &plan.policy, plan)
     }
 
     fn judge(&mut self) -> Judgement {
         if let Some(failure) = &self.failure {
             self.record.error = Some(failure.to_string());
-            for phase in
-                [Phase::Install, Phase::Upgrade, Phase::Scenarios, Phase::Reinstall, Phase::Snapshot, Phase::Uninstall]
-            {
-                self.evidence.omitted.entry(phase).or_insert(Omission::NotRun("the run did not finish".into()));
+            if self.evidence.install.is_none() {
+                self.evidence.unfinished = Some(Phase::Provision);
             }
         }
         check::judge(&self.evidence, &check::all())
     }
 
-    fn weigh(self, name: &str, judgement: Judgement, policy: &Policy) -> Finished {
-        let report = RunReport::new(name, self.record, &self.evidence, judgement, policy);
-        Finished { report, evidence: self.evidence, failure: self.failure, _remains: self.remains }
+    fn weigh(self, name: &str, judgement: Judgement, policy: &Policy, plan: &Plan) -> Finished {
+        let redactor = &plan.suite.redactor;
+        let report = RunReport::new(name, self.record, &self.evidence, judgement, policy, redactor);
+        let failure = self.failure.map(|failure| failure.redacted(redactor));
+        Finished { report, evidence: self.evidence, failure, _remains: self.remains }
     }
 }

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     evidence::{install::Resource, scenario::Failure},
     model::{Object, diff::Change},
+    redact::clip,
     suite::step::Assert,
 };
 
@@ -203,7 +204,7 @@ impl Attempt<'_, '_> {
 
 pub fn expected_and_found(change: &Change) -> String {
     let show = |value: &Option<serde_json::Value>| {
-        value.as_ref().map_or("nothing".into(), |value| format!("{:.120}", value.to_string()))
+        value.as_ref().map_or("nothing".into(), |value| clip(&value.to_string(), 120))
     };
     format!("{}: expected {}, found {}", change.field(), show(&change.before), show(&change.after))
 }

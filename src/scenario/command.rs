@@ -7,6 +7,7 @@ use crate::{
     evidence::scenario::{Failure, StepOutcome, TestCase},
     host::{self, RunOptions},
     manifest,
+    redact::clip,
     suite::step::Command,
 };
 
@@ -52,7 +53,7 @@ impl Attempt<'_, '_> {
         let a_test_failed = self.record.tests.iter().any(|test| matches!(test.outcome, StepOutcome::Failed(_)));
         let Some(summary) = summary.or(a_test_failed.then(|| "one of its tests failed".into())) else { return Ok(()) };
         let output = [finished.stdout.text(), finished.stderr.text()].map(|text| {
-            let lines: Vec<_> = text.trim().lines().map(|line| format!("{line:.300}")).collect();
+            let lines: Vec<_> = text.trim().lines().map(|line| clip(line, 300)).collect();
             lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
         });
         Err(Failure::new(summary).observed(output.join("\n").trim()).into())

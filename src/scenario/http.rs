@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     evidence::{inference::Fault, scenario::Failure},
-    inference::{Client, Endpoint, Reply},
+    inference::{Client, Reply, quote},
     suite::step::Http,
 };
 
@@ -39,7 +39,7 @@ impl Attempt<'_, '_> {
             let has_no_route =
                 reply.as_ref().map_or_else(Fault::is_from_the_way, |reply| Fault::is_of_gateway(reply.status.as_u16()));
             let is_silence = matches!(reply, Err(Fault::TimedOut { .. })) && self.is_out_of_time();
-            let Err(failure) = judge(step, &client.endpoint, reply) else {
+            let Err(failure) = judge(step, reply) else {
                 self.record.first_failure = tries.first_failure();
                 return Ok(());
             };
@@ -58,9 +58,9 @@ impl Attempt<'_, '_> {
     }
 }
 
-fn judge(step: &Http, endpoint: &Endpoint, reply: Result<Reply, Fault>) -> Result<(), Failure> {
+fn judge(step: &Http, reply: Result<Reply, Fault>) -> Result<(), Failure> {
     let reply = reply.map_err(|fault| Failure { unanswered: true, ..Failure::new(fault.to_string()) })?;
-    let wrong = |summary: String| Failure::new(summary).observed(endpoint.quote(&reply.body));
+    let wrong = |summary: String| Failure::new(summary).observed(quote(&reply.body));
     let status = reply.status.as_u16();
     // `that` may ask for any status by itself.
     let open = step.that.as_ref().is_some_and(|that| that.text.contains("status"));
@@ -78,9 +78,7 @@ fn judge(step: &Http, endpoint: &Endpoint, reply: Result<Reply, Fault>) -> Resul
         let json = json.as_ref().map_err(|error| wrong(format!("the reply is not JSON: {error}")))?;
         let lines: Vec<_> = matching::mismatches(pattern, json).iter().map(expected_and_found).collect();
         if !lines.is_empty() {
-            return Err(
-                Failure::new("the reply's JSON does not match").observed(endpoint.quote(lines.join("\n").as_bytes()))
-            );
+            return Err(Failure::new("the reply's JSON does not match").observed(quote(lines.join("\n").as_bytes())));
         }
     }
     let Some(that) = &step.that else { return Ok(()) };

@@ -7,6 +7,7 @@ use roxmltree::{Document, Node};
 use crate::{
     evidence::scenario::{Failure, StepOutcome, TestCase},
     inference::milliseconds,
+    redact::clip,
 };
 
 /// A traceback says most at its end.
@@ -32,10 +33,9 @@ fn case(node: Node<'_, '_>) -> TestCase {
             let text = if text.is_empty() && message.contains('\n') { message } else { text };
             let summary = message.lines().chain(text.lines()).find(|line| line.contains(char::is_alphanumeric));
             let summary = summary.unwrap_or("no reason is given");
-            let lines: Vec<_> = text.lines().map(|line| format!("{line:.300}")).collect();
+            let lines: Vec<_> = text.lines().map(|line| clip(line, 300)).collect();
             StepOutcome::Failed(
-                Failure::new(format!("{summary:.300}"))
-                    .observed(lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")),
+                Failure::new(clip(summary, 300)).observed(lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")),
             )
         }
         (None, Some(_)) => StepOutcome::Skipped,

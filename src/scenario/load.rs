@@ -5,7 +5,7 @@ use std::{fs::File, io::Read, path::Path};
 use serde_json::Value;
 
 use super::{
-    context::Attempt,
+    context::{Attempt, World},
     error::{ScenarioError, Stop},
     infer,
 };
@@ -79,7 +79,7 @@ pub fn value(suite: &Suite, path: &Path) -> Result<Value, Stop> {
 }
 
 /// The objects as they are written. Unlike a manifest's, they may lack a version and a name.
-fn written(suite: &Suite, subject: Subject<'_>, namespace: &str) -> Result<Vec<Value>, Stop> {
+pub fn written(suite: &Suite, subject: Subject<'_>, namespace: &str) -> Result<Vec<Value>, Stop> {
     let Some(path) = subject.file else { return Ok(subject.resource.cloned().map(Value::from).into_iter().collect()) };
     let mut file = read(suite, path)?;
     if subject.substitute {
@@ -100,6 +100,8 @@ fn written(suite: &Suite, subject: Subject<'_>, namespace: &str) -> Result<Vec<V
                 );
                 return Err(error.line(document.lines.line).into());
             }
+            // A command may have written the file since the run began.
+            suite.redactor.learn_json(&object);
             objects.push(object);
         }
     }
@@ -137,12 +139,21 @@ impl Attempt<'_, '_> {
         written(self.world.suite, subject, &self.context.namespace)
     }
 
-    /// Completes an object with its version and namespace, and notes it as what the step is about.
-    pub async fn place(&mut self, mut json: Value) -> Result<(Resource, Object), Stop> {
+    /// Completes an object, and notes it as what the step is about.
+    pub async fn place(&mut self, json: Value) -> Result<(Resource, Object), Stop> {
+        let (resource, object) = self.world.place(json, &self.context.namespace).await?;
+        self.record.object = Some(object.id().clone()).filter(|id| !id.name.is_empty());
+        Ok((resource, object))
+    }
+}
+
+impl World<'_> {
+    /// Completes an object with its version and namespace.
+    pub async fn place(&self, mut json: Value, namespace: &str) -> Result<(Resource, Object), Stop> {
         let kind = json["kind"].as_str().unwrap_or_default();
         let resource = match json["apiVersion"].as_str() {
-            Some(version) => self.world.api.resource(version, kind).await?,
-            None => self.world.kind(kind).await?,
+            Some(version) => self.api.resource(version, kind).await?,
+            None => self.kind(kind).await?,
         };
         json["apiVersion"] = resource.api_version().into();
         json["kind"] = resource.kind.as_str().into();
@@ -151,12 +162,10 @@ impl Attempt<'_, '_> {
         }
         let metadata = json["metadata"].as_object_mut().ok_or_else(|| Stop::mistake("`metadata` must be a map"))?;
         if resource.namespaced {
-            metadata.entry("namespace").or_insert_with(|| self.context.namespace.as_str().into());
+            metadata.entry("namespace").or_insert_with(|| namespace.into());
         } else {
             metadata.remove("namespace");
         }
-        let object = Object::new(json);
-        self.record.object = Some(object.id().clone()).filter(|id| !id.name.is_empty());
-        Ok((resource, object))
+        Ok((resource, Object::new(json)))
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::model::{
     Field, Object,
-    diff::{Change, WITHHELD},
+    diff::{self, Change},
 };
 
 /// The fields of `pattern` that `actual` lacks or has otherwise. Empty exactly when it matches.
@@ -16,13 +16,7 @@ pub fn mismatches(pattern: &Value, actual: &Value) -> Vec<Change> {
 
 /// The same for an object, with a Secret's values withheld.
 pub fn of_object(pattern: &Object, actual: &Object) -> Vec<Change> {
-    let mut changes = mismatches(pattern.json(), actual.json());
-    for change in changes.iter_mut().filter(|_| actual.is("Secret")) {
-        if change.is_under("/data") || change.is_under("/stringData") {
-            [&mut change.before, &mut change.after].into_iter().flatten().for_each(|value| *value = WITHHELD.into());
-        }
-    }
-    changes
+    diff::of_object(actual, mismatches(pattern.json(), actual.json()))
 }
 
 /// The generation that an object's status is about, if that is an earlier one than the object's.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{context::World, error::Stop};
@@ -30,6 +30,13 @@ impl World<'_> {
         for key in ["uid-range", "supplemental-groups"].iter().filter(|_| wanted.uid_range.is_some()) {
             marks["metadata"]["annotations"][format!("openshift.io/sa.scc.{key}")] = json!(wanted.uid_range);
         }
+        let has_marks = !wanted.labels.is_empty() || !wanted.annotations.is_empty() || wanted.uid_range.is_some();
+        // The administrator of one namespace may neither create it nor change it.
+        if let Some(name) = &wanted.name
+            && let Ok(Some(found)) = self.get_core("Namespace", "", name).await
+        {
+            return Ok((if has_marks { self.mark(&found, &marks).await? } else { found }, false));
+        }
         let usual = usual_name(&scenario.name);
         let mut number = 1;
         loop {
@@ -40,14 +47,25 @@ impl World<'_> {
             match self.api.create(&namespace, WriteOptions::default()).await {
                 Ok(_) => return Ok((namespace, true)),
                 Err(error) if error.code() == Some(422) => return Err(Stop::mistake(error)),
+                Err(error) if error.is_forbidden() => {
+                    let help = "name one that exists in the scenario's `namespace.name`";
+                    return Err(Stop::NotChecked(format!("this user may not create a namespace: {help}")));
+                }
                 Err(error) if error.code() != Some(409) => {
                     return Err(Stop::refused("its namespace is refused", error));
                 }
                 Err(_) if wanted.name.is_none() => number += 1,
-                Err(_) => {
-                    return Ok((self.api.patch(&namespace, &marks, WriteOptions::default()).await?.object, false));
-                }
+                Err(_) => return Ok((self.mark(&namespace, &marks).await?, false)),
             }
+        }
+    }
+
+    async fn mark(&self, namespace: &Object, marks: &Value) -> Result<Object, Stop> {
+        match self.api.patch(namespace, marks, WriteOptions::default()).await {
+            Err(error) if error.is_forbidden() => {
+                Err(Stop::NotChecked(format!("this user may not label the namespace {}", namespace.name())))
+            }
+            reply => Ok(reply?.object),
         }
     }
 

@@ -94,6 +94,11 @@ impl<'a> Scenarios<'a> {
         Self { world, upgrading: false, setup: None, plays: plays.collect(), evidence: ScenarioEvidence::default() }
     }
 
+    /// See [`World::foresee`].
+    pub async fn foresee(&self) -> Result<(), ScenarioError> {
+        self.world.foresee(self.plays.iter().map(|play| play.scenario)).await
+    }
+
     /// Runs the suite's `setup` steps, unless they have run.
     pub async fn setup(&mut self) -> Result<(), ScenarioError> {
         if self.setup.is_none() {

@@ -47,10 +47,7 @@ impl Placed<'_> {
             Action::Command(_) => StepKind::Command,
         };
         let title = self.step.name.clone().unwrap_or_else(|| title(&self.step.action));
-        // The line of a request or an inline object may hold a token or a Secret.
-        let plain = |text: &String| !["headers", "Secret", "env", "@", "?"].iter().any(|word| text.contains(word));
-        let source = self.source.clone().map(|source| Source { text: source.text.filter(plain), ..source });
-        StepRecord { title, kind, source, outcome, ..StepRecord::default() }
+        StepRecord { title, kind, source: self.source.clone(), outcome, ..StepRecord::default() }
     }
 
     pub fn is_eventual(&self) -> bool {

@@ -6,9 +6,11 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    context::Attempt,
+    context::{Attempt, World},
     error::Stop,
+    matching::mismatches,
     shallow::{is_beyond_depth, is_failed_call},
+    slip::slip,
     wait::{End, Watched},
 };
 use crate::{
@@ -41,10 +43,13 @@ impl Attempt<'_, '_> {
         for json in self.written(subject)? {
             let (_, object) = self.place(json).await?;
             named(&object)?;
-            let (reply, stand_in) =
-                self.world.watched(self.world.api.patch(&object, object.json(), WriteOptions::default())).await;
+            let (reply, stand_in) = self.world.watched(self.world.patch(&object)).await;
             unchecked |= stand_in;
-            self.accepted(&object, reply, stand_in)?;
+            let dropped = self.accepted(&object, reply, stand_in)?;
+            if !dropped.is_empty() {
+                let failure = Failure::new(format!("a part of the patch to {} has no effect", object.id()));
+                return Err(failure.observed(dropped.join("\n")).into());
+            }
         }
         if unchecked { Err(self.reached_stand_in()) } else { Ok(()) }
     }
@@ -95,11 +100,16 @@ impl Attempt<'_, '_> {
                     let failure = Failure::new(format!("{id} is not judged, since a webhook cannot be called"));
                     return Err(Failure { unanswered: true, ..failure.observed(error.to_string()) }.into());
                 }
-                Err(error) if wanted.map_or(!error.is_absent(), |wanted| error.to_string().contains(wanted)) => {}
                 Err(error) => {
-                    let why = wanted.map_or("because something is missing".into(), |wanted| {
-                        format!("without the words {wanted:?}")
-                    });
+                    let why = match (wanted, slip(&object, &error)) {
+                        (Some(wanted), _) if !error.to_string().contains(wanted) => {
+                            format!("without the words {wanted:?}")
+                        }
+                        (wanted, Some(slip)) if !wanted.is_some_and(|wanted| slip.is_meant_by(wanted)) => {
+                            slip.why.into()
+                        }
+                        _ => continue,
+                    };
                     return Err(Stop::refused(format!("{id} is refused, but {why}"), error));
                 }
             }
@@ -145,6 +155,25 @@ impl Attempt<'_, '_> {
                 placed => return Ok(placed?.1),
             }
         }
+    }
+}
+
+impl World<'_> {
+    /// Merges an object's fields into the live one. Returns the server's words on those that it dropped.
+    pub async fn patch(&self, object: &Object) -> Result<Vec<String>, ApiError> {
+        let (options, status) = (WriteOptions::default(), &object.json()["status"]);
+        let reply = self.api.patch(object, object.json(), options).await?;
+        let mut warnings = reply.warnings;
+        // Most kinds take their status only through a subresource, and ignore it here without a word.
+        if !mismatches(status, &reply.object.json()["status"]).is_empty() && !status.is_null() {
+            match self.api.patch_status(object, status, options).await {
+                Err(error) if error.is_absent() => warnings.push("unknown field \"status\"".into()),
+                reply => warnings.extend(reply?.warnings),
+            }
+        }
+        warnings.retain(|warning| warning.starts_with("unknown field"));
+        warnings.dedup();
+        Ok(warnings)
     }
 }
 

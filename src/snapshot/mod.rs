@@ -13,4 +13,4 @@ mod volatile;
 pub use ignore::ignoring;
 pub use name::safe_name;
 pub use normalise::normalise;
-pub use store::{SnapshotError, compare, load, update};
+pub use store::{SnapshotError, Store, load};

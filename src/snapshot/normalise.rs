@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::volatile::Volatile;
 use crate::{
-    evidence::Redactor,
     model::{
         Field, LEADER, Object, ObjectId, Objects,
         diff::{self, WITHHELD},
     },
+    redact::Redactor,
 };
 
 const ALLOCATED: &str = "<allocated>";
@@ -46,9 +46,9 @@ const BOOKKEEPING_MARKS: [&str; 11] = [
 
 /// The resources as snapshots have them, ordered by id. `written` is the stack as its files have it: a value
 /// that stands there is meant, however much it looks like one that a cluster hands out.
-pub fn normalise(resources: &Objects, written: &Objects) -> Objects {
+pub fn normalise(resources: &Objects, written: &Objects, redactor: &Redactor) -> Objects {
+    redactor.learn_objects(resources.iter().chain(written));
     let volatile = Volatile::of(resources);
-    let redactor = Redactor::of_objects(resources.iter().chain(written)).distinctive();
     let scaled: BTreeSet<_> = resources.iter().filter_map(scale_target).collect();
     let mut by_id: BTreeMap<ObjectId, Vec<Object>> = BTreeMap::new();
     for object in resources.iter().filter(|object| written.contains(object.id()) || !object.is_leader_lock()) {
@@ -64,9 +64,7 @@ pub fn normalise(resources: &Objects, written: &Objects) -> Objects {
             *replicas = SCALED.into();
         }
         volatile.mask(&mut json, as_written);
-        if !object.is("CustomResourceDefinition") {
-            withhold(&mut json, &redactor);
-        }
+        redactor.json(&mut json);
         let object = Object::new(json);
         by_id.entry(object.id().clone()).or_default().push(object);
     }
@@ -155,20 +153,6 @@ fn allocations<'a>(service: &'a Object, written: &Value) -> Vec<Field<'a>> {
         }
     }
     fields
-}
-
-/// A Secret's value may have been copied anywhere but into what identifies an object.
-fn withhold(json: &mut Value, redactor: &Redactor) {
-    for (key, value) in json.as_object_mut().into_iter().flatten() {
-        match key.as_str() {
-            "apiVersion" | "kind" => {}
-            "metadata" => {
-                let marks = value.as_object_mut().into_iter().flatten();
-                marks.filter(|(key, _)| *key == "labels" || *key == "annotations").for_each(|(_, v)| redactor.json(v));
-            }
-            _ => redactor.json(value),
-        }
-    }
 }
 
 /// Objects whose names differed only in their generated parts are told apart in the order of their content.

@@ -10,9 +10,10 @@ use std::{
 use super::{ignore, ignoring, name::file_name, normalise::SCALED, pairing::renamed_as};
 use crate::{
     evidence::snapshot::{Drift, SnapshotEvidence},
-    host::{FileError, replace_file},
+    host::{FileError, OwnError, OwnFile},
     manifest::{self, InputError, Numbers},
-    model::{Object, Objects, Origin, diff},
+    model::{Object, ObjectId, Objects, Origin, diff},
+    redact::Redactor,
     suite::policy::Ignore,
 };
 
@@ -25,13 +26,14 @@ pub enum SnapshotError {
     #[error(transparent)]
     Input(#[from] InputError),
     #[error(transparent)]
+    Own(#[from] OwnError),
+    #[error(transparent)]
     File(#[from] FileError),
 }
 
 /// A file that has the header, or the name that one of the resources would get.
 struct Entry {
     path: PathBuf,
-    has_header: bool,
     object: Result<Object, InputError>,
 }
 
@@ -40,63 +42,87 @@ pub fn load(dir: &Path) -> Result<Objects, SnapshotError> {
     Ok(scan(dir, &BTreeMap::new())?.into_iter().map(|entry| entry.object).collect::<Result<_, _>>()?)
 }
 
-/// Compares normalised resources with a folder. One that does not exist holds no snapshots.
-pub fn compare(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
-    let resources = ignoring(resources, rules);
-    let stored = scan(dir, &by_file_name(&resources))?.into_iter().map(|entry| entry.object);
-    let stored = stored.collect::<Result<_, _>>()?;
-    Ok(differences(dir, &stored, &renamed_as(&stored, &resources), rules))
+/// A folder, and what is held against it or written to it.
+pub struct Store<'a> {
+    pub dir: &'a Path,
+    pub rules: &'a [Ignore],
+    pub redactor: &'a Redactor,
 }
 
-/// Makes the folder match the resources, and tells what that changed.
-pub fn update(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
-    let resources = ignoring(resources, rules);
-    let wanted = by_file_name(&resources);
-    let entries = scan(dir, &wanted)?;
-    if let Some(foreign) = entries.iter().find(|entry| !entry.has_header && entry.object.is_err()) {
-        let cause = "a snapshot belongs here, and shakedown did not write this file";
-        return Err(InputError::new(foreign.path.display(), cause).help("move it away").into());
+impl Store<'_> {
+    /// Compares normalised resources with the folder. One that does not exist holds no snapshots.
+    pub fn compare(&self, resources: &Objects) -> Result<SnapshotEvidence, SnapshotError> {
+        let resources = ignoring(resources, self.rules);
+        let stored = scan(self.dir, &by_file_name(&resources))?.into_iter().map(|entry| entry.object);
+        let stored = stored.collect::<Result<_, _>>()?;
+        Ok(self.differences(&stored, &renamed_as(&stored, &resources)))
     }
-    let stored: Objects = entries.iter().filter_map(|entry| entry.object.as_ref().ok()).collect();
-    for (name, object) in &wanted {
-        let (path, text) = (dir.join(name), render(object));
-        let text = text.map_err(FileError::at("write", &path))?;
-        if !fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
-            replace_file(&path, text)?;
+
+    /// Makes the folder match the resources, and tells what that changed. A snapshot with no resource is deleted only
+    /// if `is_gone` says that the run would have shown one.
+    pub fn update(
+        &self,
+        resources: &Objects,
+        is_gone: impl Fn(&ObjectId) -> bool,
+    ) -> Result<SnapshotEvidence, SnapshotError> {
+        let resources = ignoring(resources, self.rules);
+        let wanted = by_file_name(&resources);
+        let entries = scan(self.dir, &wanted)?;
+        let own = |path: PathBuf| OwnFile { path, proof: |bytes: &[u8]| version_of(bytes).is_some() };
+        wanted.keys().try_for_each(|name| own(self.dir.join(name)).claim())?;
+        let stored: Objects = entries.iter().filter_map(|entry| entry.object.as_ref().ok()).collect();
+        for (name, object) in &wanted {
+            let file = own(self.dir.join(name));
+            let text = render(object).map_err(FileError::at("write", &file.path))?;
+            if !fs::read(&file.path).is_ok_and(|old| old == text.as_bytes()) {
+                file.replace(text)?;
+            }
         }
-    }
-    for entry in entries.iter().filter(|entry| entry.has_header) {
-        if entry.object.as_ref().is_ok_and(|object| !resources.contains(object.id())) {
-            fs::remove_file(&entry.path).map_err(FileError::at("remove", &entry.path))?;
+        for entry in entries {
+            if entry.object.is_ok_and(|object| !resources.contains(object.id()) && is_gone(object.id())) {
+                own(entry.path).remove()?;
+            }
         }
+        let mut evidence = SnapshotEvidence { updated: true, ..self.differences(&stored, &resources) };
+        evidence.removed.retain(|drift| is_gone(&drift.object));
+        Ok(evidence)
     }
-    Ok(SnapshotEvidence { updated: true, ..differences(dir, &stored, &resources, rules) })
+
+    fn differences(&self, stored: &Objects, resources: &Objects) -> SnapshotEvidence {
+        let dir = self.dir.display().to_string();
+        let mut evidence = SnapshotEvidence { dir, stored: stored.len(), ..Default::default() };
+        // A snapshot may hold a credential that was not known for one when it was written, and the other way round.
+        self.redactor.learn_objects(stored);
+        let (stored, resources) = (self.redactor.objects(stored), self.redactor.objects(resources));
+        let is_alike = |change: &diff::Change| match [&change.before, &change.after].map(|side| side.as_ref()?.as_str())
+        {
+            // An autoscaler may choose whatever number the snapshot has.
+            [_, Some(SCALED)] => true,
+            [Some(before), Some(after)] => self.redactor.may_stand_for(before, after),
+            _ => false,
+        };
+        // A rule holds from the moment it is written, without an update.
+        for snapshot in stored.iter().filter_map(|snapshot| ignore::kept(snapshot, self.rules)) {
+            let drift =
+                |at: &str, changes| Drift { object: snapshot.id().clone(), source: snapshot.source_at(at), changes };
+            let changes = |resource: &Object| {
+                let mut changes = diff::between(snapshot.json(), resource.json());
+                changes.retain(|change| !is_alike(change));
+                changes
+            };
+            match resources.get(snapshot.id()).map(changes) {
+                None => evidence.removed.push(drift("/metadata/name", Vec::new())),
+                Some(changes) if changes.is_empty() => {}
+                Some(changes) => evidence.changed.push(drift(&changes[0].path.clone(), changes)),
+            }
+        }
+        evidence.added = resources.iter().map(Object::id).filter(|id| !stored.contains(id)).cloned().collect();
+        evidence
+    }
 }
 
 fn by_file_name(resources: &Objects) -> BTreeMap<String, &Object> {
     resources.iter().map(|object| (file_name(object.id()), object)).collect()
-}
-
-fn differences(dir: &Path, stored: &Objects, resources: &Objects, rules: &[Ignore]) -> SnapshotEvidence {
-    let mut evidence = SnapshotEvidence { dir: dir.display().to_string(), stored: stored.len(), ..Default::default() };
-    // A rule holds from the moment it is written, without an update.
-    for snapshot in stored.iter().filter_map(|snapshot| ignore::kept(snapshot, rules)) {
-        let drift =
-            |at: &str, changes| Drift { object: snapshot.id().clone(), source: snapshot.source_at(at), changes };
-        let changes = |resource: &Object| {
-            let mut changes = diff::between(snapshot.json(), resource.json());
-            // An autoscaler may choose whatever number the snapshot has.
-            changes.retain(|change| change.after.as_ref().is_none_or(|after| after != SCALED));
-            changes
-        };
-        match resources.get(snapshot.id()).map(changes) {
-            None => evidence.removed.push(drift("/metadata/name", Vec::new())),
-            Some(changes) if changes.is_empty() => {}
-            Some(changes) => evidence.changed.push(drift(&changes[0].path.clone(), changes)),
-        }
-    }
-    evidence.added = resources.iter().map(Object::id).filter(|id| !stored.contains(id)).cloned().collect();
-    evidence
 }
 
 fn scan(dir: &Path, wanted: &BTreeMap<String, &Object>) -> Result<Vec<Entry>, SnapshotError> {
@@ -120,10 +146,10 @@ fn scan(dir: &Path, wanted: &BTreeMap<String, &Object>) -> Result<Vec<Entry>, Sn
             // Under another name, it is a copy that somebody made.
             let is_misnamed = object.as_ref().is_ok_and(|object| file_name(object.id()) != name);
             if !is_misnamed {
-                entries.push(Entry { path, has_header: version.is_some(), object });
+                entries.push(Entry { path, object });
             } else if wanted.contains_key(&name) {
                 let error = InputError::new(path.display(), "it holds another object than its name says");
-                entries.push(Entry { path, has_header: version.is_some(), object: Err(error) });
+                entries.push(Entry { path, object: Err(error) });
             }
         }
     }

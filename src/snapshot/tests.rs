@@ -4,13 +4,26 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use rstest::rstest;
 use serde_json::{Value, from_value, json};
 
-use super::{name::file_name, *};
+use super::{SnapshotError, Store, load, name::file_name, review, safe_name};
 use crate::{
     evidence::snapshot::SnapshotEvidence,
     manifest,
     model::{Object, ObjectId, Objects, diff},
+    redact::Redactor,
     suite::policy::Ignore,
 };
+
+fn normalise(resources: &Objects, written: &Objects) -> Objects {
+    super::normalise(resources, written, &Redactor::default())
+}
+
+fn compare(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
+    Store { dir, rules, redactor: &Redactor::default() }.compare(resources)
+}
+
+fn update(dir: &Path, resources: &Objects, rules: &[Ignore]) -> Result<SnapshotEvidence, SnapshotError> {
+    Store { dir, rules, redactor: &Redactor::default() }.update(resources, |_| true)
+}
 
 pub fn written(yaml: &str) -> Objects {
     manifest::parse(&manifest::decode("stack.yaml", yaml.as_bytes()).unwrap()).unwrap().into()

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     manifest::{self, InputError},
     model::{Field, KubeVersion, Origin, ProviderKind, Source, SourceFile},
+    redact::Redactor,
 };
 
 /// A suite with its variables filled in, and the paths of its stages, images, snapshots and cluster
@@ -26,6 +27,8 @@ pub struct Suite {
     pub vars: BTreeMap<String, String>,
     /// `None` if the suite was made from the command line.
     pub origin: Option<Origin>,
+    /// Knows the credentials of this suite's run. Clones share what it learns.
+    pub redactor: Redactor,
 }
 
 impl Suite {
@@ -37,7 +40,7 @@ impl Suite {
         let name = path.file_stem().map_or(first, |stem| stem.to_string_lossy().into());
         let spec =
             SuiteSpec { api_version: API_VERSION.into(), kind: "Suite".into(), name, install, ..SuiteSpec::default() };
-        Self { spec, dir: ".".into(), ..Self::default() }
+        Self { spec, dir: ".".into(), redactor: Redactor::of_process(), ..Self::default() }
     }
 
     pub fn source_at(&self, pointer: &str) -> Option<Source> {
@@ -157,8 +160,9 @@ impl SuiteFile {
         overlays.into_iter().try_for_each(|overlay| overlay.lay_over(&mut spec))?;
         let filled =
             |(name, value): (&String, &String)| Some((name.clone(), vars::fill(value, &open).ok()?.into_owned()));
-        let mut suite =
-            Suite { spec, dir, vars: open.iter().filter_map(filled).collect(), origin: Some(file.origin.clone()) };
+        let (vars, redactor) = (open.iter().filter_map(filled).collect(), Redactor::of_process());
+        redactor.learn_json(&json!({"vars": vars, "suite": spec}));
+        let mut suite = Suite { spec, dir, vars, origin: Some(file.origin.clone()), redactor };
         suite.pin(pinned).map_err(|cause| file.error("/matrix", cause))?;
         Ok(suite)
     }

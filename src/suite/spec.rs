@@ -73,6 +73,12 @@ impl SuiteSpec {
         }
     }
 
+    /// Those of `setup` and of every scenario.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        let scenarios = self.scenarios.iter();
+        self.setup.iter().chain(scenarios.flat_map(|scenario| scenario.before_upgrade.iter().chain(&scenario.steps)))
+    }
+
     /// Adds images from outside the file. Where one replaces the same as an earlier one, it wins.
     pub fn add_images(&mut self, images: Vec<ImageSpec>) {
         for new in images {

@@ -52,6 +52,8 @@ pub struct StageSpec {
     /// More environment for `command` and `uninstall`.
     #[schemars(with = "BTreeMap<String, Word>")]
     pub env: BTreeMap<String, String>,
+    /// Files and folders below the suite's folder that `command` needs. A bundle takes these along, and no others.
+    pub files: Vec<PathBuf>,
     /// The namespace of objects that name none, and of a Helm release.
     pub namespace: Option<String>,
     /// How the manifests are applied.
@@ -127,8 +129,9 @@ impl StageSpec {
         let kinds = [!self.manifests.is_empty(), self.kustomize.is_some(), self.helm.is_some(), self.command.is_some()];
         if kinds.iter().filter(|&&given| given).count() != 1 {
             Some("a stage needs exactly one of `manifests`, `kustomize`, `helm` and `command`")
-        } else if self.command.is_none() && (self.uninstall.is_some() || !self.env.is_empty()) {
-            Some("`uninstall` and `env` belong to a `command` stage")
+        } else if self.command.is_none() && (self.uninstall.is_some() || !self.env.is_empty() || !self.files.is_empty())
+        {
+            Some("`uninstall`, `env` and `files` belong to a `command` stage")
         } else if self.apply.is_some() && (self.helm.is_some() || self.command.is_some()) {
             Some("`apply` belongs to a `manifests` or `kustomize` stage")
         } else {

@@ -4,7 +4,10 @@ mod objects;
 mod requests;
 mod short;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,6 +53,25 @@ impl Action {
         }
     }
 
+    /// The file that it reads, relative to the suite.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Infer(step) => step.input.as_str().map(Path::new),
+            _ => self.subject()?.file,
+        }
+    }
+
+    /// Has it read another file instead.
+    pub fn set_file(&mut self, path: &str) {
+        match self {
+            Self::Apply(step) | Self::Patch(step) | Self::Delete(step) => step.file = Some(path.into()),
+            Self::Assert(step) => step.file = Some(path.into()),
+            Self::Reject(step) => step.file = Some(path.into()),
+            Self::Infer(step) => step.input = path.into(),
+            Self::Http(_) | Self::Logs(_) | Self::Command(_) => {}
+        }
+    }
+
     /// Whether doing it again changes nothing in the cluster.
     pub fn is_read_only(&self) -> bool {
         match self {
@@ -87,6 +109,9 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     /// A JUnit file that the program writes. Its test cases are taken into the report.
     pub junit: Option<PathBuf>,
+    /// Files and folders below the suite's folder that the program needs. A bundle takes these along, and no others.
+    #[serde(default)]
+    pub files: Vec<PathBuf>,
 }
 
 impl Shorthand for Command {

@@ -3,19 +3,21 @@
 use std::{
     collections::BTreeMap,
     fmt::Write,
+    fs,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::export::{self, Export, SUITE};
+use super::export::{Export, SUITE};
 use crate::{
     check,
     evidence::Evidence,
-    host::FileError,
+    host::{OwnError, OwnFolder},
     manifest::InputError,
     model::{Finding, Severity},
+    redact::Redactor,
     report::{Record, RunReport},
     run::{Finished, Plan},
     snapshot::safe_name,
@@ -42,15 +44,14 @@ struct Head {
 }
 
 /// Saves the bundle of a run that failed, and removes that of an earlier run if this one did not.
-pub fn save(report_dir: &Path, plan: &Plan, run: &Finished) -> Result<Option<PathBuf>, FileError> {
+pub fn save(report_dir: &Path, plan: &Plan, run: &Finished) -> Result<Option<PathBuf>, OwnError> {
     let Finished { report, evidence, .. } = run;
-    let turn = report.record.repeat.map(|turn| format!("-{turn}")).unwrap_or_default();
-    let dir = report_dir.join("bundles").join(safe_name(&report.name) + &turn);
     if plan.options.cluster.is_none() {
         return Ok(None);
     }
+    let dir = place_for(report_dir, report);
     if report.verdict != Verdict::Fail {
-        return export::remove_folder(&dir).map(|()| None);
+        return Ok(OwnFolder::at(&dir).remove().map(|()| None)?);
     }
     let is_expected =
         |finding: &&Finding| finding.severity >= plan.policy.fail_on && !finding.check.starts_with("snapshot/");
@@ -67,14 +68,28 @@ pub fn save(report_dir: &Path, plan: &Plan, run: &Finished) -> Result<Option<Pat
         quotes: sources.filter_map(|source| Some((source.to_string(), source.text.clone()?))).collect(),
     });
     let mut stored = json!(evidence);
-    export.censor.json(&mut head);
-    export.censor.json(&mut stored);
-    let (events, logs) = (export.censor.text(&events(evidence)), export.censor.text(&logs(evidence)));
-    let texts =
-        [(HEAD, format!("{head:#}\n")), (EVIDENCE, stored.to_string()), ("events.txt", events), ("logs.txt", logs)];
-    export.files.extend(texts.into_iter().chain([("README.txt", readme)]).map(|(name, text)| (name.to_owned(), text)));
-    export::replace_folder(&dir, &export.files)?;
+    let redactor = &plan.suite.redactor;
+    redactor.json(&mut head);
+    redactor.json(&mut stored);
+    let texts = [("events.txt", events(evidence)), ("logs.txt", logs(evidence)), ("README.txt", readme)];
+    let texts = texts.map(|(name, text)| (name, redactor.text(&text)));
+    let files = [(HEAD, format!("{head:#}\n")), (EVIDENCE, stored.to_string())].into_iter().chain(texts);
+    export.files.extend(files.map(|(name, text)| (name.to_owned(), text.into())));
+    OwnFolder::at(&dir).replace(&export.files)?;
     Ok(Some(dir))
+}
+
+/// A bundle that the user has changed, or that this run was read from, is theirs, and the next one goes beside it.
+fn place_for(report_dir: &Path, report: &RunReport) -> PathBuf {
+    let turn = report.record.repeat.map(|turn| format!("-{turn}")).unwrap_or_default();
+    let name = safe_name(&report.name) + &turn;
+    let read: Vec<_> = report.record.inputs.iter().filter_map(|input| fs::canonicalize(&input.name).ok()).collect();
+    let is_free = |dir: &PathBuf| {
+        let is_read = fs::canonicalize(dir).is_ok_and(|dir| read.iter().any(|file| file.starts_with(&dir)));
+        !is_read && OwnFolder::at(dir).is_untouched()
+    };
+    let names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}+{number}")));
+    names.map(|name| report_dir.join("bundles").join(name)).find(is_free).expect("the names have no end")
 }
 
 fn readme(report: &RunReport, caveats: &[String]) -> String {
@@ -135,12 +150,12 @@ pub fn replay(bundle: &Path) -> Result<RunReport, InputError> {
         source.text = head.quotes.get(&source.to_string()).cloned();
     }
     let policy = Policy { waivers: head.waivers, fail_on: head.fail_on, ..Policy::default() };
-    Ok(RunReport::new(&head.name, head.record, &evidence, judgement, &policy))
+    Ok(RunReport::new(&head.name, head.record, &evidence, judgement, &policy, &Redactor::default()))
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T, InputError> {
     let help = "a failed run saves its bundle under shakedown-report/bundles";
-    let bytes = std::fs::read(path)
+    let bytes = fs::read(path)
         .map_err(|error| InputError::new(path.display(), format!("cannot be read: {error}")).help(help))?;
     serde_json::from_slice(&bytes).map_err(|error| {
         InputError::new(path.display(), format!("not part of a bundle: {error}")).line(error.line().max(1) as u32)

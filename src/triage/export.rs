@@ -1,44 +1,45 @@
 //! Writes stages as a suite that needs nothing beside its own folder.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use serde_json::{Map, Value, json};
+use walkdir::WalkDir;
 
-use super::{target::essence, withhold::Censor};
+use super::target::essence;
 use crate::{
     evidence::{Evidence, Installer, Stage},
-    host::{FileError, replace_file},
     manifest::{self, Numbers},
     model::{Depth, Finding},
-    run::Plan,
+    run::{Plan, credentials::words},
     snapshot::safe_name,
-    suite::{API_VERSION, ImageSpec, StageSpec},
+    suite::{API_VERSION, ImageSpec, StageSpec, Step, step::Action},
 };
 
 pub const SUITE: &str = "suite.yaml";
-/// Says that the harness wrote a folder, and so may replace it.
-const MARK: &str = ".shakedown-export";
-/// Larger files that a step or a command names are data, not part of the suite.
+/// Larger files are data, not part of the suite.
 const LARGEST_COPY: u64 = 4 << 20;
 
 /// The files of a folder, by their paths in it.
 pub struct Export<'a> {
     plan: &'a Plan,
-    pub censor: Censor,
-    pub files: BTreeMap<String, String>,
+    pub files: BTreeMap<String, Vec<u8>>,
     /// What the suite still needs, or does differently.
-    pub notes: Vec<String>,
+    notes: Vec<String>,
+    /// What had a value withheld.
+    withheld: BTreeSet<String>,
 }
 
 impl<'a> Export<'a> {
     /// A suite of the evidence's stages, which expects these findings.
     pub fn new(plan: &'a Plan, evidence: &Evidence, expected: &[&Finding]) -> Self {
-        let mut export = Self { plan, censor: Censor::of(evidence), files: BTreeMap::new(), notes: Vec::new() };
-        let spec = &plan.suite.spec;
+        let mut export = Self { plan, files: BTreeMap::new(), notes: Vec::new(), withheld: BTreeSet::new() };
+        let mut spec = plan.suite.spec.clone();
+        let of_scenarios = spec.scenarios.iter_mut().flat_map(|s| s.before_upgrade.iter_mut().chain(&mut s.steps));
+        spec.setup.iter_mut().chain(of_scenarios).for_each(|step| export.step(step));
         let mut vars = plan.suite.vars.clone();
         let cache = vars.remove("cache").unwrap_or_default();
         vars.retain(|name, _| !crate::suite::CLUSTER_AXES.contains(&name.as_str()));
@@ -65,9 +66,6 @@ impl<'a> Export<'a> {
             suite[key] =
                 stages.iter().enumerate().map(|(index, stage)| export.stage(key, index, stage, specs)).collect();
         }
-        for key in ["setup", "scenarios"] {
-            export.take_files_along(&mut suite[key]);
-        }
         export.notes.extend(
             spec.images.iter().map(|image| {
                 format!("the image archive {} is not included", image.archive.replace(&cache, "${cache}"))
@@ -76,7 +74,7 @@ impl<'a> Export<'a> {
         export.notes.extend(
             spec.cluster.config.iter().map(|path| format!("the cluster's configuration {path} is not included")),
         );
-        export.censor.json(&mut suite);
+        export.withheld.extend(plan.suite.redactor.json(&mut suite));
         suite.as_object_mut().into_iter().for_each(prune);
         let body = yaml(&suite)
             .replace("${", "$${")
@@ -84,7 +82,7 @@ impl<'a> Export<'a> {
             .replace("$${gateway}", "${gateway}");
         let body = if cache.is_empty() { body } else { body.replace(&cache, "${cache}") };
         let head = format!("apiVersion: {API_VERSION}\nkind: Suite\nname: {}\n", json!(spec.name));
-        export.files.insert(SUITE.into(), head + &body);
+        export.files.insert(SUITE.into(), (head + &body).into());
         export
     }
 
@@ -96,19 +94,17 @@ impl<'a> Export<'a> {
             .unwrap_or_default();
         let mut entry = json!({"retries": (stage.retries > 0).then_some(stage.retries), "timeout": spec.timeout});
         if stage.installer == Installer::Command {
-            for line in spec.command.iter().chain(&spec.uninstall) {
-                self.take_named_files_along(line, &spec.dir);
-            }
-            self.notes.push(format!("`{}` may need files beside those that it names", stage.name));
-            (entry["command"], entry["uninstall"], entry["env"]) =
-                (json!(spec.command), json!(spec.uninstall), json!(spec.env));
+            let lines: Vec<_> = spec.command.iter().chain(&spec.uninstall).collect();
+            self.command(&stage.name, &lines, &spec.files, &spec.dir);
+            (entry["command"], entry["uninstall"], entry["env"], entry["files"]) =
+                (json!(spec.command), json!(spec.uninstall), json!(spec.env), json!(spec.files));
         } else {
             if stage.installer == Installer::Helm {
                 self.notes.push(format!("the chart {} is included as the manifests that it renders", stage.name));
             }
             let path = format!("{list}/{}.yaml", index + 1);
             let text = self.documents(stage.objects.iter().map(|object| object.json().clone()));
-            self.files.insert(path.clone(), text);
+            self.files.insert(path.clone(), text.into());
             (entry["manifests"], entry["apply"]) = (
                 json!([path]),
                 json!(if let Installer::Manifests(mode) = stage.installer { Some(mode) } else { None }),
@@ -118,66 +114,92 @@ impl<'a> Export<'a> {
     }
 
     fn documents(&mut self, values: impl Iterator<Item = Value>) -> String {
-        let censored = |mut value: Value| {
-            self.censor.json(&mut value);
+        let redacted = |mut value: Value| {
+            self.withheld.extend(self.plan.suite.redactor.json(&mut value));
             yaml(&value)
         };
-        values.map(censored).collect::<Vec<_>>().join("---\n")
+        values.map(redacted).collect::<Vec<_>>().join("---\n")
     }
 
-    /// Copies each file that a step names, and points the step at the copy.
-    fn take_files_along(&mut self, steps: &mut Value) {
-        match steps {
-            Value::String(text) => {
-                let path = self.plan.suite.dir.join(&*text);
-                match self.copy_of(&path) {
-                    Some(content) => {
-                        let name = path.file_name().unwrap_or_default().to_string_lossy();
-                        *text = format!("files/{}-{}", self.files.len(), safe_name(&name));
-                        self.files.insert(text.clone(), content);
-                    }
-                    None => self.take_named_files_along(text, &self.plan.suite.dir),
+    /// Copies the file that a step reads, and points the step at the copy.
+    fn step(&mut self, step: &mut Step) {
+        let dir = &self.plan.suite.dir;
+        if let Action::Command(command) = &step.action {
+            let program = words(&command.run).next().unwrap_or_default();
+            self.command(step.name.as_deref().unwrap_or(program), &[&command.run], &command.files, dir);
+        }
+        let Some(path) = step.action.file().map(|file| dir.join(file)) else { return };
+        let Some(content) = self.copy_of(&path) else { return };
+        let name = format!(
+            "files/{}-{}",
+            self.files.len(),
+            safe_name(&path.file_name().unwrap_or_default().to_string_lossy())
+        );
+        step.action.set_file(&name);
+        self.files.insert(name, content);
+    }
+
+    /// Copies the files that the suite lists for a command, to the same places. Others that its lines mention may hold
+    /// anything, and are only named.
+    fn command(&mut self, title: &str, lines: &[&String], listed: &[PathBuf], dir: &Path) {
+        for path in listed.iter().map(|path| manifest::tidy(path)) {
+            if !path.components().all(|part| matches!(part, Component::Normal(_))) || !dir.join(&path).exists() {
+                self.notes.push(format!("{} is not included: it is not below the suite's folder", path.display()));
+                continue;
+            }
+            let root = dir.join(&path);
+            for file in WalkDir::new(&root).sort_by_file_name().into_iter().flatten().filter(|e| e.path().is_file()) {
+                let inner = file.path().strip_prefix(&root).unwrap_or(file.path());
+                let name = path.iter().chain(inner).collect::<PathBuf>().to_string_lossy().into_owned();
+                if let Some(content) = self.copy_of(file.path()) {
+                    self.files.entry(name).or_insert(content);
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.take_files_along(item)),
-            Value::Object(map) => map.values_mut().for_each(|value| self.take_files_along(value)),
-            _ => {}
         }
+        let mentioned = lines.iter().flat_map(|line| words(line)).map(|word| manifest::tidy(Path::new(word)));
+        let is_needed = |path: &PathBuf| {
+            path.is_relative()
+                && path.file_name().is_some()
+                && dir.join(path).exists()
+                && !listed.iter().any(|listed| path.starts_with(manifest::tidy(listed)))
+        };
+        for path in mentioned.filter(is_needed).collect::<BTreeSet<_>>() {
+            self.notes
+                .push(format!("`{title}` needs {}, which is not included: list it under `files`", path.display()));
+        }
+        self.notes.push(format!("`{title}` may need files that it does not name"));
     }
 
-    /// Copies the files that a line of shell names below its own folder, to the same places.
-    fn take_named_files_along(&mut self, line: &str, dir: &Path) {
-        for word in shlex::split(line).into_iter().flatten() {
-            let path = manifest::tidy(Path::new(&word));
-            let is_inside = path.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-            if let Some(content) = is_inside.then(|| self.copy_of(&dir.join(&path))).flatten() {
-                self.files.entry(path.to_string_lossy().into()).or_insert(content);
-            }
+    /// A file's text without its credentials. Nothing can be withheld from what is no text, so that is left out.
+    fn copy_of(&mut self, path: &Path) -> Option<Vec<u8>> {
+        let is_small = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_COPY);
+        let bytes = is_small.then(|| fs::read(path).ok()).flatten();
+        let Some(file) = bytes.and_then(|bytes| manifest::decode(&path.to_string_lossy(), &bytes).ok()) else {
+            self.notes.push(format!("{} is not included: it is missing, larger than 4 MiB or no text", path.display()));
+            return None;
+        };
+        let redactor = &self.plan.suite.redactor;
+        let documents = manifest::documents(&file, Numbers::AsWritten).unwrap_or_default();
+        let values: Vec<_> = documents.into_iter().map(|document| document.value).collect();
+        let is_data = !values.is_empty() && !file.text.starts_with("#!") && !values.iter().any(Value::is_string);
+        if !is_data {
+            redactor.learn_file(&path.file_name()?.to_string_lossy(), &file.text);
         }
-    }
-
-    fn copy_of(&mut self, path: &Path) -> Option<String> {
-        fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_COPY)?;
-        let file = manifest::decode(&path.to_string_lossy(), &fs::read(path).ok()?).ok()?;
-        let values: Vec<_> =
-            manifest::documents(&file, Numbers::AsWritten).into_iter().flatten().map(|d| d.value).collect();
-        let is_data =
-            !values.is_empty() && !file.text.starts_with("#!") && values.iter().all(|value| !value.is_string());
-        let known = self.censor.withheld.len();
-        let censored = is_data
-            .then(|| self.documents(values.into_iter()))
-            .filter(|_| self.censor.withheld.len() > known || file.text.contains("Secret"));
-        Some(censored.unwrap_or_else(|| self.censor.text(&file.text)))
+        values.iter().filter(|_| is_data).for_each(|value| redactor.learn_json(value));
+        let text = redactor.text(&file.text);
+        let is_clean = text == *file.text && values.iter().all(|value| redactor.json(&mut value.clone()).is_empty());
+        if is_data && !is_clean {
+            return Some(self.documents(values.into_iter()).into());
+        }
+        self.withheld.extend((text != *file.text).then(|| file.name.to_string()));
+        Some(text.into())
     }
 
     /// What a reader must know before running the suite.
     pub fn caveats(&self) -> Vec<String> {
-        let withheld = self
-            .censor
-            .withheld
-            .iter()
-            .map(|place| format!("withheld: {place}; put a value in if the fault needs one"));
-        self.notes.iter().cloned().chain(withheld).collect()
+        let withheld =
+            self.withheld.iter().map(|place| format!("withheld: {place}; put a value in if the fault needs one"));
+        self.notes.iter().map(|note| self.plan.suite.redactor.text(note)).chain(withheld).collect()
     }
 }
 
@@ -202,35 +224,4 @@ fn prune(map: &mut Map<String, Value>) {
 
 fn yaml(value: &Value) -> String {
     manifest::to_yaml(value).unwrap_or_else(|_| format!("{value:#}\n"))
-}
-
-/// Puts these files in the place of a folder, unless that holds something of the user's.
-pub fn replace_folder(dir: &Path, files: &BTreeMap<String, String>) -> Result<(), FileError> {
-    let is_empty = fs::read_dir(dir).map_or(!dir.exists(), |mut entries| entries.next().is_none());
-    if !is_empty && !dir.join(MARK).exists() {
-        return Err(FileError::at("replace", dir)(std::io::Error::other(
-            "it holds files that shakedown did not write",
-        )));
-    }
-    let parent = dir.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(parent).map_err(FileError::at("create", parent))?;
-    let staging =
-        tempfile::Builder::new().prefix(".shakedown-").tempdir_in(parent).map_err(FileError::at("write in", parent))?;
-    let new: PathBuf = staging.path().join("new");
-    for (name, text) in files.iter().map(|(name, text)| (name.as_str(), text.as_str())).chain([(MARK, "")]) {
-        replace_file(&new.join(name), text)?;
-        if text.starts_with("#!") {
-            let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
-            fs::set_permissions(new.join(name), executable).map_err(FileError::at("write", &new))?;
-        }
-    }
-    if dir.exists() {
-        fs::rename(dir, staging.path().join("old")).map_err(FileError::at("replace", dir))?;
-    }
-    fs::rename(new, dir).map_err(FileError::at("write", dir))
-}
-
-/// Removes a folder that [`replace_folder`] wrote.
-pub fn remove_folder(dir: &Path) -> Result<(), FileError> {
-    if dir.join(MARK).exists() { fs::remove_dir_all(dir).map_err(FileError::at("remove", dir)) } else { Ok(()) }
 }

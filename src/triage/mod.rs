@@ -6,7 +6,6 @@ mod export;
 mod minimise;
 mod shrink;
 mod target;
-mod withhold;
 
 pub use bisect::{Bisection, bisect};
 pub use bundle::{replay, save};

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use super::{
     Target,
-    export::{self, Export},
+    export::{Export, SUITE},
     minimise::{Items, needed},
     target::essence,
 };
 use crate::{
     check,
     evidence::{Evidence, Installer},
-    host::Progress,
+    host::{OwnFolder, Progress},
     install::Prepared,
     manifest::InputError,
     model::{ApplyMode, Finding, Object, ObjectId, Phase},
@@ -38,6 +38,7 @@ struct Shrinker<'a> {
 
 /// Writes the smallest stack as a suite in `output`.
 pub async fn shrink(mut plan: Plan, target: &Target, output: &Path, context: &Context) -> Result<Shrunk, Failure> {
+    OwnFolder::at(output).claim([SUITE])?;
     (plan.suite.spec.snapshots, plan.policy.expectations) = (None, Vec::new());
     if let Some(check) = &target.check {
         let named = || check::all().into_iter().filter(|known| check.matches(known.id));
@@ -68,7 +69,7 @@ pub async fn shrink(mut plan: Plan, target: &Target, output: &Path, context: &Co
 
     let Shrinker { plan, clusters, best: (kept, evidence, finding), .. } = shrinker;
     let export = Export::new(&plan, &evidence, &[&finding]);
-    export::replace_folder(output, &export.files)?;
+    OwnFolder::at(output).replace(&export.files)?;
     let (objects_before, objects) = (objects.len(), kept.iter().map(|&index| objects[index].id().clone()).collect());
     Ok(Shrunk { caveats: export.caveats(), finding, objects_before, objects, clusters })
 }

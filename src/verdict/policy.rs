@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    check,
     model::{Depth, Finding, Severity},
     suite::policy::{Expectation, Waiver},
 };
@@ -46,22 +47,36 @@ pub enum Expect {
 
 /// The findings of an earlier report, by fingerprint.
 #[derive(Clone, Debug, Default)]
-pub struct Baseline(BTreeMap<String, Severity>);
+pub struct Baseline(BTreeMap<String, Vec<Finding>>);
 
 impl Baseline {
-    /// A known warning that has become an error is news.
+    /// A known warning that has become an error is news, and so is another cause on the same object.
     pub fn covers(&self, finding: &Finding) -> bool {
-        self.0.get(&finding.fingerprint).is_some_and(|&known| known >= finding.severity)
+        let known = self.0.get(&finding.fingerprint).map(Vec::as_slice).unwrap_or_default();
+        known.iter().any(|known| known.severity >= finding.severity)
+            && finding.causes.iter().all(|cause| known.iter().any(|known| has_cause(known, cause)))
+    }
+}
+
+/// A report need not list causes, and its words tell them too.
+fn has_cause(finding: &Finding, cause: &String) -> bool {
+    let mut said = [&finding.message].into_iter().chain(&finding.observed).chain(&finding.help);
+    match finding.causes.is_empty() {
+        false => finding.causes.contains(cause),
+        true => {
+            said.any(|text| text.contains(cause) || check::gist(text).contains(cause))
+                || finding.diff.iter().any(|change| change.field() == *cause)
+                || finding.related.iter().any(|id| id.name == *cause)
+        }
     }
 }
 
 impl<'a> FromIterator<&'a Finding> for Baseline {
     fn from_iter<I: IntoIterator<Item = &'a Finding>>(findings: I) -> Self {
-        let mut known = BTreeMap::new();
-        for finding in findings {
-            let severity = known.entry(finding.fingerprint.clone()).or_insert(finding.severity);
-            *severity = finding.severity.max(*severity);
-        }
+        let mut known = BTreeMap::<_, Vec<_>>::new();
+        findings
+            .into_iter()
+            .for_each(|finding| known.entry(finding.fingerprint.clone()).or_default().push(finding.clone()));
         Self(known)
     }
 }

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 use std::{
+    collections::BTreeMap,
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
@@ -58,6 +59,27 @@ impl Desk {
         Self { work: TempDir::new().unwrap(), temporary: TempDir::new().unwrap() }
     }
 
+    /// With a copy of a folder of `fixtures`.
+    pub fn with(fixture: &str) -> Self {
+        let desk = Self::new();
+        for (name, content) in files_in(Path::new(&project(&format!("fixtures/{fixture}")))) {
+            desk.write(&name, content);
+        }
+        desk
+    }
+
+    /// Runs the program with the words of a line.
+    pub fn sh(&self, line: &str) -> Ran {
+        self.finish(self.command(line.split(' ')).output().unwrap())
+    }
+
+    /// Replaces some text in a file.
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) -> &Self {
+        assert!(self.read(name).contains(old), "{name} has no {old}");
+        self.write(name, self.read(name).replace(old, new))
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.work.path().join(name)
     }
@@ -91,7 +113,7 @@ impl Desk {
             code: output.status.code(),
             stdout: String::from_utf8_lossy(&output.stdout).into(),
             stderr: String::from_utf8_lossy(&output.stderr).into(),
-            report: report.map(|bytes| serde_json::from_slice(&bytes).unwrap()).unwrap_or_default(),
+            report: report.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default(),
         }
     }
 
@@ -110,6 +132,16 @@ impl Desk {
         files.chain(processes).collect()
     }
 }
+
+/// The text of every file below a folder, by its path there.
+pub fn files_in(folder: &Path) -> BTreeMap<String, String> {
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.path().is_file());
+    let name = |path: &Path| path.strip_prefix(folder).unwrap().display().to_string();
+    files.map(|file| (name(file.path()), fs::read_to_string(file.path()).unwrap())).collect()
+}
+
+/// The head of a suite file, for its other keys to follow.
+pub const SUITE: &str = "apiVersion: shakedown/v1\nkind: Suite\nname: s\n";
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path()).collect()
@@ -161,6 +193,14 @@ impl Ran {
         self
     }
 
+    /// Asserts that the terminal shows a text.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let shown = [&self.stderr, &self.stdout].map(|shown| shown.split_whitespace().collect::<Vec<_>>().join(" "));
+        assert!(shown.iter().any(|shown| shown.contains(text)), "no `{text}` in:\n{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
     pub fn runs(&self) -> &[Value] {
         self.report["runs"].as_array().map_or(&[], Vec::as_slice)
     }
@@ -191,4 +231,16 @@ impl Ran {
         let checks = self.runs()[0]["checks"].as_array().unwrap();
         checks.iter().find(|result| result["id"] == check).unwrap()["status"].as_str().unwrap()
     }
+}
+
+/// One of the pinned programs that `scripts/setup` has fetched, in its newest version.
+pub fn program(package: &str, name: &str) -> PathBuf {
+    let mut folders = entries(&cached("programs"));
+    folders.retain(|folder| folder.file_name().unwrap().to_string_lossy().starts_with(package));
+    let files = walkdir::WalkDir::new(folders.iter().max().expect("scripts/setup fetches it")).into_iter().flatten();
+    files.map(walkdir::DirEntry::into_path).find(|path| path.ends_with(name) && path.is_file()).unwrap()
+}
+
+pub fn kubectl() -> PathBuf {
+    program("kubernetes-client", "kubectl")
 }

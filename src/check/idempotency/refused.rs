@@ -64,6 +64,8 @@ mod tests {
     fn what_was_refused_the_first_time_is_not_reported_twice() {
         let mut evidence = refused_again();
         evidence.install = evidence.reinstall.clone();
+        assert_eq!(CHECK.status(&evidence), Status::NotChecked, "nothing was installed");
+        evidence.stages.push(crate::check::bench::stage("{apiVersion: v1, kind: Namespace, metadata: {name: taken}}"));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

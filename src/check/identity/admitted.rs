@@ -45,7 +45,8 @@ pub fn report_constraint(facts: &Facts<'_>, out: &mut Outcome, concerns: fn(&Ref
         settings.dedup();
         let (id, constraint) = (workload.object.id(), &admission.constraint.name);
         let message = format!("OpenShift's {constraint} refuses the pods of {id} for {}", settings.join(", "));
-        report_refused(facts, out, &workload, Finding::error(message).at(&first.field).label(&first.reason));
+        let finding = Finding::error(message).at(&first.field).label(&first.reason).causes(settings);
+        report_refused(facts, out, &workload, finding);
     }
 }
 

@@ -32,7 +32,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let message =
             format!("Pod Security {} refuses the pods of {id}: it wants {}", level.name(), demands.join(", "));
         let finding = Finding::error(message).at(&first.field).label(format!("needs {}", first.demand));
-        report_refused(facts, out, &workload, finding);
+        report_refused(facts, out, &workload, finding.causes(violations.iter().map(|v| v.demand.clone())));
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::references::{self, Reference};
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE, webhook::Callee},
+    check::{Check, Facts, Outcome, webhook::Callee},
     evidence::install::Trouble,
     model::{
         Depth, Finding, Object, ObjectId, Severity, Symptom,
@@ -54,8 +54,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 finding = finding.explains(Symptom::Unsettled(stuck.object.clone()));
             }
         }
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to(&target) {
+            out.not_checked(reason);
         } else if may_be_made && facts.setting.depth < Depth::Pods && finding.explains.is_empty() {
             out.not_checked(format!("{target} may be made at run time, which needs running pods"));
         } else {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE, phrase::and_more},
+    check::{Check, Facts, Outcome, phrase::and_more},
     model::{Depth, Finding, Object},
 };
 
@@ -32,8 +32,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             None => !facts.world.contains(&namespace) && !ON_EVERY_CLUSTER.contains(&&*namespace.name),
         };
         let Some(first) = objects.iter().min_by_key(|object| object.id()).filter(|_| is_missing) else { continue };
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to(&namespace) {
+            out.not_checked(reason);
             continue;
         }
         let all = and_more(first.id(), objects.len());

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{Depth, Finding, ObjectId, rbac},
 };
 
@@ -32,8 +32,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             if meant.is_none() && (!inhabited.contains(namespace) || namespace.starts_with("kube-")) {
                 continue;
             }
-            if !facts.sees_every_stage() {
-                out.not_checked(UNSEEN_STAGE);
+            if let Some(reason) = facts.blind_to(&account) {
+                out.not_checked(reason);
                 continue;
             }
             let wrong = if meant.is_some_and(|meant| meant.name() == account.name) { "namespace" } else { "name" };

@@ -1,5 +1,5 @@
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, Severity, Symptom,
         flags::Flag,
@@ -50,8 +50,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if lacks.is_empty() || (has_old_lock && facts.setting.kubernetes.minor < FIRST_WITH_LEASE_LOCKS) {
             continue;
         }
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to_grants() {
+            out.not_checked(reason);
             continue;
         }
         let may_hold_it_elsewhere = namespace.is_none() && lacking("coordination.k8s.io", "leases", None).is_empty();

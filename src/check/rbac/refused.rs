@@ -39,7 +39,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 let severity = if lack.is_tolerated() { Severity::Warning } else { Severity::Error };
                 let finding = Finding::new(severity, format!("{account} may not {}", lack.action()))
                     .observed(if lack.entry.message.is_empty() { "403 Forbidden" } else { lack.entry.message.as_str() })
-                    .help(help(&lasting, own_role.map(|role| role.id())));
+                    .help(help(&lasting, own_role.map(|role| role.id())))
+                    .causes(lasting.iter().map(|lack| format!("resources: [{}]", lack.target())));
                 let is_of_election = lasting.iter().all(|lack| lack.resource == "leases");
                 let finding = if is_of_election { finding.symptom(Symptom::Refused(account.clone())) } else { finding };
                 explain_crashes(facts, &account, finding)
@@ -48,6 +49,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 Finding::warning(format!("{account} tried to {} before it was allowed to", lack.action()))
                     .observed(&lack.entry.message)
                     .help("apply the roles and their bindings before the workload")
+                    .causes(["before it was allowed to".into()])
             }
             (None, None) => continue,
         };

@@ -1,5 +1,5 @@
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{Depth, Finding, ObjectId, Symptom, rbac},
 };
 
@@ -24,8 +24,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if facts.world.contains(&role) || is_built_in(&role) {
             continue;
         }
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to(&role) {
+            out.not_checked(reason);
             continue;
         }
         let mut finding = Finding::warning(format!("{} grants nothing: there is no {role}", binding.id()))

@@ -21,6 +21,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             out.not_checked("objects that the API server refused cannot be compared with their snapshots");
             continue;
         }
+        if let Some(reason) = facts.snapshot.as_ref().and_then(|comparison| comparison.partial.as_ref()) {
+            out.not_checked(format!("{reason}, so a snapshot may have no resource for that"));
+            continue;
+        }
         let finding = Finding::error(format!("{} has a snapshot, and is not on the cluster", drift.object));
         out.report(finding.about(&drift.object).source(drift.source.clone()).label("gone"));
     }

@@ -60,6 +60,8 @@ mod tests {
 
     #[test]
     fn what_a_fresh_cluster_refuses_too_is_no_fault_of_the_upgrade() {
-        assert_eq!(CHECK.status(&refused_where_a_fresh_cluster_holds("")), Status::Passed);
+        let mut evidence = refused_where_a_fresh_cluster_holds("");
+        evidence.stages.push(crate::check::bench::stage("{apiVersion: v1, kind: Namespace, metadata: {name: taken}}"));
+        assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

@@ -3,7 +3,7 @@ use super::{
     pem::Certificates,
 };
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, Severity,
         hook::{CaSource, Hook},
@@ -32,8 +32,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let Some(hook) = hooks.first() else { continue };
         if is_completed_at_run_time(facts, hook) {
             leave_to_pods(facts, out, format!("{} gets its CA", owner.id()));
-        } else if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        } else if let Some(reason) = facts.blind_to(owner.id()) {
+            out.not_checked(reason);
         } else {
             let severity = if is_called(hook) { Severity::Error } else { Severity::Warning };
             let bundle = hook.ca_bundle();

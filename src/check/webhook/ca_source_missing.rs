@@ -3,7 +3,7 @@ use super::{
     pem::Certificates,
 };
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, Object, ObjectId, Severity,
         hook::{CaSource, Hook},
@@ -42,8 +42,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = match (&source, source.reference()) {
             (CaSource::ApiServer(_), _) => None,
             (_, None) => Some(finding.label("not of the form namespace/name")),
-            _ if source.resolve(facts.world).is_none() && !facts.sees_every_stage() => {
-                out.not_checked(UNSEEN_STAGE);
+            (_, Some(named))
+                if source.resolve(facts.world).is_none()
+                    && let Some(reason) = unseen(facts, &source, named) =>
+            {
+                out.not_checked(reason);
                 None
             }
             (CaSource::Secret(_), Some((namespace, name))) => {
@@ -87,6 +90,14 @@ fn of_secret(finding: Finding, facts: &Facts<'_>, secret: &ObjectId, out: &mut O
     } else {
         Some(finding.label("no such Secret").help("write the namespace and name of the Secret that holds the CA"))
     }
+}
+
+fn unseen(facts: &Facts<'_>, source: &CaSource<'_>, (namespace, name): (&str, &str)) -> Option<String> {
+    let is_secret = matches!(source, CaSource::Secret(_));
+    let (group, kind) = if is_secret { ("", "Secret") } else { ("cert-manager.io", "Certificate") };
+    // A namespace that was looked into, and in which that kind is not served, has no such object.
+    facts.blind_to(&ObjectId::core("Secret", namespace, name))?;
+    facts.blind_to(&ObjectId::new(group, kind, namespace, name))
 }
 
 #[cfg(test)]

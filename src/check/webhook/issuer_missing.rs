@@ -1,6 +1,6 @@
 use super::{callee::blame, served::issuer_of};
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, ObjectId, Severity, Symptom,
         hook::{CaSource, Hook},
@@ -29,8 +29,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if facts.world.contains(&issuer) {
             continue;
         }
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to(&issuer) {
+            out.not_checked(reason);
             continue;
         }
         // A ClusterIssuer is often the cluster's own, and an Issuer can only be where its namespace was before.

@@ -3,8 +3,8 @@ use super::{
     callee::{blame, leave_to_pods},
 };
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
-    model::{Depth, Object, Workload, rbac::Request, wiring::DeadEnd},
+    check::{Check, Facts, Outcome},
+    model::{Depth, Object, ObjectId, Workload, rbac::Request, wiring::DeadEnd},
 };
 
 pub const CHECK: Check = Check {
@@ -23,8 +23,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let Err(DeadEnd::NoPods(service)) = callee.route else { continue };
         let nearest = nearest(facts, service);
         let may_be_made = || facts.stack_may(Request::new("create", "apps", "deployments").on(service.id()));
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to(&ObjectId::core("Pod", service.namespace(), "")) {
+            out.not_checked(reason);
         } else if nearest.is_none() && may_be_made() {
             leave_to_pods(facts, out, format!("the pods behind {} may be made", service.id()));
         } else {

@@ -3,7 +3,7 @@ use super::{
     callee::{blame, is_completed_at_run_time, leave_to_pods},
 };
 use crate::{
-    check::{Check, Facts, Outcome, absence::UNSEEN_STAGE},
+    check::{Check, Facts, Outcome},
     model::{Depth, rbac::Request, wiring::DeadEnd},
 };
 
@@ -24,8 +24,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let (hook, service) = (callee.first(), &callee.service);
         let meant = facts.lookalike(service);
         let may_be_made = || facts.stack_may(Request::new("create", "", "services").on(service));
-        if !facts.sees_every_stage() {
-            out.not_checked(UNSEEN_STAGE);
+        if let Some(reason) = facts.blind_to(service) {
+            out.not_checked(reason);
         } else if meant.is_none() && is_completed_at_run_time(facts, hook) && may_be_made() {
             leave_to_pods(facts, out, format!("{service} may be made"));
         } else {

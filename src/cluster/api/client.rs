@@ -49,6 +49,11 @@ impl ApiError {
         matches!(self, Self::NotServed { .. } | Self::Refused { code: 404, .. })
     }
 
+    /// Whether it is the user who lacks a right, as opposed to admission turning an object down.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Refused { code: 403, message, .. } if message.contains("is forbidden: User \""))
+    }
+
     pub(super) fn unreachable(error: impl Error) -> Self {
         let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
         Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())

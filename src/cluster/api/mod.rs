@@ -9,4 +9,4 @@ mod watch;
 pub use client::{Api, ApiError};
 pub use objects::{Listing, MANAGER, Reply, WriteOptions};
 pub use own_writes::OwnWrites;
-pub use watch::WatchEvent;
+pub use watch::{Events, WatchEvent};

@@ -61,10 +61,15 @@ impl Api {
         self.list_as(resource, namespace, query, "application/json").await
     }
 
-    /// Like [`Api::list`] over all namespaces, with only the metadata of each object.
-    pub async fn list_briefly(&self, resource: &Resource) -> Result<Listing, ApiError> {
+    /// Like [`Api::list`], with only the metadata of each object.
+    pub async fn list_briefly(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Listing, ApiError> {
         let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-        self.list_as(resource, "", &[], accept).await
+        self.list_as(resource, namespace, query, accept).await
     }
 
     async fn list_as(

@@ -23,7 +23,7 @@ pub enum WatchEvent {
     Deleted(Object),
 }
 
-type Events = BoxStream<'static, Result<WatchEvent, ApiError>>;
+pub type Events = BoxStream<'static, Result<WatchEvent, ApiError>>;
 
 impl Api {
     /// Watches on from the version of a listing. The stream ends when the server closes it. An

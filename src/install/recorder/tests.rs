@@ -35,7 +35,7 @@ async fn recorded(replies: Vec<Value>, last: &str) -> (Log, Vec<String>) {
     let recorder = Recorder::new(Api::new(kube::Client::new(server, "default"), Default::default()));
     let maps = json!({"group": "", "version": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true, "verbs": ["watch"]});
     recorder.mark();
-    recorder.follow(vec![serde_json::from_value(maps).unwrap()]).await.unwrap();
+    recorder.follow(vec![Feed::whole(serde_json::from_value(maps).unwrap())]).await.unwrap();
     let is_there =
         || recorder.get(&ObjectId::core("ConfigMap", "n", "a")).is_some_and(|map| map.resource_version() == last);
     assert!(recorder.until(Duration::from_secs(60), is_there).await);

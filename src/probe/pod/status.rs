@@ -9,6 +9,7 @@ use kube::{Api, Client, api::LogParams};
 use crate::{
     evidence::probe::ContainerTrouble,
     model::{Field, Object, Objects},
+    redact::clip,
 };
 
 /// Enough to get past a stack trace to the error above it.
@@ -99,5 +100,5 @@ async fn log(client: &Client, pod: &Object, container: &str, previous: bool) -> 
     // The kubelet says so in place of a log that it has removed.
     let lines =
         text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("unable to retrieve container logs"));
-    lines.map(|line| console::strip_ansi_codes(line).chars().take(LONGEST_LINE).collect()).collect()
+    lines.map(|line| clip(&console::strip_ansi_codes(line), LONGEST_LINE)).collect()
 }

@@ -1,0 +1,62 @@
+//! Deleting what a run has made, and nothing that has taken its name since.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{StreamExt, future::ready, stream};
+use http::{Request, StatusCode, header::CONTENT_TYPE};
+use kube::Client;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Made,
+    rules::{exchange, object_in},
+};
+
+/// For custom resources, while their controller is still there; and then for namespaces, whose pods must end.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(20), Duration::from_secs(90)];
+const ANSWER: Duration = Duration::from_secs(30);
+
+/// Returns what does not go.
+pub async fn all(client: &Client, made: Vec<Made>) -> Vec<Made> {
+    let (custom, mut rest): (Vec<_>, Vec<_>) = made.into_iter().rev().partition(|made| !made.id.is_built_in());
+    // A webhook whose server has gone would refuse the other deletions.
+    rest.sort_by_key(|made| made.id.group != "admissionregistration.k8s.io" && !made.id.is("APIService"));
+    let held = remove(client, custom, PATIENCE[0]).await;
+    remove(client, [rest, held].concat(), PATIENCE[1]).await
+}
+
+async fn remove(client: &Client, made: Vec<Made>, patience: Duration) -> Vec<Made> {
+    let deadline = Instant::now() + patience;
+    let deletions: Vec<_> = made.iter().map(|made| delete(client, made)).collect();
+    let outcomes: Vec<_> = stream::iter(deletions).buffered(4).collect().await;
+    let (mut going, mut refused) = (Vec::new(), Vec::new());
+    for (made, outcome) in made.into_iter().zip(outcomes) {
+        match outcome {
+            // A conflict says that the name is another object's by now.
+            Some(StatusCode::NOT_FOUND | StatusCode::CONFLICT) => {}
+            Some(status) if status.is_success() => going.push(made),
+            _ => refused.push(made),
+        }
+    }
+    // One watch for each of them would cost the server more than asking does.
+    while !going.is_empty() && Instant::now() < deadline {
+        let looks: Vec<_> = going.into_iter().map(|made| still_there(client, made)).collect();
+        going = stream::iter(looks).buffered(4).filter_map(ready).collect().await;
+        sleep(Duration::from_millis(if going.is_empty() { 0 } else { 300 })).await;
+    }
+    [refused, going].concat()
+}
+
+async fn delete(client: &Client, made: &Made) -> Option<StatusCode> {
+    let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": made.uid}});
+    let request = Request::delete(&made.path).header(CONTENT_TYPE, "application/json").body(options.to_string().into());
+    Some(timeout(ANSWER, exchange(client, request.ok()?)).await.ok()?.ok()?.status())
+}
+
+async fn still_there(client: &Client, made: Made) -> Option<Made> {
+    let reply = timeout(ANSWER, exchange(client, Request::get(&made.path).body(Bytes::new()).ok()?)).await;
+    let Ok(Ok(reply)) = reply else { return Some(made) };
+    (object_in(&reply).uid() == made.uid).then_some(made)
+}

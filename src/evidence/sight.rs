@@ -1,0 +1,42 @@
+//! How much of a cluster a run has seen.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ObjectId, Objects};
+
+/// By default all of it, as on a cluster that the harness started.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Sight {
+    /// On a cluster that others use too, all that was looked at. An empty namespace or name stands for every one.
+    pub only: Option<Vec<ObjectId>>,
+    /// What the server would not show, in the same form.
+    pub refused: Vec<ObjectId>,
+}
+
+fn covers(part: &ObjectId, id: &ObjectId) -> bool {
+    (&part.group, &part.kind) == (&id.group, &id.kind)
+        && (part.namespace.is_empty() || part.namespace == id.namespace)
+        && (part.name.is_empty() || part.name == id.name)
+}
+
+impl Sight {
+    /// Why an object may exist although it was not seen.
+    pub fn misses(&self, id: &ObjectId) -> Option<String> {
+        if self.only.as_ref()?.iter().any(|part| covers(part, id)) {
+            return None;
+        }
+        let place = if id.namespace.is_empty() { "across the cluster".into() } else { format!("in {}", id.namespace) };
+        Some(match self.refused.iter().any(|part| covers(part, id)) {
+            true => format!("this user may not list the kind {} {place}", id.kind),
+            false => format!("on a cluster of yours the kind {} is not listed {place}", id.kind),
+        })
+    }
+
+    /// Why the state of some of these objects, or of their pods, is not known.
+    pub fn hides(&self, stack: &Objects) -> Option<String> {
+        let pods = stack.workloads().map(|workload| ObjectId::core("Pod", workload.object.namespace(), ""));
+        let mut ids = stack.iter().map(|object| object.id().clone()).chain(pods);
+        ids.find_map(|id| self.misses(&id).filter(|_| self.refused.iter().any(|part| covers(part, &id))))
+    }
+}

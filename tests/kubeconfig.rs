@@ -1,0 +1,205 @@
+//! Runs on a cluster that is somebody else's too. It is a control plane, so no pod gets ready on it.
+
+mod common;
+
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
+
+use common::{Desk, Ran, SUITE, files_in, kubectl, program};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::Value;
+use shakedown::Cluster;
+
+const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}";
+
+struct Shared {
+    cluster: Cluster,
+    desk: Desk,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Shared {
+    fn with(desk: Desk) -> Self {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let cluster = runtime.block_on(Cluster::start()).unwrap();
+        desk.write("kubeconfig", fs::read(cluster.kubeconfig()).unwrap());
+        Self { cluster, desk, _runtime: runtime }
+    }
+
+    #[track_caller]
+    fn admin(&self, mut program: Command, line: &str) -> String {
+        program.args(line.split(' ')).current_dir(self.desk.path("")).env("KUBECONFIG", self.cluster.kubeconfig());
+        let output = program.env("HOME", self.desk.path("home")).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn kubectl(&self, line: &str) -> String {
+        self.admin(Command::new(kubectl()), line)
+    }
+
+    /// The names and versions of all objects of the kinds that these tests write.
+    fn state(&self) -> String {
+        self.kubectl("get ns,cm,secret,svc,crd,pvc -A -o custom-columns=N:.metadata.name,V:.metadata.resourceVersion")
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = self.desk.command(format!("run {line} --cluster kubeconfig --context shakedown").split(' '));
+        command.env("KUBECONFIG", self.desk.path("kubeconfig"));
+        command
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        self.desk.finish(self.command(line).output().unwrap())
+    }
+}
+
+#[test]
+fn a_run_stops_before_its_first_write_if_it_would_change_what_it_did_not_make() {
+    let shared = Shared::with(Desk::with("faults/kubeconfig-unannounced"));
+    shared.kubectl("create namespace shop");
+    shared.kubectl("label namespace shop pod-security.kubernetes.io/enforce=restricted");
+    shared.kubectl("create secret generic db --from-literal=pw=of-the-user");
+    let before = shared.state();
+
+    let ran = shared.run("suite.yaml --uninstall").exits(2).says("nothing was written").says("--allow-overwrite");
+    ran.says("Secret default/db would change in data.pw").says("Namespace shop would change in metadata.labels");
+    assert_eq!(shared.state(), before);
+
+    let ran = shared.run("suite.yaml --uninstall --allow-overwrite").exits(0).says("Secret default/db will change");
+    assert_eq!(ran.status("uninstall/leftover"), "not-checked");
+    let names = |state: String| Vec::from_iter(state.lines().map(|line| line.split(' ').next().unwrap().to_owned()));
+    assert_eq!(names(shared.state()), names(before));
+    assert!(shared.kubectl("get namespace shop --show-labels").contains("enforce=privileged"));
+}
+
+#[test]
+fn a_command_is_stopped_at_the_write_and_an_object_that_it_would_not_change_is_left_untouched() {
+    let shared = Shared::with(Desk::new());
+    shared.desk.write("map.yaml", MAP);
+    shared.kubectl("apply -f map.yaml");
+    let before = shared.state();
+    shared.run("map.yaml --uninstall").exits(0);
+    assert_eq!(shared.state(), before);
+
+    for write in [
+        "label configmap settings a=b",
+        "delete configmap settings",
+        "delete --raw /api/v1/namespaces/default/configmaps",
+    ] {
+        let command = format!("kubectl create configmap new && kubectl {write}; true");
+        shared.desk.write("suite.yaml", format!("{SUITE}install: [command: '{command}']"));
+        shared.run("suite.yaml").exits(2).says("ConfigMap default/settings would");
+        assert_eq!(shared.state(), before, "{write}");
+    }
+    let stage = "{command: kubectl create configmap new, uninstall: kubectl delete configmap --all --wait=false; true}";
+    shared.desk.write("suite.yaml", format!("{SUITE}install: [{stage}]"));
+    shared.run("suite.yaml --uninstall --skip reinstall --allow-overwrite").exits(0);
+    assert_eq!(shared.state(), before);
+}
+
+#[test]
+fn a_helm_release_that_was_there_is_never_uninstalled() {
+    let shared = Shared::with(Desk::with("faults/helm-uninstall-deletes-existing"));
+    let path = program("kubernetes-helm", "helm");
+    let helm = |line: &str| shared.admin(Command::new(&path), line);
+    let empty = shared.state();
+    shared.run("chart --uninstall").exits(0);
+    assert_eq!(shared.state(), empty, "a release of the run's own goes");
+
+    helm("install db chart");
+    shared.desk.write(
+        "thing.yaml",
+        "{apiVersion: t.example.com/v1, kind: Thing, metadata: {name: mine}, spec: {owner: somebody}}",
+    );
+    shared.kubectl("wait --for condition=Established crd/things.t.example.com");
+    shared.kubectl("apply -f thing.yaml");
+    let before = shared.state();
+    shared.run("chart --uninstall").exits(2).says("the Helm release default/db would be upgraded");
+    assert_eq!(shared.state(), before);
+
+    let [upgrade, uninstall] =
+        ["upgrade --install db chart", "uninstall db"].map(|line| format!("{} {line}", path.display()));
+    shared.desk.write("suite.yaml", format!("{SUITE}install: [{{command: {upgrade}, uninstall: {uninstall}}}]"));
+    shared.run("suite.yaml --uninstall").exits(2).says("would upgrade a Helm release that was there before");
+    assert_eq!(shared.state(), before);
+
+    shared.run("suite.yaml --uninstall --allow-overwrite");
+    shared.run("chart --uninstall --allow-overwrite --snapshots kept --update-snapshots").exits(0);
+    shared.kubectl("get thing/mine pvc/db-data configmap/db-cfg");
+    assert!(helm("status db").contains("STATUS: deployed"));
+    assert!(!files_in(&shared.desk.path("kept")).keys().any(|name| name.starts_with("Thing")));
+}
+
+#[test]
+fn what_a_run_made_goes_after_an_interrupt_and_what_a_neighbour_made_meanwhile_stays() {
+    let shared = Shared::with(Desk::with("faults/kubeconfig-unannounced"));
+    nix::unistd::mkfifo(&shared.desk.path("reached"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    shared.desk.edit("suite.yaml", "sleep ${nap}", "echo > reached; sleep 600");
+    let before = shared.state();
+    let child = shared.command("suite.yaml").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    shared.desk.read("reached");
+    shared.kubectl("create configmap neighbours");
+    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
+    shared.desk.finish(child.wait_with_output().unwrap()).exits(130);
+    shared.kubectl("delete configmap neighbours");
+    assert_eq!((shared.state(), shared.desk.leftovers()), (before, vec![]));
+}
+
+#[test]
+fn other_tenants_objects_are_neither_the_stacks_nor_in_its_bundle() {
+    let shared = Shared::with(Desk::with("faults/bundle-holds-whole-cluster"));
+    shared.kubectl("apply -f other-team.yaml");
+    shared.kubectl("create configmap next-door --from-literal=a=MK54nextdoor");
+    // It writes past the guard, as another tenant does.
+    let neighbour =
+        format!("kubectl --kubeconfig {} create configmap late-comer-$$", shared.cluster.kubeconfig().display());
+    shared.desk.write("neighbour", neighbour).write("map.yaml", MAP);
+    let stages = "install: [manifests: [bad.yaml], command: sh neighbour && kubectl apply -f map.yaml]";
+    shared.desk.write("suite.yaml", [SUITE, stages].concat());
+    let ran = shared.run("suite.yaml --uninstall").exits(1);
+    assert_eq!(Vec::from_iter(ran.findings().into_iter().map(|finding| finding.check)), ["install/refused"]);
+    assert_eq!(ran.runs()[0]["objects"], 2);
+    for (name, text) in files_in(&shared.desk.path("shakedown-report")) {
+        let told =
+            ["MK5", "payments", "billing", "next-door", "late-comer"].into_iter().find(|word| text.contains(word));
+        assert_eq!(told, None, "in {name}");
+    }
+    assert_eq!(shared.kubectl("get configmap -o name").matches("late-comer").count(), 2);
+
+    let evidence: Value = serde_json::from_str(&shared.desk.read("shakedown-report/bundles/s/evidence.json")).unwrap();
+    let listed = evidence["sight"]["only"].as_array().unwrap();
+    assert!(
+        !listed.is_empty() && listed.iter().all(|part| part["namespace"] == "default" || part["name"] == "default")
+    );
+}
+
+#[test]
+fn the_administrator_of_one_namespace_gets_a_true_verdict() {
+    let shared = Shared::with(Desk::with("faults/named-credentials-leak"));
+    for (namespace, role) in [("team", "--clusterrole=admin"), ("blind", "--role=writer")] {
+        shared.kubectl(&format!("create namespace {namespace}"));
+        shared
+            .kubectl(&format!("create role writer -n {namespace} --verb=get,create,patch --resource=deployments.apps"));
+        shared.kubectl(&format!("create rolebinding member -n {namespace} {role} --user=member"));
+    }
+    let user = shared.kubectl("config view -o jsonpath={.users[0].name}");
+    shared.kubectl(&format!("config --kubeconfig kubeconfig set users.{user}.act-as member"));
+    let scenario = "scenarios: [{name: a, steps: [command: 'true']}]";
+    shared.desk.write("suite.yaml", format!("{SUITE}install: [manifests: [app.yaml]]\n{scenario}"));
+
+    let ran = shared.run("suite.yaml -n team --timeout 3s --skip reinstall").exits(1);
+    assert_eq!(Vec::from_iter(ran.errors().iter().map(common::Finding::name)), ["web"], "{}", ran.stdout);
+    assert_eq!(ran.runs()[0]["scenarios"][0]["status"], "not-checked");
+
+    let ran = shared.run("app.yaml -n blind --timeout 3s").exits(0).says("not all of the stack could be seen");
+    assert_eq!(["install/unsettled", "idempotency/changed"].map(|check| ran.status(check)), ["not-checked"; 2]);
+    ran.says("this user may not list the kind Deployment in blind");
+    shared.run("app.yaml -n blind --timeout 3s --require api").exits(3);
+}
