@@ -153,6 +153,35 @@ fn what_a_run_made_goes_after_an_interrupt_and_what_a_neighbour_made_meanwhile_s
 }
 
 #[test]
+fn what_a_neighbour_makes_during_the_run_is_theirs_and_what_kubernetes_makes_for_the_stack_goes() {
+    const SET: &str = "
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  selector: {matchLabels: {app: db}}
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db:1}]}}
+  volumeClaimTemplates: [{metadata: {name: d}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}]
+";
+    let shared = Shared::with(Desk::with("faults/helm-uninstall-deletes-existing"));
+    let neighbour = format!("kubectl --kubeconfig {} apply -f", shared.cluster.kubeconfig().display());
+    shared.desk.write("thing.yaml", "{apiVersion: t.example.com/v1, kind: Thing, metadata: {name: theirs}}");
+    shared.desk.write("map.yaml", MAP).write("theirs.yaml", MAP.replace("a: b", "a: theirs")).write("set.yaml", SET);
+    let stages = format!(
+        "[manifests: [chart/templates/crd.yaml], command: {neighbour} thing.yaml -f theirs.yaml, \
+         command: 'kubectl apply -f set.yaml && kubectl wait --for create pvc/d-db-0 && kubectl delete sts db', manifests: [map.yaml]]"
+    );
+    shared.desk.write("suite.yaml", format!("{SUITE}install: {stages}"));
+    shared
+        .run("suite.yaml --uninstall")
+        .exits(2)
+        .says("ConfigMap default/settings would change")
+        .says("others use them");
+    assert_eq!(shared.kubectl("get configmap/settings thing/theirs -o jsonpath={..data.a}"), "theirs");
+    assert_eq!(shared.kubectl("get pvc -o name"), "");
+}
+
+#[test]
 fn other_tenants_objects_are_neither_the_stacks_nor_in_its_bundle() {
     let shared = Shared::with(Desk::with("faults/bundle-holds-whole-cluster"));
     shared.kubectl("apply -f other-team.yaml");
@@ -178,6 +207,15 @@ fn other_tenants_objects_are_neither_the_stacks_nor_in_its_bundle() {
     assert!(
         !listed.is_empty() && listed.iter().all(|part| part["namespace"] == "default" || part["name"] == "default")
     );
+}
+
+#[test]
+fn a_secret_that_a_command_reads_elsewhere_is_withheld() {
+    let shared = Shared::with(Desk::with("faults/bundle-holds-whole-cluster"));
+    shared.kubectl("apply -f other-team.yaml");
+    shared.desk.write("read", "kubectl -n payments get secret unrelated -o jsonpath={.data.pw} | base64 -d; false");
+    shared.desk.write("suite.yaml", format!("{SUITE}install: [command: sh read]"));
+    assert!(!shared.run("suite.yaml --skip reinstall").exits(1).says("<withheld>").stdout.contains("MK51"));
 }
 
 #[test]

@@ -60,6 +60,20 @@ fn a_baseline_excuses_only_the_cause_that_it_saw(#[case] line: &str, #[case] kno
     }
 }
 
+#[rstest]
+#[case::stage("install: [manifests: [r.yaml], command: sh fail]")]
+#[case::step("install: [manifests: [r.yaml]]\nscenarios: [{name: a, steps: [command: sh fail]}]")]
+fn a_baseline_tells_two_failures_of_one_command_apart(#[case] suite: &str) {
+    let desk = Desk::new();
+    desk.write("r.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}")
+        .write("suite.yaml", [SUITE, suite].concat());
+    desk.write("fail", "echo no dashboard for job-$$ >&2; echo 'make: *** [deploy] Error 1' >&2; false");
+    let again = format!("run suite.yaml {QUICK} --baseline known/report.json");
+    desk.sh(&format!("run suite.yaml {QUICK} --report-dir known")).exits(1);
+    desk.sh(&again).exits(0);
+    desk.edit("fail", "no dashboard", "no database").sh(&again).exits(1);
+}
+
 #[test]
 fn a_step_does_not_pass_on_its_own_slip() {
     const WIDGETS: &str = "
@@ -136,6 +150,9 @@ fn shards_merge_only_if_they_are_of_one_matrix_as_it_is_now() {
     desk.sh("merge 1 2").exits(2).says("the files of s [f=app] changed");
 
     desk.write("app.yaml", desk.read("good.yaml"));
+    shard(1, "").exits(0);
+    shard(1, "--no-such-flag").exits(2);
+    desk.sh("merge 1 2").exits(2).says("1 is an earlier run's report");
     shard(1, "").exits(0);
     desk.write("app.yaml", "kind: [");
     shard(2, "").exits(2);

@@ -26,21 +26,23 @@ pub fn of(finding: &Finding) -> Vec<String> {
     causes
 }
 
-/// The fields that a refusal names, or else the words of its last line, less all that may differ from run to run.
+/// The fields that a refusal names, or else the words of its last lines, less all that may differ from run to run.
 pub fn gist(said: &str) -> Vec<String> {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| {
         let kinds =
             "Invalid value|Required value|Unsupported value|Duplicate value|Forbidden|Not found|Too long|Too many";
-        Regex::new(&format!(r"(?-u)([A-Za-z][\w.\[\]/-]*): ({kinds})")).expect("a valid pattern")
+        Regex::new(&format!(r"(?-u)([A-Za-z][\w.\[\]/-]*): ((?:{kinds})(?:: -?[0-9]+)?)")).expect("a valid pattern")
     });
-    static VARYING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*"|\S*[0-9/]\S*"#).expect("a valid pattern"));
+    static VARYING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"]*"|\S*[0-9/]\S*|\S+-[a-z]{5}\b"#).expect("a valid pattern"));
     static INDEX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[[0-9]+\]").expect("a valid pattern"));
     let fields =
         FIELD.captures_iter(said).map(|found| format!("{}: {}", INDEX.replace_all(&found[1], "[]"), &found[2]));
     let fields: Vec<_> = fields.collect();
-    let last = said.lines().rfind(|line| line.contains(char::is_alphabetic)).filter(|_| fields.is_empty());
+    // The very last is often only that of `make`, or of another wrapper.
+    let last = said.lines().rev().filter(|line| line.contains(char::is_alphabetic)).take(3);
     let words = last.map(|line| VARYING.replace_all(line, "").split_whitespace().collect::<Vec<_>>().join(" "));
-    fields.into_iter().chain(words.filter(|words| !words.is_empty())).collect()
+    if fields.is_empty() { words.filter(|words| !words.is_empty()).collect() } else { fields }
 }
 
 #[cfg(test)]
@@ -50,8 +52,11 @@ mod tests {
     #[test]
     fn the_gist_has_each_field_and_nothing_that_varies() {
         let said = r#"Service "web" is invalid: [spec.ports[2].port: Invalid value: 99999: too high, spec.type: Unsupported value: "x"]"#;
-        assert_eq!(gist(said), ["spec.ports[].port: Invalid value", "spec.type: Unsupported value"]);
+        assert_eq!(gist(said), ["spec.ports[].port: Invalid value: 99999", "spec.type: Unsupported value"]);
         let failed = |pod: &str| gist(&format!("starting\nError: pod \"{pod}\" at 10.0.0.{} is gone", pod.len()));
-        assert_eq!((failed("a-x7"), failed("a-b2c")), (vec!["Error: pod at is gone".to_owned()], failed("b")));
+        assert_eq!(
+            (failed("a-x7"), failed("a-b2c")),
+            (vec!["Error: pod at is gone".to_owned(), "starting".into()], failed("b"))
+        );
     }
 }

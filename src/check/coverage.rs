@@ -46,7 +46,7 @@ pub fn obscurity(evidence: &Evidence, phase: Phase) -> Option<String> {
     (is_all_refused.then(|| "nothing was installed".to_owned()))
         .or_else(|| failed_stage(evidence))
         .or_else(|| evidence.sight.hides(&stack))
-        .or_else(|| spared.map(|id| format!("what was there before the run is not removed, such as {id}")))
+        .or_else(|| spared.map(|id| format!("what is not this run's alone is not removed, such as {id}")))
 }
 
 fn failed_stage(evidence: &Evidence) -> Option<String> {

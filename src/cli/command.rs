@@ -101,7 +101,12 @@ impl Command {
 /// Runs the `shakedown` program with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
+        if error.use_stderr() {
+            super::run::supersede_shard(&Vec::from_iter(std::env::args_os()));
+        }
+        error.exit()
+    });
     host::install_crypto();
     let filter = EnvFilter::try_from_env("SHAKEDOWN_LOG").unwrap_or_else(|_| EnvFilter::new("shakedown=warn"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);

@@ -1,6 +1,7 @@
 //! `shakedown run` and `shakedown lint`.
 
 use std::{
+    ffi::OsString,
     num::{NonZeroU32, NonZeroUsize},
     path::PathBuf,
 };
@@ -12,6 +13,8 @@ use crate::{
     run::{self, Batch, ClusterOptions, Context, Failure, Finished, Options, Plan, StackOptions},
     triage,
 };
+
+const REPORT_DIR: &str = "shakedown-report";
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -43,7 +46,7 @@ struct OutputArgs {
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<Shard>,
     /// Where report.json and the other reports go
-    #[arg(long, value_name = "DIR", default_value = "shakedown-report")]
+    #[arg(long, value_name = "DIR", default_value = REPORT_DIR)]
     report_dir: PathBuf,
 }
 
@@ -53,6 +56,17 @@ fn shard(text: &str) -> Result<Shard, String> {
         .filter(|_| !text.contains('/'))
         .map_or(text.to_owned(), |index| format!("{}/{text}", u64::from(index) + 1));
     text.parse::<Shard>().map_err(|error| error.to_string())
+}
+
+/// A shard whose flags cannot be parsed has failed too, and must not leave an earlier report for `merge` to take.
+pub fn supersede_shard(args: &[OsString]) {
+    let value_of = |flag: &str| {
+        let joined = args.iter().find_map(|arg| Some(arg.to_str()?.strip_prefix(flag)?.strip_prefix('=')?.into()));
+        joined.or_else(|| args.windows(2).find(|pair| pair[0] == flag).map(|pair| PathBuf::from(&pair[1])))
+    };
+    if value_of("--shard").is_some() {
+        _ = report::begin(&value_of("--report-dir").unwrap_or(REPORT_DIR.into()));
+    }
 }
 
 pub async fn run(args: RunArgs, context: &Context) -> Result<Exit, Failure> {

@@ -66,17 +66,6 @@ pub async fn client(kubeconfig: &Path) -> Result<Client, ClusterError> {
     Ok(Client::try_from(config(kubeconfig).await?)?)
 }
 
-/// The server's clock, by which it dates objects.
-pub async fn server_time(client: &Client) -> Result<jiff::Timestamp, ClusterError> {
-    let mut request = http::Request::new(Vec::new().into());
-    *request.uri_mut() = http::Uri::from_static("/version");
-    let reply = tokio::time::timeout(ANSWER_DEADLINE, client.send(request)).await;
-    let reply = reply.map_err(|_| ClusterError::Timeout { what: "the API server to tell its version".into() })??;
-    let date = reply.headers().get(http::header::DATE).map(http::HeaderValue::as_bytes).unwrap_or_default();
-    // With no date, nothing counts as newer than the run.
-    Ok(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).unwrap_or(jiff::Timestamp::MAX))
-}
-
 pub async fn config(kubeconfig: &Path) -> Result<Config, ClusterError> {
     install_crypto();
     let file = Kubeconfig::read_from(kubeconfig)?;

@@ -217,7 +217,7 @@ pub struct Uninstall {
     pub slow: Vec<ObjectId>,
     /// Objects whose finalizers the harness removed, since their controller does not run at this depth.
     pub released: Vec<ObjectId>,
-    /// Objects of the stack that were on the user's cluster before the run, and were left alone.
+    /// Objects of the stack that were on the user's cluster before the run, or that others use, and were left alone.
     pub spared: BTreeSet<ObjectId>,
     /// What was not there before the install and is there now, less what Kubernetes makes by itself.
     pub leftovers: Vec<Object>,

@@ -14,7 +14,7 @@ use super::{FileError, replace_file};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OwnError {
-    #[error("{} would be replaced, and shakedown did not write it, or it was changed since", .0.display())]
+    #[error("{} would be replaced, and shakedown cannot prove that it wrote it", .0.display())]
     Foreign(PathBuf),
     #[error(transparent)]
     File(#[from] FileError),

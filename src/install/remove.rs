@@ -180,6 +180,9 @@ impl Removal<'_, '_> {
             .collect();
         for (object, said) in stream::iter(deletions).buffered(4).try_collect::<Vec<_>>().await? {
             match said {
+                Ok(()) if self.site.cluster.guard().is_some_and(|guard| guard.spared().contains(object.id())) => {
+                    self.evidence.spared.insert(object.id().clone());
+                }
                 Ok(()) => self.deleted.push(object.clone()),
                 Err(message) => {
                     self.evidence.refusals.push(Refusal { object: object.id().clone(), stage, message, healed: false })

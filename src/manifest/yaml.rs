@@ -262,6 +262,8 @@ impl<'a> Builder<'a> {
                 .help("give the chart's folder, or the output of `helm template`")
         } else if let Some((_, line)) = near().find(|(text, _)| has_tab(text)) {
             self.error(line, "a tab is used for indentation").help("YAML indents with spaces only")
+        } else if let Some((_, line)) = near().find(|(text, _)| text.contains('\u{a0}')) {
+            self.error(line, "this line holds a no-break space").help("type a plain space in its place")
         } else if let Some((_, line)) = numbered().find(|(text, _)| text.starts_with("<<<<<<< ")) {
             self.error(line, "the file holds an unresolved merge conflict")
         } else if let Some((_, line)) = near().find(|(text, _)| text.starts_with("```")) {

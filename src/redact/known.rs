@@ -1,7 +1,7 @@
 //! The values that were learnt, and finding them in a text however they are spelt.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ops::Range,
     sync::OnceLock,
 };
@@ -14,7 +14,7 @@ use crate::model::diff::WITHHELD;
 
 /// Shorter values cannot be told from ordinary text.
 const SHORTEST: usize = 4;
-/// From this length a value is withheld even inside a longer word, and in objects even if it is no password.
+/// From this length a value is withheld even inside a longer word.
 const DISTINCTIVE: usize = 8;
 /// A line of a longer value is a credential of its own from this length.
 const SHORTEST_LINE: usize = 16;
@@ -25,11 +25,20 @@ pub fn clip(text: &str, most: usize) -> String {
     text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| [&text[..end], CUT].concat())
 }
 
+/// How far a value is searched for in objects, which must keep their meaning. In other text all are.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Worth {
+    /// Not at all: a Secret holds it, and it is a user's name, a host or the like.
+    Setting,
+    /// If it is distinctive.
+    Secret,
+    /// As a whole word too, if it is short.
+    Password,
+}
+
 #[derive(Default)]
 pub struct Known {
-    values: BTreeSet<String>,
-    /// Those that stood under a name such as `password`, and not only in a Secret, as a user's name or a port may.
-    passwords: HashSet<String>,
+    values: BTreeMap<String, Worth>,
     names: HashSet<String>,
     search: OnceLock<Search>,
 }
@@ -47,23 +56,18 @@ fn automaton<'p>(patterns: impl IntoIterator<Item = &'p String>) -> AhoCorasick 
 }
 
 impl Known {
-    pub fn add_value(&mut self, value: &str) {
+    pub fn add_value(&mut self, value: &str, worth: Worth) {
         let lines =
             value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE && !line.starts_with("-----"));
-        // The parts of a `Cookie` or an `Authorization` header.
-        let parts = value.split("; ").filter(|_| !value.contains('\n')).filter_map(|part| part.split_once(['=', ' ']));
+        // The parts of a `Cookie` header.
+        let parts = value.split("; ").filter(|_| !value.contains('\n')).filter_map(|part| part.split_once('='));
         let parts = parts.map(|(_, part)| part).filter(|part| part.len() >= DISTINCTIVE && !part.contains(' '));
         for value in [value.trim()].into_iter().chain(lines).chain(parts).filter(|value| value.len() >= SHORTEST) {
-            if !value.contains(WITHHELD) && !self.values.contains(value) {
-                self.values.insert(value.into());
+            if !value.contains(WITHHELD) && self.values.get(value).is_none_or(|known| *known < worth) {
+                self.values.insert(value.into(), worth);
                 self.search.take();
             }
         }
-    }
-
-    pub fn add_password(&mut self, value: &str) {
-        self.add_value(value);
-        self.passwords.extend((value.len() < DISTINCTIVE).then(|| value.trim().into()));
     }
 
     pub fn add_name(&mut self, name: &str) {
@@ -77,10 +81,10 @@ impl Known {
         self.search.get_or_init(|| {
             let words = ["true", "false", "null", WITHHELD];
             let all_names = self.names.iter().map(String::as_str).chain(words).collect::<Vec<_>>().join("\0");
-            let in_names = automaton(&self.values);
+            let in_names = automaton(self.values.keys());
             let public: HashSet<_> =
                 in_names.find_overlapping_iter(&all_names).map(|m| m.pattern().as_usize()).collect();
-            let private = self.values.iter().enumerate().filter(|(index, _)| !public.contains(index));
+            let private = self.values.keys().enumerate().filter(|(index, _)| !public.contains(index));
             let spellings: BTreeSet<_> = private.flat_map(|(_, value)| spellings(value)).collect();
             Search { all_names, automaton: automaton(&spellings), spellings: spellings.into_iter().collect() }
         })
@@ -92,16 +96,19 @@ impl Known {
     }
 
     /// They may overlap.
-    pub fn find(&self, text: &str, short_too: bool) -> Vec<Range<usize>> {
+    pub fn find(&self, text: &str, is_in_object: bool) -> Vec<Range<usize>> {
         let search = self.search();
         if search.spellings.is_empty() {
             return Vec::new();
         }
         let in_word = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
         let is_word = |at: &Range<usize>| !text[..at.start].ends_with(in_word) && !text[at.end..].starts_with(in_word);
-        let is_sought = |at: &Range<usize>| short_too || self.passwords.contains(&text[at.clone()]);
-        let whole = search.automaton.find_overlapping_iter(text).map(|found| found.range());
-        let whole = whole.filter(|at| at.len() >= DISTINCTIVE || (is_sought(at) && is_word(at)));
+        let counts = |at: &Range<usize>| match self.values.get(&text[at.clone()]).filter(|_| is_in_object) {
+            Some(Worth::Setting) => false,
+            Some(Worth::Secret) => at.len() >= DISTINCTIVE,
+            Some(Worth::Password) | None => at.len() >= DISTINCTIVE || is_word(at),
+        };
+        let whole = search.automaton.find_overlapping_iter(text).map(|found| found.range()).filter(counts);
         whole.chain(text.match_indices(CUT).filter_map(|(end, _)| search.cut_short(&text[..end]))).collect()
     }
 
@@ -109,7 +116,7 @@ impl Known {
     pub fn may_stand_for(&self, redacted: &str, text: &str) -> bool {
         let Some((head, rest)) = redacted.split_once(WITHHELD) else { return redacted == text };
         let Some(text) = text.strip_prefix(head) else { return false };
-        let values = self.values.iter().map(String::as_str).chain([WITHHELD]);
+        let values = self.values.keys().map(String::as_str).chain([WITHHELD]);
         values.filter_map(|value| text.strip_prefix(value)).any(|text| self.may_stand_for(rest, text))
     }
 }
@@ -138,6 +145,12 @@ fn spellings(value: &str) -> Vec<String> {
     if !value.contains('\n') || value.len() < 200 {
         forms.extend([escaped(&escaped(value)), go, in_url.replace('+', "%20"), in_url]);
         forms.extend([r"'\''", r#"'"'"'"#, "''"].map(|quote| value.replace('\'', quote)));
+    }
+    // Within a longer text, such as `user:password`, base64 takes it in groups of three from any of three starts.
+    for bytes in
+        (0..3).filter_map(|start| value.as_bytes().get(start..)).filter(|b| (DISTINCTIVE..200).contains(&b.len()))
+    {
+        forms.push(BASE64_STANDARD.encode(&bytes[..bytes.len() / 3 * 3]));
     }
     // A stage's title ends where a URL's query would begin.
     forms.extend(value.split_once('?').map(|(start, _)| start.to_owned()).filter(|start| !start.contains('/')));

@@ -7,12 +7,18 @@ use regex::Regex;
 use crate::model::diff::WITHHELD;
 
 /// Every name that [`sign`] takes holds one of these.
-pub const STEMS: &str = "(?i:pass|pw|secret|token|key|auth|cred|cookie|sig)";
+pub const STEMS: &str = "(?i:pass|pw|secret|token|key|auth|cred|cookie|sig|_pat)";
 
-const ENDINGS: [&str; 5] = ["password", "passwd", "passphrase", "apikey", "token"];
-const WORDS: [&str; 5] = ["pass", "pw", "pwd", "cookie", "authorization"];
+const ENDINGS: [&str; 8] = ["password", "passwords", "passwd", "passphrase", "pass", "apikey", "masterauth", "token"];
+const WORDS: [&str; 4] = ["pw", "pwd", "cookie", "authorization"];
 const WEAK_ENDINGS: [&str; 4] = ["secret", "secretkey", "accesskey", "privatekey"];
-const WEAK_WORDS: [&str; 5] = ["auth", "credential", "credentials", "sig", "signature"];
+const FAINT_WORDS: [&str; 6] = ["auth", "credential", "credentials", "pat", "sig", "signature"];
+/// A last word that says what of a password, or of anything else, a name is about.
+const SETTINGS: &str = "address algorithm attempts audience backend bucket class claim database db dbname dir directory \
+    domain driver enabled encoding encryption endpoint env environment expiration expiry field file format header \
+    host hostname id interval issuer length level lifetime limit location method mode name namespace org path policy \
+    port prefix project provider ref regex region registry required scheme schema scope seconds server size source store \
+    strategy timeout ttl type user username version zone";
 const KINDS_OF_KEY: [&str; 13] = [
     "access",
     "account",
@@ -30,12 +36,17 @@ const KINDS_OF_KEY: [&str; 13] = [
 ];
 /// These may follow the word that tells.
 const TAILS: [&str; 9] = ["", "b", "base", "current", "hash", "new", "old", "prod", "value"];
-/// These make a token a unit of text.
-const OF_TEXT: [&str; 8] = ["bos", "eos", "max", "min", "num", "pad", "per", "unk"];
+/// These make a name that of a switch, of a proxy's target, or of a token that is a unit of text.
+const OF_OTHERS: [&str; 15] = [
+    "bos", "disable", "enable", "eos", "fastcgi", "grpc", "max", "min", "no", "num", "pad", "per", "skip", "unk", "use",
+];
 /// These make a secret or a key the name of one.
-const OF_NAMES: [&str; 13] = [
+const OF_NAMES: [&str; 16] = [
     "annotation",
     "ca",
+    "cache",
+    "primary",
+    "routing",
     "cert",
     "config",
     "existing",
@@ -53,8 +64,10 @@ const OF_NAMES: [&str; 13] = [
 pub enum Sign {
     /// Such as `password`.
     Strong,
-    /// Such as `secret`, which as often holds the name of a Secret, or the name of a method.
+    /// Such as `secret`, which as often holds the name of a Secret.
     Weak,
+    /// Such as `auth`, which more often holds a setting.
+    Faint,
 }
 
 pub fn sign(name: &str) -> Option<Sign> {
@@ -68,15 +81,26 @@ pub fn sign(name: &str) -> Option<Sign> {
     let has = |these: &[&str]| words.iter().any(|word| these.contains(&word.as_str()));
     let is_after = |these: &[&str]| words.last().is_some_and(|word| these.contains(&word.as_str()));
     let is_variable = !words.is_empty() && (!name.contains(char::is_lowercase) || has(&["x"]));
-    if ENDINGS.iter().any(|end| last.ends_with(end)) || WORDS.contains(&&*last) || (last == "key" && is_after(&["api"]))
-    {
-        return (!has(&OF_TEXT)).then_some(Sign::Strong);
-    }
-    let is_weak = WEAK_ENDINGS.iter().any(|end| last.ends_with(end))
-        || WEAK_WORDS.contains(&&*last)
-        || (last == "key" && (is_variable || is_after(&KINDS_OF_KEY)));
+    let is_api_key = matches!(&*last, "key" | "keys") && is_after(&["api"]);
+    let is_ending = ENDINGS.iter().any(|end| last.ends_with(end)) && !matches!(&*last, "bypass" | "compass");
     // A key with a prefix is an annotation's or a label's, and those name Secrets.
-    (is_weak && !has(&OF_NAMES) && !name.contains('/')).then_some(Sign::Weak)
+    let may_be_name = has(&OF_NAMES) || name.contains('/');
+    match () {
+        () if has(&OF_OTHERS) || name == "proxy_pass" => None,
+        () if is_ending || is_api_key || WORDS.contains(&&*last) => Some(Sign::Strong),
+        () if may_be_name => None,
+        () if WEAK_ENDINGS.iter().any(|end| last.ends_with(end)) => Some(Sign::Weak),
+        () if last == "key" && is_after(&KINDS_OF_KEY) => Some(Sign::Weak),
+        () if last == "key" && is_variable && !has(&["password", "token"]) => Some(Sign::Faint),
+        () if FAINT_WORDS.contains(&&*last) => Some(Sign::Faint),
+        // Such as `DB_PASSWORD_STAGING`.
+        () => (is_variable && has(&["password", "token", "secret"]) && !is_setting(name)).then_some(Sign::Faint),
+    }
+}
+
+/// Whether a name is that of a user, a host, a mode or the like.
+pub fn is_setting(name: &str) -> bool {
+    words(name).last().is_some_and(|last| SETTINGS.split_whitespace().any(|setting| setting == last))
 }
 
 /// In lower case and without digits: `dbPassword2` and `DB_PASSWORD` are alike.
@@ -99,18 +123,22 @@ impl Sign {
         static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
             let forms = [
                 r"(?i:true|false|yes|no|on|off|null|none|enabled|disabled|\d{0,3}|~)",
-                r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$[({].*|`.*|\{\{.*|%\w|\*+",
+                r"\$[A-Z]+|\$[A-Z0-9]*_[A-Z0-9_]*|\$\d|\$[a-z_]+|\$[({].*|`.*|\{\{.*|%\w|\*+",
                 r"(?:\.{1,2}|~|/[a-z][a-z0-9._-]*)(?:/[\w.-]*)+",
             ];
             Regex::new(&format!("(?s)^(?:{})$", forms.join("|").replace(r"\w", "[0-9A-Za-z_]").replace(r"\d", "[0-9]")))
                 .expect("a valid pattern")
         });
         let value = value.trim();
-        let is_word = value.len() < 8 && !value.contains(|c: char| c.is_ascii_digit());
+        let is_document = value.contains('\n') || value.starts_with(['{', '[']) || value.starts_with("http");
+        let is_word = (value.len() < 8 || (self == Self::Faint && !value.chars().skip(1).any(char::is_uppercase)))
+            && !value.contains(|c: char| c.is_ascii_digit());
         let is_name = value.chars().all(|c| c.is_ascii_lowercase() || c == '-')
             && ["-secret", "-secrets", "-creds", "-credentials", "-tls", "-auth"]
                 .iter()
                 .any(|end| value.ends_with(end));
-        !value.starts_with(WITHHELD) && !REFERENCE.is_match(value) && (self == Self::Strong || !(is_word || is_name))
+        !value.starts_with(WITHHELD)
+            && !REFERENCE.is_match(value)
+            && (self == Self::Strong || !(is_word || is_name || is_document))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::names::{Sign, sign};
+use super::names::{Sign, is_setting, sign};
 
 /// Maps whose keys are the user's, so that a `name` or a `key` in them is one value among others.
 const FREE_MAPS: [&str; 9] = ["annotations", "binaryData", "data", "env", "headers", "labels", "matrix", "set", "vars"];
@@ -47,6 +47,7 @@ pub enum Role {
     Secret {
         is_encoded: bool,
         sign: Option<Sign>,
+        is_setting: bool,
     },
     Credential(Sign),
     /// One word of a command line, which may be `--flag=` and all that follows.
@@ -56,7 +57,7 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Place {
     pub role: Role,
-    /// In a Kubernetes object, which must keep its meaning, a short value is searched for only if it is a password.
+    /// In a Kubernetes object, which must keep its meaning, fewer values are searched for.
     pub is_in_object: bool,
     /// What a cluster says teaches nothing.
     pub is_said: bool,
@@ -74,19 +75,21 @@ impl Place {
         let is_in_object = self.is_in_object || is_object(map);
         let is_scalar = map.get(key).is_some_and(|value| !value.is_object() && !value.is_array());
         let by = |name: &str| match sign(name) {
-            Some(Sign::Weak) if has(&["secretName", "remoteRef"]) => Role::Name,
+            Some(Sign::Weak | Sign::Faint) if has(&["secretName", "remoteRef"]) => Role::Name,
             sign => sign.map_or(Role::Text, Role::Credential),
         };
         let role = match key {
             _ if matches!(self.role, Role::Fixed | Role::Selector) => self.role,
-            _ if let Role::Secret { is_encoded, .. } = self.role => Role::Secret { is_encoded, sign: sign(key) },
+            _ if let Role::Secret { is_encoded, .. } = self.role => {
+                Role::Secret { is_encoded, sign: sign(key), is_setting: is_setting(key) }
+            }
             // Any other key too, since a misspelt `stringData` holds the same.
             _ if text("kind") == "Secret"
                 && (is_object(map) || has(&["data", "stringData"]))
                 && !text("apiVersion").contains('/')
                 && !matches!(key, "apiVersion" | "kind" | "metadata" | "type" | "immutable") =>
             {
-                Role::Secret { is_encoded: key == "data", sign: None }
+                Role::Secret { is_encoded: key == "data", sign: None, is_setting: false }
             }
             _ if self.has_free_keys => by(key),
             "openAPIV3Schema" | "managedFields" => Role::Fixed,
@@ -100,7 +103,11 @@ impl Place {
             "key" if has(&["name", "operator", "path", "effect"]) => Role::Name,
             "name" | "namespace" | "group" if is_in_object || has(&["kind"]) => Role::Name,
             "apiVersion" | "kind" | "image" | "port" => Role::Name,
-            _ if is_in_object && ["Name", "Namespace", "Port"].iter().any(|end| key.ends_with(end)) => Role::Name,
+            _ if is_in_object
+                && ["Name", "Namespace", "Port", "Policy", "mountPath"].iter().any(|end| key.ends_with(end)) =>
+            {
+                Role::Name
+            }
             _ => by(key),
         };
         let is_said = self.is_said || (is_object(map) && (key == "status" || text("kind") == "Event"));
@@ -113,7 +120,7 @@ impl Place {
         let role = match flag.and_then(sign).filter(|_| !item.as_str().is_some_and(|item| item.starts_with('-'))) {
             _ if matches!(self.role, Role::Fixed | Role::Selector | Role::Secret { .. }) => self.role,
             Some(sign) => Role::Credential(sign),
-            None if self.role == Role::Argument => Role::Argument,
+            None if matches!(self.role, Role::Argument | Role::Credential(Sign::Strong)) => self.role,
             None => Role::Text,
         };
         Self { role, has_free_keys: false, ..self }

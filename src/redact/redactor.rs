@@ -12,10 +12,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    known::Known,
+    known::{Known, Worth},
     names::{Sign, sign},
     place::{Place, Role, assigned, is_object},
-    spots::{is_certificate, spots},
+    spots::{is_certificate, spots, without_scheme},
 };
 use crate::model::{Object, ObjectId, Objects, diff::WITHHELD};
 
@@ -145,14 +145,18 @@ impl Known {
                     Role::Name | Role::Selector => self.add_name(&text),
                     _ if place.is_said => {}
                     Role::Secret { .. } if is_harmless(&text) => {}
-                    Role::Secret { is_encoded, sign } => {
+                    Role::Secret { is_encoded, sign, is_setting } => {
                         let plain = decoded(&text).filter(|_| is_encoded).unwrap_or(text);
-                        self.add_value(&plain);
+                        let is_word = plain.len() <= 14 && plain.trim().chars().all(|c| c.is_ascii_lowercase());
+                        let is_plain = sign.is_none() && (is_setting || is_word || !Sign::Strong.fits(&plain));
+                        self.add_value(&plain, if is_plain { Worth::Setting } else { Worth::Secret });
                         self.learn_text(&plain, sign);
                     }
                     Role::Credential(sign) => self.learn_text(&text, Some(sign)),
                     Role::Argument => {
-                        assigned(&text).into_iter().for_each(|(start, _)| self.add_password(&text[start..]));
+                        assigned(&text)
+                            .into_iter()
+                            .for_each(|(start, _)| self.add_value(&text[start..], Worth::Password));
                         self.learn_text(&text, None);
                     }
                     Role::Text | Role::Fixed => self.learn_text(&text, None),
@@ -163,11 +167,14 @@ impl Known {
 
     /// `whole` is the sign of the name that the text as a whole stands under.
     fn learn_text(&mut self, text: &str, whole: Option<Sign>) {
-        let whole = whole.filter(|sign| sign.fits(text) && !is_certificate(text)).map(|_| text);
+        let whole = whole.filter(|sign| sign.fits(text) && !is_certificate(text)).map(|_| without_scheme(text));
         for value in spots(text).into_iter().map(|(range, _)| &text[range]).chain(whole) {
-            self.add_password(value);
-            let basic = decoded(value.trim_start_matches("Basic ")).filter(|pair| !pair.contains(char::is_control));
-            basic.iter().filter_map(|pair| pair.split_once(':')).for_each(|(_, password)| self.add_value(password));
+            self.add_value(value, Worth::Password);
+            let basic = decoded(value).filter(|pair| !pair.contains(char::is_control));
+            basic
+                .iter()
+                .filter_map(|pair| pair.split_once(':'))
+                .for_each(|(_, password)| self.add_value(password, Worth::Password));
         }
     }
 
@@ -219,7 +226,7 @@ impl Known {
         let argument = assigned(text).filter(|_| place.role == Role::Argument);
         let told = spots(text).into_iter().chain(argument.map(|(start, sign)| (start..text.len(), sign)));
         let told = told.filter(|(range, sign)| self.is_credential(&text[range.clone()], *sign)).map(|(range, _)| range);
-        let mut ranges: Vec<Range<usize>> = told.chain(self.find(text, !place.is_in_object || place.is_said)).collect();
+        let mut ranges: Vec<Range<usize>> = told.chain(self.find(text, place.is_in_object && !place.is_said)).collect();
         ranges.sort_by_key(|range| range.start);
         let (mut kept, mut from) = (String::new(), 0);
         for range in ranges {

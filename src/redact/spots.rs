@@ -9,7 +9,7 @@ use super::names::{STEMS, Sign, sign};
 
 /// A name, and what joins it to its value. The last kind of joint is that of a container's `env`.
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-    let joints = r#"[,\s]+\\?["']?value\\?["']?:[ \t]*|[ \t]*=[ \t]*|:[ \t]*|,[ \t]*|[ \t]+"#;
+    let joints = r#"[,\s]+\\?["']?value\\?["']?:[ \t]*|[ \t]*=[ \t]*|:[ \t]*|,[ \t]*|>|[ \t]+"#;
     Regex::new(&format!(r#"(?-u)([\w.-]*{STEMS}[\w.-]*)(\\?["'])?({joints})"#)).expect("a valid pattern")
 });
 
@@ -20,8 +20,12 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         r"(LS0tLS1CRUdJTi[A-Za-z0-9+/]+=*)",
         r"(?i-u:bearer) +([a-z]*[A-Z0-9._~+/=-][A-Za-z0-9._~+/=-]{6,})",
         r"(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)",
-        r"((?:gh[pousr]_|hf_|glpat-|xox[abp]-)[A-Za-z0-9-]{24,})",
+        r"((?:gh[pousr]_|hf_|glpat-|xox[abp]-|[rs]k_live_)[A-Za-z0-9-]{16,})",
+        r"hooks\.slack\.com/services/([A-Za-z0-9/]+)",
+        r"(?:PASSWORD|IDENTIFIED BY) '([^'\n]+)'",
+        r#"mysql[^\n]*? -p["']?([^ \n"']+)"#,
         r#"://[^/ \n:@"]*:([^/ \n"]+)@"#,
+        r#"://[^/ \n:@"]*:([0-9]*[A-Za-z][^ \n"@]*)@"#,
         r"://([A-Za-z0-9_-]{20,})@",
         r"[a-z]:([^/ \n:@]+)@tcp\(",
         r#"curl [^\n]*?(?:-u|--user)[ =]?["']?[^ \n:]+:([^ \n"']+)"#,
@@ -37,7 +41,9 @@ pub fn spots(text: &str) -> Vec<(Range<usize>, Sign)> {
     if text.len() < 5 {
         return Vec::new();
     }
-    let shaped = SHAPES.captures_iter(text).filter_map(|found| found.iter().skip(1).flatten().next());
+    let may_be_secret = |found: &Captures<'_>| !found[0].starts_with("--from-literal") || text.contains("secret");
+    let shaped =
+        SHAPES.captures_iter(text).filter(may_be_secret).filter_map(|found| found.iter().skip(1).flatten().next());
     let shaped = shaped.filter(|found| !is_encoded_pem(found.as_str()) || is_encoded_key(found.as_str()));
     let named = NAMED.captures_iter(text).filter_map(|found| named(text, &found));
     let all = shaped.map(|found| (found.range(), Sign::Strong)).chain(named);
@@ -70,8 +76,12 @@ fn named(text: &str, found: &Captures<'_>) -> Option<(Range<usize>, Sign)> {
     let (name, is_quoted, joint) = (found.get(1)?, found.get(2).is_some(), &found[3]);
     let before = text[text.floor_char_boundary(name.start().saturating_sub(80))..name.start()].rsplit('\n').next()?;
     let is_in_query = before.ends_with(['?', '&']);
-    let sign = sign(name.as_str()).or((is_in_query && name.as_str() == "key").then_some(Sign::Weak))?;
-    let start = found.get(0)?.end();
+    let sign = sign(name.as_str()).or((is_in_query && name.as_str() == "key").then_some(Sign::Faint))?;
+    let mut start = found.get(0)?.end();
+    // The value of a block scalar is on the next line.
+    if let Some(end) = ["|\n", "|-\n", ">\n", ">-\n"].iter().find_map(|mark| text[start..].strip_prefix(mark)) {
+        start = text.len() - end.trim_start().len();
+    }
     let rest = text[start..text.floor_char_boundary(start + REACH)].lines().next()?;
     let is_flag = name.as_str().starts_with('-');
     let begins_line = before.trim_matches([' ', '\t', '-', '#', '<', '>']).is_empty();
@@ -82,6 +92,12 @@ fn named(text: &str, found: &Captures<'_>) -> Option<(Range<usize>, Sign)> {
 
     let value = match (joint.trim(), opening) {
         (_, _) if rest.starts_with(['{', '[', '|', '>', '=']) => return None,
+        (">", _) if before.ends_with('<') => until(&['<']),
+        (">", _) => return None,
+        // As Redis and netrc have it. A plain word there is more likely that of a sentence.
+        ("", _) if !is_flag && begins_line && sign == Sign::Strong && Sign::Faint.fits(rest) && !rest.contains(' ') => {
+            line()
+        }
         ("" | ",", _) if !is_flag || rest.trim_start_matches(['\\', '"', '\'']).starts_with('-') => return None,
         (",", _) => quoted(rest).filter(|_| is_quoted)?,
         ("", _) => quoted(rest).unwrap_or_else(|| word(rest)),
@@ -96,10 +112,14 @@ fn named(text: &str, found: &Captures<'_>) -> Option<(Range<usize>, Sign)> {
         _ => until(&[',', '}']),
     };
     let written = rest[value.clone()].trim_end();
-    let scheme = ["bearer ", "basic ", "token "]
-        .iter()
-        .find(|scheme| written.get(..scheme.len()).is_some_and(|first| first.eq_ignore_ascii_case(scheme)));
-    Some((start + value.start + scheme.map_or(0, |scheme| scheme.len())..start + value.start + written.len(), sign))
+    let end = start + value.start + written.len();
+    Some((end - without_scheme(written).len()..end, sign))
+}
+
+/// The credential in the value of an `Authorization` header.
+pub fn without_scheme(value: &str) -> &str {
+    let is_scheme = |word: &str| ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
+    value.split_once(' ').filter(|(first, _)| is_scheme(first)).map_or(value, |(_, rest)| rest)
 }
 
 /// What stands between the quotes that a text begins with.

@@ -25,6 +25,8 @@ fn taught() -> Redactor {
 #[case::quoted(r#"got "two\nlines""#, r#"got "<withheld>""#)]
 #[case::by_a_shell(r"+ echo 'it'\''s a&b?c'", "+ echo '<withheld>'")]
 #[case::in_a_url("GET /?q=it%27s+a%26b%3Fc", "GET /?q=<withheld>")]
+#[case::within_base64(&BASE64_STANDARD.encode("u:s3cr3t-pass"), "dTpz<withheld>cw==")]
+#[case::with_a_slash("pg://u:a/b+c@db", "pg://u:<withheld>@db")]
 #[case::number("invalid value 20240229", "invalid value <withheld>")]
 #[case::short_word("user root, not root-ca or chroot", "user <withheld>, not root-ca or chroot")]
 #[case::cut_short(&clip("it said s3cr3t-pass", 15), "it said <withheld>…")]
@@ -45,6 +47,15 @@ fn a_credential_in_a_text_is_withheld_and_learnt(
         "run --token X",
         r#"["--api-key", "X"]"#,
         "user=app pwd=X",
+        "DBPASS=X",
+        "DB_PASSWORD_STAGING=X",
+        "GITHUB_PAT=X",
+        "redis-server --requirepass X",
+        "port 6379\nmasterauth X\n",
+        "<password>X</password>",
+        "password: >-\n  X\nuser: a",
+        "CREATE USER app PASSWORD 'X';",
+        "mysql -u app -pX shop",
         "Server=db;Password=X;Pooling=true",
         "db:\n  password: X # ours\n  host: a",
         "[db]\npassword = X",
@@ -93,7 +104,14 @@ fn what_only_speaks_of_a_credential_stays(
         "existingSecret: billing-db1",
         "credentialsSecret: billing-creds",
         "secretName: billing-db1",
-        "auth: oidc",
+        "auth: anonymous",
+        "password required",
+        "proxy_pass: http://old:80",
+        "CACHE_KEY=products-v1 TOKEN_TTL=3600s PASSWORD_FILE=a1b2c3d4.txt",
+        "serve --enable-auth config-v2.yaml",
+        "http://a.test:8080/users/me@example.test",
+        "credentials: |\n  {\"s3SecretAccessKeyName\": \"AWS_KEY_1\"}",
+        "kubectl create configmap a --from-literal=k=value-1234",
         "MAX_TOKEN=4096 TOPOLOGY_KEY=kubernetes.io/hostname",
         "image: registry.test/token:1.2.3456"
     )]
@@ -128,14 +146,14 @@ fn an_object_keeps_its_names_keys_and_images(#[values("postgres", "two words", "
 }
 
 #[test]
-fn in_an_object_a_short_value_is_withheld_only_if_it_is_a_password() {
+fn an_object_keeps_the_settings_that_a_secret_holds_too() {
     let redactor = Redactor::default();
-    let data = json!({"username": "admin", "password": "hunter"});
+    let data = json!({"username": "admin", "password": "hunter", "tier": "production", "S3_HOST": "store-1.test"});
     redactor.learn_json(&json!({"kind": "Secret", "metadata": {}, "stringData": data}));
     let map = |login: &str| json!({"kind": "ConfigMap", "metadata": {}, "data": {"login": login}});
-    let mut json = map("admin hunter hunters");
+    let mut json = map("admin hunter hunters production store-1.test");
     redactor.json(&mut json);
-    assert_eq!(json, map("admin <withheld> hunters"));
+    assert_eq!(json, map("admin <withheld> hunters production store-1.test"));
 }
 
 #[test]

@@ -55,11 +55,12 @@ fn claim(dir: &Path) -> Result<(), OwnError> {
 pub fn begin(dir: &Path) -> Result<(), OwnError> {
     claim(dir)?;
     let [others @ .., (name, signature, _)] = FORMS;
-    others.iter().try_for_each(|(name, signature, _)| signed(dir.join(name), signature).remove())?;
     let earlier = fs::read(dir.join(name)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let Some(serde_json::Value::Object(mut earlier)) = earlier else { return Ok(()) };
-    earlier.extend([("superseded".into(), true.into()), ("verdict".into(), Verdict::Error.to_string().into())]);
-    signed(dir.join(name), signature).replace(format!("{:#}\n", serde_json::Value::Object(earlier)))
+    if let Some(serde_json::Value::Object(mut earlier)) = earlier {
+        earlier.extend([("superseded".into(), true.into()), ("verdict".into(), Verdict::Error.to_string().into())]);
+        signed(dir.join(name), signature).replace(format!("{:#}\n", serde_json::Value::Object(earlier)))?;
+    }
+    Ok(others.iter().try_for_each(|(name, signature, _)| signed(dir.join(name), signature).remove())?)
 }
 
 /// Writes every form of the report. Each file is replaced whole.

@@ -1,34 +1,69 @@
 //! Teaches a run's redactor the credentials in the files that its suite names, before anything can print them.
 
-use std::{fs, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
 
 use super::Rendered;
 use crate::{
     manifest::{self, Numbers},
+    model::SourceFile,
     suite::{StageSpec, Suite, step::Action},
 };
 
 /// A larger file that a command names is data.
 const LARGEST: u64 = 1 << 20;
+/// A command, its script, and what that reads.
+const DEPTH: u8 = 2;
 
 pub fn learn_from_files(suite: &Suite) {
     let spec = &suite.spec;
     suite.redactor.learn_names(spec.scenarios.iter().map(|scenario| scenario.name.as_str()).chain([&*spec.name]));
     // `--upgrade-from` may have brought another suite's stages.
     suite.redactor.learn_json(&serde_json::json!(spec.upgrade_from));
-    let of_stage = |stage: &StageSpec| {
-        let values = stage.helm.iter().flat_map(|helm| &helm.values).map(Into::into);
-        let words = stage.command.iter().chain(&stage.uninstall).flat_map(|line| words(line));
-        let named = words.map(|word| stage.dir.join(word)).chain(stage.files.iter().map(|file| stage.dir.join(file)));
-        values.chain(named).collect::<Vec<_>>()
-    };
-    let of_step = |action: &Action| match action {
-        Action::Command(step) => words(&step.run).map(Into::into).chain(step.files.clone()).collect(),
-        _ => Vec::from_iter(action.file().map(Path::to_owned)),
-    };
-    let of_steps = spec.steps().flat_map(|step| of_step(&step.action)).map(|path| suite.dir.join(path));
-    for path in spec.given.iter().chain(&spec.upgrade_from).chain(&spec.install).flat_map(of_stage).chain(of_steps) {
-        learn_from(suite, &path);
+    for stage in stages(suite) {
+        let defaults = stage.helm.iter().map(|helm| Path::new(&helm.chart).join("values.yaml"));
+        for values in stage.helm.iter().flat_map(|helm| &helm.values).map(Into::into).chain(defaults) {
+            learn_from(suite, &values);
+        }
+        stage.command.iter().chain(&stage.uninstall).for_each(|line| learn_from_shell(suite, line, &stage.dir, DEPTH));
+    }
+    for action in spec.steps().map(|step| &step.action) {
+        match action {
+            Action::Command(step) => learn_from_shell(suite, &step.run, &suite.dir, DEPTH),
+            _ => _ = action.file().map(|file| learn_from(suite, &suite.dir.join(file))),
+        }
+    }
+    for file in listed_files(suite) {
+        learn_from(suite, &file);
+    }
+}
+
+fn stages(suite: &Suite) -> impl Iterator<Item = &StageSpec> {
+    suite.spec.given.iter().chain(&suite.spec.upgrade_from).chain(&suite.spec.install)
+}
+
+/// All that the suite's commands list under `files`.
+pub fn listed_files(suite: &Suite) -> impl Iterator<Item = PathBuf> {
+    let of_stages = stages(suite).flat_map(|stage| stage.files.iter().map(|file| stage.dir.join(file)));
+    let of_steps = suite.spec.steps().flat_map(|step| match &step.action {
+        Action::Command(step) => &step.files[..],
+        _ => &[],
+    });
+    let roots = of_stages.chain(of_steps.map(|file| suite.dir.join(file)));
+    roots.flat_map(WalkDir::new).flatten().map(walkdir::DirEntry::into_path).filter(|path| path.is_file())
+}
+
+/// Learns from the files that a script names, and from those that they name in turn.
+fn learn_from_shell(suite: &Suite, script: &str, dir: &Path, depth: u8) {
+    for word in BTreeSet::from_iter(words(script)) {
+        if let Some(inner) = learn_from(suite, &dir.join(word)).filter(|_| depth > 1) {
+            learn_from_shell(suite, &inner.text, dir, depth - 1);
+        }
     }
 }
 
@@ -43,15 +78,16 @@ pub fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)).filter(|word| !word.is_empty())
 }
 
-fn learn_from(suite: &Suite, path: &Path) -> Option<()> {
+/// Returns the file if it is text and no data, as a script is.
+fn learn_from(suite: &Suite, path: &Path) -> Option<SourceFile> {
     fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
     let file = manifest::decode(&path.to_string_lossy(), &fs::read(path).ok()?).ok()?;
     suite.redactor.learn_names([&*file.name]);
     let documents = manifest::documents(&file, Numbers::AsWritten).unwrap_or_default();
     if documents.is_empty() || documents.iter().any(|document| !document.value.is_object()) {
         suite.redactor.learn_file(&path.file_name()?.to_string_lossy(), &file.text);
-    } else {
-        documents.iter().for_each(|document| suite.redactor.learn_json(&document.value));
+        return Some(file);
     }
-    Some(())
+    documents.iter().for_each(|document| suite.redactor.learn_json(&document.value));
+    None
 }

@@ -22,7 +22,7 @@ pub async fn of_cells(plans: &[Plan], reader: &Reader) -> BTreeMap<String, Strin
         }
         // Most cells differ only in their cluster, and are rendered once.
         let conditional = spec.install.iter().chain(&spec.given).chain(&spec.upgrade_from).any(|s| s.when.is_some());
-        let steps: Vec<_> = spec.steps().filter_map(|step| step.action.file()).collect();
+        let steps: Vec<_> = spec.steps().collect();
         let inputs =
             json!([plan.file, spec.given, spec.upgrade_from, spec.install, steps, conditional.then_some(&plan.name)]);
         let sum = match by_inputs.entry(inputs.to_string()) {

@@ -56,7 +56,10 @@ pub(super) async fn sweep(guard: &Guard, progress: &Progress) {
     progress.stage("deleting what the run has made");
     let left: Vec<_> = guard.sweep().await.iter().map(|made| made.id.to_string()).collect();
     if !left.is_empty() {
-        progress.note(format_args!("the run made these, and they do not go:{}", listed(&left)));
+        progress.note(format_args!(
+            "the run made these, and they stay, as others use them or they do not go:{}",
+            listed(&left)
+        ));
     }
 }
 
@@ -80,6 +83,7 @@ fn announce(rendered: &Rendered, context: &str, progress: &Progress) {
         let places = Vec::from_iter(BTreeSet::from_iter(places)).join(", ");
         progress.note(match stage.objects.len() {
             0 => format!("context {context}: about to run `{}`", stage.name),
+            1 => format!("context {context}: about to write the object of {} to {places}", stage.name),
             count => format!("context {context}: about to write the {count} objects of {} to {places}", stage.name),
         });
     }

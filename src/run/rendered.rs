@@ -47,9 +47,10 @@ impl Rendered {
             prepared.avoid_create(suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST));
         }
         scenario::validate(suite)?;
-        for file in suite.spec.steps().filter_map(|step| step.action.file()) {
+        let of_steps = suite.spec.steps().filter_map(|step| step.action.file()).map(|file| suite.dir.join(file));
+        for file in of_steps.chain(credentials::listed_files(suite)) {
             // One that is missing is a command's to write.
-            _ = reader.note_file(&manifest::tidy(&suite.dir.join(file)));
+            _ = reader.note_file(&manifest::tidy(&file));
         }
         let inputs =
             reader.digests().iter().map(|(name, sum)| Input { name: name.clone(), sha256: sum.clone() }).collect();

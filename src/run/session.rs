@@ -5,7 +5,7 @@ use std::{cell::RefCell, path::Path, time::Instant};
 use super::{ClusterOptions, Failure, Plan, Rendered, rendered::stages_of};
 use crate::{
     check,
-    cluster::Cluster,
+    cluster::{Cluster, Guard},
     evidence::{
         Evidence, Installer, Omission, Stage,
         install::{Pass, Upgrade},
@@ -121,7 +121,8 @@ impl Session<'_> {
     /// All that was seen, however the run ended. What a phase saw before it broke off is not to be trusted.
     pub fn conclude(mut self, site: &Site<'_>, scenarios: &Scenarios<'_>) -> Evidence {
         let (live, sight) = site.seen(&self.evidence.stack());
-        self.plan.suite.redactor.learn_objects(&live);
+        let read = self.cluster.guard().map(Guard::secrets).unwrap_or_default();
+        self.plan.suite.redactor.learn_objects(live.iter().chain(&read));
         if self.reached < Phase::Install {
             return self.rendered.evidence(self.plan);
         }

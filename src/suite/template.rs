@@ -139,7 +139,7 @@ fn nearest_word(cause: &str) -> Option<&str> {
 
 fn only(file: &SourceFile, documents: Vec<Document>) -> Result<Document, InputError> {
     let mut documents = documents.into_iter();
-    let document = documents.next().ok_or_else(|| InputError::new(&file.name, "holds no suite"))?;
+    let document = documents.next().ok_or_else(|| InputError::new(&file.name, "is empty"))?;
     if let Some((key, line)) = document.repeated.first() {
         return Err(InputError::new(&file.name, format!("duplicate key `{key}`")).line(*line));
     }

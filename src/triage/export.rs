@@ -13,7 +13,7 @@ use super::target::essence;
 use crate::{
     evidence::{Evidence, Installer, Stage},
     manifest::{self, Numbers},
-    model::{Depth, Finding},
+    model::{Depth, Finding, diff::WITHHELD},
     run::{Plan, credentials::words},
     snapshot::safe_name,
     suite::{API_VERSION, ImageSpec, StageSpec, Step, step::Action},
@@ -116,6 +116,7 @@ impl<'a> Export<'a> {
     fn documents(&mut self, values: impl Iterator<Item = Value>) -> String {
         let redacted = |mut value: Value| {
             self.withheld.extend(self.plan.suite.redactor.json(&mut value));
+            mend_labels(&mut value);
             yaml(&value)
         };
         values.map(redacted).collect::<Vec<_>>().join("---\n")
@@ -200,6 +201,19 @@ impl<'a> Export<'a> {
         let withheld =
             self.withheld.iter().map(|place| format!("withheld: {place}; put a value in if the fault needs one"));
         self.notes.iter().map(|note| self.plan.suite.redactor.text(note)).chain(withheld).collect()
+    }
+}
+
+/// A label cannot hold angle brackets, and its object would be refused for them.
+fn mend_labels(json: &mut Value) {
+    for (key, value) in json.as_object_mut().into_iter().flatten() {
+        let labels = value.as_object_mut().filter(|_| key == "labels").into_iter().flat_map(Map::values_mut);
+        for label in labels {
+            if let Value::String(text) = label {
+                *text = text.replace(WITHHELD, "withheld");
+            }
+        }
+        mend_labels(value);
     }
 }
 

@@ -40,6 +40,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         finding.explains = Callee::cut_off_by(&callees, id);
         let finding = match facts.stack.get(id).and_then(|object| blamed_field::named_in(object, &refusal.message)) {
             Some(field) => finding.at(&field).label("refused"),
+            None if refusal.message.contains("is forbidden: User \"") => {
+                finding.about(id).help("run as a user who may write it, or name a namespace of yours with --namespace")
+            }
             None => finding.about(id).help("mend what the API server objects to"),
         };
         out.report(finding.observed(&refusal.message).phase(pass.phase).symptom(symptom.clone()).explains(symptom));

@@ -1,6 +1,6 @@
 use super::steps;
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{Check, Facts, Outcome, gist},
     evidence::scenario::{StepKind, StepOutcome, TestCase},
     model::{Depth, Finding, Phase},
 };
@@ -31,7 +31,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         };
         let mut findings: Vec<Finding> = place.step.tests.iter().filter_map(failed_test).collect();
         if findings.is_empty() {
-            findings.push(steps::failed(format!("{}: {}", place.step.title, failure.summary), failure));
+            let finding = steps::failed(format!("{}: {}", place.step.title, failure.summary), failure);
+            // How a command ended says little. What it printed last tells one failure from another.
+            let printed = failure.observed.as_deref().filter(|_| place.step.kind == StepKind::Command);
+            findings.push(finding.causes(printed.into_iter().flat_map(gist)));
         }
         findings.into_iter().for_each(|finding| out.report(place.pin(finding)));
     }

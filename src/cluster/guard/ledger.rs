@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
 use super::target::Target;
 use crate::model::{Object, ObjectId};
 
-/// What becomes of a write to an object that was there before the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What becomes of a write to an object that the run did not make.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     /// It is noted, and no write at all is passed on.
     Rehearse,
     /// It is refused, and that ends the run.
+    #[default]
     Refuse,
     Allow,
     /// It is skipped, as an uninstall must leave such an object alone.
@@ -29,45 +28,28 @@ pub struct Made {
     pub(super) path: String,
 }
 
-#[derive(Debug)]
+#[derive(Default)]
 pub struct Ledger {
     pub mode: Mode,
-    /// The server's time when the run began.
-    began: Timestamp,
     /// In order.
     pub made: Vec<Made>,
     uids: BTreeSet<String>,
     namespaces: BTreeSet<String>,
     /// The Helm releases that were written, by namespace and name, and whether each was there before.
     releases: BTreeMap<(String, String), bool>,
-    /// The UIDs of what was added to a release that was there before. It is the user's, as the release is.
-    added: BTreeSet<String>,
+    pub stateful_sets: Vec<Object>,
+    /// The Secrets that anything in the run has read, by UID.
+    pub secrets: BTreeMap<String, Object>,
     /// The UIDs of all that was written.
     pub written: BTreeSet<String>,
     /// The versions and plurals that were written in each namespace, or in none.
     pub places: BTreeSet<(String, String, String)>,
-    /// What was to be done to objects that were there before.
+    /// What was to be done to objects that the run did not make.
     pub changes: BTreeMap<ObjectId, String>,
     pub spared: BTreeSet<ObjectId>,
 }
 
 impl Ledger {
-    pub fn new(began: Timestamp) -> Self {
-        Self {
-            mode: Mode::Refuse,
-            began,
-            made: Vec::new(),
-            uids: BTreeSet::new(),
-            namespaces: BTreeSet::new(),
-            releases: BTreeMap::new(),
-            added: BTreeSet::new(),
-            written: BTreeSet::new(),
-            places: BTreeSet::new(),
-            changes: BTreeMap::new(),
-            spared: BTreeSet::new(),
-        }
-    }
-
     pub fn note(&mut self, target: &Target, reply: &Object, is_new: bool) {
         // Reviews and tokens are created too, and are never stored.
         if reply.uid().is_empty() || target.subresource.is_some() {
@@ -83,9 +65,9 @@ impl Ledger {
         }
         let of_helm = |key| reply.annotation(&format!("meta.helm.sh/release-{key}")).text().to_owned();
         let release = recorded_release(reply).unwrap_or_else(|| (of_helm("namespace"), of_helm("name")));
-        if is_new && self.releases.get(&release) == Some(&true) {
-            self.added.insert(reply.uid().into());
-        } else if is_new {
+        // What is added to a release that was there before is the user's, as the release is.
+        if is_new && self.releases.get(&release) != Some(&true) {
+            self.stateful_sets.extend(reply.is("StatefulSet").then(|| reply.clone()));
             self.uids.insert(reply.uid().into());
             self.namespaces.extend(is_namespace.then(|| reply.name().into()));
             let (uid, path) = (reply.uid().into(), target.path_of(reply.name()));
@@ -103,12 +85,6 @@ impl Ledger {
     pub fn has_made(&self, object: &Object) -> bool {
         object.owners().chain([object.uid()]).any(|uid| self.uids.contains(uid))
             || self.namespaces.contains(object.namespace())
-    }
-
-    /// A newer object may be one that the stack's controller made, and that an installer has a right to change.
-    pub fn was_there(&self, object: &Object) -> bool {
-        let created = object.at("/metadata/creationTimestamp").parse::<Timestamp>();
-        self.added.contains(object.uid()) || (!self.has_made(object) && created.is_none_or(|at| at <= self.began))
     }
 }
 

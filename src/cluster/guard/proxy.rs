@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        ClusterError, access,
+        Api, ClusterError, access,
         https::{self, ServeError},
         pki::Authority,
     },
@@ -49,7 +49,8 @@ pub struct Guard {
 
 pub struct Shared {
     /// With the user's credentials, for those who show the guard's token.
-    client: Client,
+    pub client: Client,
+    pub api: Api,
     /// With none, for those who bring their own.
     anonymous: Client,
     authorization: String,
@@ -70,7 +71,8 @@ impl Guard {
         drawn.map_err(|_| ClusterError::provider(ProviderKind::Kubeconfig, "no random numbers"))?;
         let token = hex::encode(token);
         let shared = Arc::new(Shared {
-            ledger: Mutex::new(Ledger::new(access::server_time(&client).await?)),
+            ledger: Mutex::default(),
+            api: Api::new(client.clone(), Default::default()),
             client,
             anonymous: Client::try_from(config)?,
             authorization: format!("Bearer {token}"),
@@ -125,12 +127,17 @@ impl Guard {
         self.shared.ledger().places.clone()
     }
 
-    /// What was to be done to objects that were there before, since this was last asked.
+    /// Every Secret that was read, since a command may print one of any namespace.
+    pub fn secrets(&self) -> Vec<Object> {
+        self.shared.ledger().secrets.values().cloned().collect()
+    }
+
+    /// What was to be done to objects that the run did not make, since this was last asked.
     pub fn take_changes(&self) -> BTreeMap<ObjectId, String> {
         std::mem::take(&mut self.shared.ledger().changes)
     }
 
-    /// What an uninstall wanted to remove, and was there before.
+    /// What an uninstall wanted to remove, and is not the run's alone.
     pub fn spared(&self) -> BTreeSet<ObjectId> {
         self.shared.ledger().spared.clone()
     }
@@ -145,8 +152,7 @@ impl Guard {
         self.switch(Mode::Closed);
         self.shared.writes.close();
         self.shared.writes.wait().await;
-        let made = self.shared.ledger().made.clone();
-        sweep::all(&self.shared.client, made).await
+        sweep::all(&self.shared).await
     }
 }
 
@@ -174,14 +180,20 @@ impl Shared {
         };
         let near_end = hyper::upgrade::on(&mut request);
         let (mut head, body) = request.into_parts();
-        head.headers.remove(header::HOST);
-        head.headers.remove(header::TRANSFER_ENCODING);
+        for name in [header::HOST, header::TRANSFER_ENCODING, header::ACCEPT_ENCODING] {
+            head.headers.remove(name);
+        }
         let request = Request::from_parts(head, Limited::new(body, LARGEST).collect().await?.to_bytes());
         if let Some(target) = rules::target_of(&request) {
             let shared = self.clone();
             let write = async move { Write { shared: &shared, client: &client, target, request }.answer().await };
-            let mut response = self.writes.spawn(write).await??;
-            response.headers_mut().remove(header::TRANSFER_ENCODING);
+            let response = self.writes.spawn(write).await??;
+            return Ok(response.map(Body::from));
+        }
+        if rules::reads_secrets(&request) {
+            let response = rules::exchange(&client, request).await?;
+            let secrets = rules::objects_in(&response).into_iter().filter(|object| object.is("Secret"));
+            self.ledger().secrets.extend(secrets.map(|secret| (secret.uid().into(), secret)));
             return Ok(response.map(Body::from));
         }
         let mut response = client.send(request.map(Body::from)).await?;

@@ -20,6 +20,11 @@ pub fn target_of<B>(request: &Request<B>) -> Option<Target> {
     (!target.subresource.as_deref().is_some_and(|name| NO_WRITES.contains(&name))).then_some(target)
 }
 
+pub fn reads_secrets<B>(request: &Request<B>) -> bool {
+    let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with("watch=")));
+    !is_watch && Target::of(request.uri().path()).is_some_and(|target| target.plural == "secrets")
+}
+
 /// A refusal as an API server words it.
 pub fn refusal(code: StatusCode, message: &str) -> Response<Bytes> {
     let reason = code.canonical_reason().unwrap_or_default().replace(' ', "");
@@ -34,12 +39,26 @@ pub fn refusal(code: StatusCode, message: &str) -> Response<Bytes> {
 }
 
 pub async fn exchange(client: &Client, request: Request<Bytes>) -> Answer {
-    let (head, body) = client.send(request.map(Body::from)).await?.into_parts();
+    let (mut head, body) = client.send(request.map(Body::from)).await?.into_parts();
+    head.headers.remove(header::TRANSFER_ENCODING);
     Ok(Response::from_parts(head, body.collect_bytes().await?))
 }
 
 pub fn object_in(response: &Response<Bytes>) -> Object {
     Object::new(serde_json::from_slice(response.body()).unwrap_or_default())
+}
+
+/// The object of a reply, or the items of a list, which do not name their own kind.
+pub fn objects_in(response: &Response<Bytes>) -> Vec<Object> {
+    let found = object_in(response);
+    let Some(kind) = found.id().kind.strip_suffix("List").filter(|_| found.uid().is_empty()) else {
+        return vec![found];
+    };
+    let typed = |mut item: Value| {
+        (item["apiVersion"], item["kind"]) = (found.api_version().into(), kind.into());
+        Object::new(item)
+    };
+    found.at("/items").items().map(|item| item.value.clone()).filter(Value::is_object).map(typed).collect()
 }
 
 /// One write on its way.
@@ -57,7 +76,6 @@ impl Write<'_> {
         }
         // The reply must be read here, and every client takes whole objects in JSON.
         self.request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-        self.request.headers_mut().remove(header::ACCEPT_ENCODING);
         let mode = self.shared.ledger().mode;
         match mode {
             Mode::Closed => return Ok(refusal(StatusCode::FORBIDDEN, "shakedown: the run is over")),
@@ -67,7 +85,7 @@ impl Write<'_> {
             }
             _ => {}
         }
-        let old = match self.old_objects().await? {
+        let old = match self.others_objects().await? {
             Ok(old) => old,
             Err(unread) => return Ok(unread),
         };
@@ -94,13 +112,13 @@ impl Write<'_> {
         if ledger.mode == Mode::Refuse {
             self.shared.refused.cancel();
         }
-        refusal(StatusCode::FORBIDDEN, &format!("shakedown: what was there before this run {change}"))
+        refusal(StatusCode::FORBIDDEN, &format!("shakedown: what this run did not make {change}"))
     }
 
     /// To an uninstall they seem to be gone. A collection that holds any is left whole.
     fn spare(&self, objects: &[Object]) -> Response<Bytes> {
         self.shared.ledger().spared.extend(objects.iter().map(|object| object.id().clone()));
-        let mut response = refusal(StatusCode::NOT_FOUND, "shakedown: it was there before this run, and is left alone");
+        let mut response = refusal(StatusCode::NOT_FOUND, "shakedown: it is not this run's, and is left alone");
         if self.target.name.is_none() {
             let done = json!({"kind": "Status", "apiVersion": "v1", "status": "Success"});
             (*response.status_mut(), *response.body_mut()) = (StatusCode::OK, done.to_string().into());
@@ -151,8 +169,8 @@ impl Write<'_> {
         exchange(self.client, request).await
     }
 
-    /// Those of the objects written to that were there before the run, or the reply if they cannot be read.
-    async fn old_objects(&self) -> Result<Result<Vec<Object>, Response<Bytes>>, kube::Error> {
+    /// Those of the objects written to that are not the run's alone, or the reply if they cannot be read.
+    async fn others_objects(&self) -> Result<Result<Vec<Object>, Response<Bytes>>, kube::Error> {
         let reply = match &self.target.name {
             Some(name) => self.get(&self.target.path_of(name)).await?,
             None if self.is_deletion() => exchange(self.client, self.with(&Method::GET, "")).await?,
@@ -161,17 +179,15 @@ impl Write<'_> {
         if !reply.status().is_success() {
             return Ok(if reply.status() == StatusCode::NOT_FOUND { Ok(Vec::new()) } else { Err(reply) });
         }
-        let found = object_in(&reply);
-        let item = |item: &Value| {
-            let kind = found.id().kind.trim_end_matches("List");
-            Object::new(json!({"apiVersion": found.api_version(), "kind": kind, "metadata": item["metadata"]}))
-        };
-        let mut objects = match self.target.name {
-            Some(_) => vec![found.clone()],
-            None => found.at("/items").items().map(|field| item(field.value)).collect(),
-        };
-        objects.retain(|object| self.shared.ledger().was_there(object));
-        Ok(Ok(objects))
+        let mut others = Vec::new();
+        for object in objects_in(&reply) {
+            if !self.shared.is_own(&object).await
+                || (self.is_deletion() && self.shared.takes_others_along(&object).await)
+            {
+                others.push(object);
+            }
+        }
+        Ok(Ok(others))
     }
 
     async fn changed_fields(&self, outcome: &Response<Bytes>) -> Result<Vec<String>, kube::Error> {

@@ -11,20 +11,40 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Made,
+    proxy::Shared,
     rules::{exchange, object_in},
 };
+use crate::model::Object;
 
 /// For custom resources, while their controller is still there; and then for namespaces, whose pods must end.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(20), Duration::from_secs(90)];
 const ANSWER: Duration = Duration::from_secs(30);
 
-/// Returns what does not go.
-pub async fn all(client: &Client, made: Vec<Made>) -> Vec<Made> {
+/// Returns what does not go, and the definitions that others have begun to use.
+pub async fn all(shared: &Shared) -> Vec<Made> {
+    let client = &shared.client;
+    let (made, sets) = {
+        let ledger = shared.ledger();
+        (ledger.made.clone(), ledger.stateful_sets.clone())
+    };
     let (custom, mut rest): (Vec<_>, Vec<_>) = made.into_iter().rev().partition(|made| !made.id.is_built_in());
     // A webhook whose server has gone would refuse the other deletions.
     rest.sort_by_key(|made| made.id.group != "admissionregistration.k8s.io" && !made.id.is("APIService"));
     let held = remove(client, custom, PATIENCE[0]).await;
-    remove(client, [rest, held].concat(), PATIENCE[1]).await
+    let (mut going, mut in_use) = (held, Vec::new());
+    for made in rest {
+        let definition = if made.id.is("CustomResourceDefinition") { get(client, &made).await } else { None };
+        match definition {
+            Some(definition) if shared.takes_others_along(&definition).await => in_use.push(made),
+            _ => going.push(made),
+        }
+    }
+    let left = remove(client, going, PATIENCE[1]).await;
+    let mut claims = Vec::new();
+    for set in &sets {
+        claims.extend(shared.claims_of(set).await.unwrap_or_default());
+    }
+    [in_use, left, remove(client, claims, PATIENCE[1]).await].concat()
 }
 
 async fn remove(client: &Client, made: Vec<Made>, patience: Duration) -> Vec<Made> {
@@ -55,8 +75,11 @@ async fn delete(client: &Client, made: &Made) -> Option<StatusCode> {
     Some(timeout(ANSWER, exchange(client, request.ok()?)).await.ok()?.ok()?.status())
 }
 
+async fn get(client: &Client, made: &Made) -> Option<Object> {
+    let request = Request::get(&made.path).body(Bytes::new()).ok()?;
+    Some(object_in(&timeout(ANSWER, exchange(client, request)).await.ok()?.ok()?))
+}
+
 async fn still_there(client: &Client, made: Made) -> Option<Made> {
-    let reply = timeout(ANSWER, exchange(client, Request::get(&made.path).body(Bytes::new()).ok()?)).await;
-    let Ok(Ok(reply)) = reply else { return Some(made) };
-    (object_in(&reply).uid() == made.uid).then_some(made)
+    get(client, &made).await.is_none_or(|object| object.uid() == made.uid).then_some(made)
 }

@@ -1,0 +1,68 @@
+//! Whether an object is the run's, where that takes more than the list of what it made.
+
+use super::{Made, proxy::Shared, target::Target};
+use crate::{evidence::install::Write, model::Object};
+
+/// Owner references can form a ring.
+const GENERATIONS: usize = 8;
+
+impl Shared {
+    /// Whether the run made an object, its namespace, or one of its ancestors.
+    pub async fn is_own(&self, object: &Object) -> bool {
+        let mut object = object.clone();
+        for _ in 0..GENERATIONS {
+            if self.ledger().has_made(&object) {
+                return true;
+            }
+            let Some(owner) = self.owner_of(&object).await else { break };
+            object = owner;
+        }
+        false
+    }
+
+    async fn owner_of(&self, object: &Object) -> Option<Object> {
+        let owner = object.at("/metadata/ownerReferences/0");
+        let resource = self.api.resource(owner.get("apiVersion").str()?, owner.get("kind").str()?).await.ok()?;
+        let found = self.api.get(&resource, object.namespace(), owner.get("name").str()?).await.ok()??;
+        (found.uid() == owner.get("uid").text()).then_some(found)
+    }
+
+    /// Whether deleting an object would delete somebody else's, as a CRD takes all objects of its kind along.
+    pub async fn takes_others_along(&self, object: &Object) -> bool {
+        let mut versions = object.at("/spec/versions").items().filter(|_| object.is("CustomResourceDefinition"));
+        let Some(stored) = versions.find(|version| version.get("storage").bool() == Some(true)) else { return false };
+        let api_version = format!("{}/{}", object.at("/spec/group").text(), stored.get("name").text());
+        let Ok(resource) = self.api.resource(&api_version, object.at("/spec/names/kind").text()).await else {
+            return false;
+        };
+        for instance in self.api.list_briefly(&resource, "", &[]).await.map(|list| list.objects).unwrap_or_default() {
+            if !self.is_own(&instance).await {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The claims that Kubernetes made for a StatefulSet. They have no owner, and are known by name, maker and age.
+    pub async fn claims_of(&self, set: &Object) -> Option<Vec<Made>> {
+        let resource = self.api.resource("v1", "PersistentVolumeClaim").await.ok()?;
+        let created = |object: &Object| object.at("/metadata/creationTimestamp").parse::<jiff::Timestamp>();
+        let is_its = |claim: &Object| {
+            let (stem, ordinal) = claim.name().rsplit_once('-').unwrap_or_default();
+            let mut templates = set.at("/spec/volumeClaimTemplates").items();
+            let mut managers = claim.at("/metadata/managedFields").items();
+            templates.any(|template| stem == format!("{}-{}", template.at("/metadata/name").text(), set.name()))
+                && ordinal.parse::<u32>().is_ok()
+                && created(claim) >= created(set)
+                && !managers.any(|entry| Write::is_tool(entry.get("manager").text()))
+        };
+        let claims = self.api.list(&resource, set.namespace(), &[]).await.ok()?.objects.into_iter().filter(is_its);
+        let collection = Target::of(&format!("/api/v1/namespaces/{}/{}", set.namespace(), resource.plural))?;
+        let made = |claim: Object| Made {
+            id: claim.id().clone(),
+            uid: claim.uid().into(),
+            path: collection.path_of(claim.name()),
+        };
+        Some(claims.map(made).collect())
+    }
+}
