@@ -229,12 +229,15 @@ fn the_administrator_of_one_namespace_gets_a_true_verdict() {
     }
     let user = shared.kubectl("config view -o jsonpath={.users[0].name}");
     shared.kubectl(&format!("config --kubeconfig kubeconfig set users.{user}.act-as member"));
-    let scenario = "scenarios: [{name: a, steps: [command: 'true']}]";
+    let scenario = "scenarios:
+      - {name: new-namespace, steps: [command: 'true']}
+      - {name: own, namespace: {name: team}, steps: [assert: {kind: Deployment, metadata: {name: web}}]}
+      - {name: beyond, namespace: {name: team}, steps: [assert: {kind: ClusterRole, metadata: {name: view}}]}";
     shared.desk.write("suite.yaml", format!("{SUITE}install: [manifests: [app.yaml]]\n{scenario}"));
 
     let ran = shared.run("suite.yaml -n team --timeout 3s --skip reinstall").exits(1);
     assert_eq!(Vec::from_iter(ran.errors().iter().map(common::Finding::name)), ["web"], "{}", ran.stdout);
-    assert_eq!(ran.runs()[0]["scenarios"][0]["status"], "not-checked");
+    assert_eq!([0, 1, 2].map(|n| &ran.runs()[0]["scenarios"][n]["status"]), ["not-checked", "passed", "not-checked"]);
 
     let ran = shared.run("app.yaml -n blind --timeout 3s").exits(0).says("not all of the stack could be seen");
     assert_eq!(["install/unsettled", "idempotency/changed"].map(|check| ran.status(check)), ["not-checked"; 2]);

@@ -8,7 +8,6 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::Rendered;
 use crate::{
     manifest::{self, Numbers},
     model::SourceFile,
@@ -64,12 +63,6 @@ fn learn_from_shell(suite: &Suite, script: &str, dir: &Path, depth: u8) {
         if let Some(inner) = learn_from(suite, &dir.join(word)).filter(|_| depth > 1) {
             learn_from_shell(suite, &inner.text, dir, depth - 1);
         }
-    }
-}
-
-pub fn learn_from_stages(suite: &Suite, rendered: &Rendered) {
-    for stage in rendered.all().map(|prepared| &prepared.stage) {
-        suite.redactor.learn_objects(stage.objects.iter().chain(stage.rerendered.iter().flatten()));
     }
 }
 

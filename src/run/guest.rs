@@ -2,47 +2,41 @@
 
 use std::collections::BTreeSet;
 
-use super::{Failure, Rendered, Session};
+use super::{Failure, Plan, Rendered};
 use crate::{
     cluster::{Guard, Mode},
     host::Progress,
     install::Site,
     manifest::InputError,
-    model::Phase,
     scenario::Scenarios,
 };
 
 const MOST_LISTED: usize = 40;
 
-impl Session<'_> {
-    /// Ends the run before its first write if it would change what it did not make, and else says what it will do.
-    pub(super) async fn ask_leave(
-        &self,
-        guard: &Guard,
-        site: &Site<'_>,
-        scenarios: &Scenarios<'_>,
-    ) -> Result<(), Failure> {
-        let progress = &self.clock.progress;
-        guard.switch(Mode::Rehearse);
-        let mut changes = site.foresee(self.rendered.all()).await?;
-        scenarios.foresee().await?;
-        changes.extend(changes_of(guard));
-        let is_allowed = self.plan.options.cluster.as_ref().is_some_and(|flags| flags.allow_overwrite);
-        if !is_allowed && !changes.is_empty() {
-            return Err(refusal("nothing was written, since the run would change what it did not make", &changes));
-        }
-        guard.switch(if is_allowed { Mode::Allow } else { Mode::Refuse });
-        let context = self.plan.suite.spec.cluster.context.as_deref().unwrap_or_default();
-        announce(&self.rendered, context, progress);
-        changes
-            .iter()
-            .for_each(|change| progress.note(format_args!("context {context}: {}", change.replace("would", "will"))));
-        progress.note(match self.evidence.omitted.contains_key(&Phase::Uninstall) {
-            true => "the stack stays afterwards",
-            false => "what the run creates is deleted afterwards",
-        });
-        Ok(())
+/// Ends the run before its first write if it would change what it did not make, and else says what it will do.
+pub(super) async fn ask_leave(
+    guard: &Guard,
+    plan: &Plan,
+    rendered: &Rendered,
+    site: &Site<'_>,
+    scenarios: &Scenarios<'_>,
+    progress: &Progress,
+) -> Result<(), Failure> {
+    guard.switch(Mode::Rehearse);
+    let mut changes = site.foresee(rendered.all()).await?;
+    scenarios.foresee().await?;
+    changes.extend(changes_of(guard));
+    let is_allowed = plan.options.cluster.as_ref().is_some_and(|flags| flags.allow_overwrite);
+    if !is_allowed && !changes.is_empty() {
+        return Err(refusal("nothing was written, since the run would change what it did not make", &changes));
     }
+    guard.switch(if is_allowed { Mode::Allow } else { Mode::Refuse });
+    let context = plan.suite.spec.cluster.context.as_deref().unwrap_or_default();
+    announce(rendered, context, progress);
+    changes
+        .iter()
+        .for_each(|change| progress.note(format_args!("context {context}: {}", change.replace("would", "will"))));
+    Ok(())
 }
 
 /// Resolves once the guard has refused a write that could not be foreseen, such as a command's.

@@ -55,7 +55,9 @@ impl Rendered {
         let inputs =
             reader.digests().iter().map(|(name, sum)| Input { name: name.clone(), sha256: sum.clone() }).collect();
         let rendered = Self { given, previous, stages, inputs };
-        credentials::learn_from_stages(suite, &rendered);
+        for stage in rendered.all().map(|prepared| &prepared.stage) {
+            suite.redactor.learn_objects(stage.objects.iter().chain(stage.rerendered.iter().flatten()));
+        }
         rendered.check_images(plan)?;
         Ok(rendered)
     }

@@ -1,59 +1,20 @@
 //! The phases of one run on one cluster.
 
-use std::{cell::RefCell, path::Path, time::Instant};
+use std::path::Path;
 
-use super::{ClusterOptions, Failure, Plan, Rendered, rendered::stages_of};
+use super::{Clock, ClusterOptions, Failure, Plan, Rendered, guest, rendered::stages_of, snapshots};
 use crate::{
-    check,
     cluster::{Cluster, Guard},
-    evidence::{
-        Evidence, Installer, Omission, Stage,
-        install::{Pass, Upgrade},
-        scenario::StepOutcome,
-        snapshot::SnapshotEvidence,
-    },
-    host::Progress,
+    evidence::{Evidence, Installer, Stage, install::Upgrade},
     install::{Prepared, Site},
     model::{ObjectId, Objects, Phase, ProviderKind},
     probe,
-    report::{PhaseTime, Record},
+    report::Record,
     scenario::Scenarios,
-    snapshot::{self, Store},
-    verdict::{self, Policy, Verdict},
+    snapshot,
 };
 
 const LATE_PHASES: [Phase; 5] = [Phase::Scenarios, Phase::Probe, Phase::Reinstall, Phase::Snapshot, Phase::Uninstall];
-
-/// Times the phases, and tells the user which one is on.
-pub struct Clock {
-    started: Instant,
-    pub progress: Progress,
-    phases: RefCell<Vec<PhaseTime>>,
-}
-
-impl Clock {
-    pub fn new(progress: Progress) -> Self {
-        Self { started: Instant::now(), progress, phases: RefCell::default() }
-    }
-
-    pub async fn time<T>(&self, phase: Phase, work: impl Future<Output = T>) -> T {
-        let start = self.started.elapsed().as_secs_f64();
-        if matches!(phase, Phase::Provision | Phase::Scenarios | Phase::Probe) {
-            self.progress.stage(phase);
-        }
-        let result = work.await;
-        self.phases.borrow_mut().push(PhaseTime {
-            phase,
-            start,
-            seconds: self.started.elapsed().as_secs_f64() - start,
-        });
-        result
-    }
-
-    pub fn phases(&self) -> Vec<PhaseTime> {
-        self.phases.borrow().clone()
-    }
-}
 
 pub struct Session<'a> {
     pub plan: &'a Plan,
@@ -76,7 +37,12 @@ impl Session<'_> {
     pub async fn start(&mut self, site: &Site<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
         self.adapt_to_cluster();
         if let Some(guard) = self.cluster.guard() {
-            Box::pin(self.ask_leave(guard, site, scenarios)).await?;
+            let progress = &self.clock.progress;
+            Box::pin(guest::ask_leave(guard, self.plan, &self.rendered, site, scenarios, progress)).await?;
+            progress.note(match self.wants(Phase::Uninstall) {
+                true => "what the run creates is deleted afterwards",
+                false => "the stack stays afterwards",
+            });
         }
         Box::pin(self.install(site, scenarios)).await?;
         self.reached = Phase::Install;
@@ -104,9 +70,6 @@ impl Session<'_> {
         self.evidence.scenarios = scenarios.evidence();
         // A folder that cannot be used says nothing of the cluster, so the run goes on.
         let stored = clock.time(Phase::Snapshot, async { self.snapshot(site, &stack, &flags) }).await;
-        if stored.is_err() {
-            self.evidence.omitted.insert(Phase::Snapshot, Omission::NotRun("the snapshots cannot be used".into()));
-        }
         self.reached = Phase::Snapshot;
         if self.wants(Phase::Uninstall) {
             let uninstall = async { self.uninstall(site, scenarios.clean_up().await).await };
@@ -240,50 +203,11 @@ impl Session<'_> {
     }
 
     fn snapshot(&mut self, site: &Site<'_>, stack: &Objects, flags: &ClusterOptions) -> Result<(), Failure> {
-        let (suite, redactor) = (&self.plan.suite, &self.plan.suite.redactor);
-        let wanted = suite.spec.snapshots.as_ref().filter(|_| self.wants(Phase::Snapshot));
+        let redactor = &self.plan.suite.redactor;
         redactor.learn_objects(&site.seen(stack).0);
-        let resources = snapshot::normalise(&site.resulting(stack), stack, redactor);
+        let resources = self.record.resources.insert(snapshot::normalise(&site.resulting(stack), stack, redactor));
         self.evidence.upgrade.iter_mut().for_each(|upgrade| upgrade.upgraded = resources.clone());
-        self.record.resources = Some(resources.clone());
-        let Some(folder) = wanted else { return Ok(()) };
-        let has_fault = self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_some());
-        if has_fault && self.fails_so_far() {
-            let reason = "the install failed, so its resources are neither compared nor accepted";
-            self.evidence.omitted.insert(Phase::Snapshot, Omission::NotRun(reason.into()));
-            return Ok(());
-        }
-        let (store, partial) = (Store { dir: &folder.dir, rules: &folder.ignore, redactor }, self.why_partial(flags));
-        let is_gone = |id: &ObjectId| partial.is_none() && !stack.contains(id);
-        let outcome =
-            if flags.update_snapshots { store.update(&resources, is_gone) } else { store.compare(&resources) }?;
-        self.evidence.snapshot = Some(SnapshotEvidence { partial, ..outcome });
-        Ok(())
-    }
-
-    /// Where it does not, a waiver or the baseline has accepted the install as it is.
-    fn fails_so_far(&self) -> bool {
-        let policy = Policy { expectations: Vec::new(), require: None, ..self.plan.policy.clone() };
-        let mut judgement = check::judge(&self.evidence, &check::all());
-        judgement.findings.retain(|finding| finding.phase <= Phase::Probe);
-        judgement.redact_causes(&self.plan.suite.redactor);
-        verdict::decide(judgement, &self.evidence, &policy, None).verdict != Verdict::Pass
-    }
-
-    /// Why a resource may be missing although the stack still makes it.
-    fn why_partial(&self, flags: &ClusterOptions) -> Option<String> {
-        let evidence = &self.evidence;
-        let mut steps = evidence.scenarios.steps().map(|(_, step)| step).chain(&evidence.scenarios.setup);
-        let is_broken = |pass: &Pass| pass.failures.iter().any(|failure| !failure.healed) || !pass.unsettled.is_empty();
-        if !self.plan.suite.spec.scenarios.iter().all(|scenario| flags.selection().includes(scenario)) {
-            Some("not all scenarios were selected".into())
-        } else if steps.any(|step| matches!(step.outcome, StepOutcome::Failed(_))) {
-            Some("a step failed".into())
-        } else if evidence.install.as_ref().is_some_and(is_broken) {
-            Some("a part of the stack did not come up".into())
-        } else {
-            evidence.sight.hides(&evidence.stack())
-        }
+        snapshots::store(self.plan, flags, resources, &mut self.evidence)
     }
 
     /// `held` is what the scenarios deleted, and waited for in vain.

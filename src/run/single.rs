@@ -4,10 +4,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Failure, Plan, Rendered, guest,
-    session::{Clock, Session},
-};
+use super::{Clock, Failure, Plan, Rendered, Session, guest};
 use crate::{
     check::{self, Judgement},
     cluster::{Cluster, ClusterRequest, Remains},

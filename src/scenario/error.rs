@@ -64,7 +64,10 @@ impl From<Failure> for Stop {
 
 impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
-        Self::refused("the API server refuses a request", error)
+        match error.is_forbidden() {
+            true => Self::NotChecked(format!("this user may not look: {error}")),
+            false => Self::refused("the API server refuses a request", error),
+        }
     }
 }
 

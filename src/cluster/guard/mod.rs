@@ -7,6 +7,7 @@ mod ledger;
 mod provenance;
 mod proxy;
 mod rules;
+mod shared;
 mod sweep;
 mod target;
 

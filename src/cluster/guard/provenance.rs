@@ -1,6 +1,6 @@
 //! Whether an object is the run's, where that takes more than the list of what it made.
 
-use super::{Made, proxy::Shared, target::Target};
+use super::{Made, shared::Shared, target::Target};
 use crate::{evidence::install::Write, model::Object};
 
 /// Owner references can form a ring.

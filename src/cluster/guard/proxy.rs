@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::Ipv4Addr,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -23,8 +23,8 @@ use tokio_util::{
 
 use super::{
     Made, Mode,
-    ledger::Ledger,
     rules::{self, Write, refusal},
+    shared::Shared,
     sweep,
 };
 use crate::{
@@ -45,19 +45,6 @@ pub struct Guard {
     /// What a kubeconfig says of the guard: its cluster and its user.
     entries: [Value; 2],
     _server: AbortOnDropHandle<()>,
-}
-
-pub struct Shared {
-    /// With the user's credentials, for those who show the guard's token.
-    pub client: Client,
-    pub api: Api,
-    /// With none, for those who bring their own.
-    anonymous: Client,
-    authorization: String,
-    ledger: Mutex<Ledger>,
-    /// A write goes on when its sender is gone, so that nothing is made unnoted.
-    writes: TaskTracker,
-    pub refused: CancellationToken,
 }
 
 impl Guard {
@@ -151,16 +138,13 @@ impl Guard {
     pub async fn sweep(&self) -> Vec<Made> {
         self.switch(Mode::Closed);
         self.shared.writes.close();
-        self.shared.writes.wait().await;
+        // A server gives up on a request after a minute.
+        _ = tokio::time::timeout(std::time::Duration::from_secs(75), self.shared.writes.wait()).await;
         sweep::all(&self.shared).await
     }
 }
 
 impl Shared {
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn serve(self: Arc<Self>, tls: TlsAcceptor, stream: TcpStream) -> Result<(), ServeError> {
         stream.set_nodelay(true)?;
         // An error ends the connection, so that the server's silence is not taken for its refusal.

@@ -5,7 +5,7 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use kube::{Client, client::Body};
 use serde_json::{Value, json};
 
-use super::{Mode, proxy::Shared, target::Target};
+use super::{Mode, shared::Shared, target::Target};
 use crate::model::{Object, diff};
 
 /// These reach into a pod or ask for a token, and change no object.

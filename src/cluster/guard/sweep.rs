@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Made,
-    proxy::Shared,
     rules::{exchange, object_in},
+    shared::Shared,
 };
 use crate::model::Object;
 
