@@ -47,9 +47,11 @@ fn snapshots_are_compared_beside_a_waived_refusal() {
 
 #[rstest]
 #[case::pod_security("lint {} --profile restricted", "ps1.yaml", "ps2.yaml")]
+#[case::more_than_are_told("lint {} --profile restricted", "ps2.yaml", "ps3.yaml")]
 #[case::refusal("run {} --skip reinstall,uninstall", "r1.yaml", "r2.yaml")]
 fn a_baseline_excuses_only_the_cause_that_it_saw(#[case] line: &str, #[case] known: &str, #[case] other: &str) {
     let desk = Desk::with("faults/baseline-hides-new-fault");
+    desk.write("ps3.yaml", desk.read("ps2.yaml") + "      hostIPC: true\n");
     let mut report = desk.sh(&line.replace("{}", known)).exits(1).report;
     desk.write("listed.json", report.to_string());
     report["runs"][0]["findings"][0].as_object_mut().unwrap().remove("causes").unwrap();

@@ -112,11 +112,18 @@ impl Known {
         whole.chain(text.match_indices(CUT).filter_map(|(end, _)| search.cut_short(&text[..end]))).collect()
     }
 
-    /// Whether a text is another with some learnt values withheld, whether those are names or not.
+    /// Whether a text is another with some learnt values withheld, whether those are names or not, or with a word
+    /// withheld that stands where a token or a URL's password would.
     pub fn may_stand_for(&self, redacted: &str, text: &str) -> bool {
         let Some((head, rest)) = redacted.split_once(WITHHELD) else { return redacted == text };
         let Some(text) = text.strip_prefix(head) else { return false };
-        let values = self.values.keys().map(String::as_str).chain([WITHHELD]);
+        let is_token = |c: char| c.is_ascii_alphanumeric() || "._~+/=-".contains(c);
+        let in_place = match head.trim_end().to_lowercase() {
+            head if head.ends_with("bearer") || head.ends_with("basic") => text.split(|c| !is_token(c)).next(),
+            head if head.ends_with(':') && rest.starts_with('@') => text.split('@').next(),
+            _ => None,
+        };
+        let values = self.values.keys().map(String::as_str).chain([WITHHELD]).chain(in_place);
         values.filter_map(|value| text.strip_prefix(value)).any(|text| self.may_stand_for(rest, text))
     }
 }

@@ -168,8 +168,10 @@ fn a_secret_can_still_be_applied() {
 }
 
 #[test]
-fn a_stored_text_may_have_withheld_a_name_and_nothing_else() {
+fn a_stored_text_may_have_withheld_what_is_no_credential_and_hides_no_other_change() {
     assert!(taught().may_stand_for("<withheld>:16", "postgres:16"));
+    assert!(taught().may_stand_for("a Bearer <withheld> header", "a Bearer response header"));
+    assert!(taught().may_stand_for("pg://app:<withheld>@db", "pg://app:$(PASSWORD)@db"));
     assert!(!taught().may_stand_for("<withheld>:16", "postgres:17"));
     assert!(!taught().may_stand_for("<withheld>:16", "mysql:16"));
 }

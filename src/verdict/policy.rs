@@ -52,9 +52,15 @@ pub struct Baseline(BTreeMap<String, Vec<Finding>>);
 impl Baseline {
     /// A known warning that has become an error is news, and so is another cause on the same object.
     pub fn covers(&self, finding: &Finding) -> bool {
+        // A report may have the parts of a merged finding one by one.
+        self.has(finding) || finding.unmerged().iter().all(|part| self.has(part))
+    }
+
+    fn has(&self, finding: &Finding) -> bool {
         let known = self.0.get(&finding.fingerprint).map(Vec::as_slice).unwrap_or_default();
+        let news = finding.causes.iter().filter(|cause| !known.iter().any(|known| has_cause(known, cause)));
         known.iter().any(|known| known.severity >= finding.severity)
-            && finding.causes.iter().all(|cause| known.iter().any(|known| has_cause(known, cause)))
+            && news.count() <= known.iter().map(untold).max().unwrap_or(0)
     }
 }
 
@@ -69,6 +75,12 @@ fn has_cause(finding: &Finding, cause: &String) -> bool {
                 || finding.related.iter().any(|id| id.name == *cause)
         }
     }
+}
+
+/// How many causes a finding that lists none only counts, as in `and 2 more`.
+fn untold(finding: &Finding) -> usize {
+    let count = finding.message.strip_suffix(" more").and_then(|start| start.rsplit_once(", and ")?.1.parse().ok());
+    count.filter(|_| finding.causes.is_empty()).unwrap_or(0)
 }
 
 impl<'a> FromIterator<&'a Finding> for Baseline {

@@ -133,3 +133,12 @@ fn a_waiver_takes_only_its_own_part_of_a_merged_finding(#[case] waived: &str, #[
     let names: Vec<_> = decision.findings.iter().flat_map(|finding| &finding.object).map(|id| &id.name).collect();
     assert_eq!(names, [left]);
 }
+
+#[test]
+fn a_merged_finding_is_in_a_baseline_that_has_each_of_its_parts() {
+    let parts = judgement().findings;
+    let mut whole = parts[0].clone().causes(["metrics".to_owned()]);
+    whole.parts = parts.clone();
+    assert!(Baseline::from_iter(&parts).covers(&whole));
+    assert!(!Baseline::from_iter(&parts[..1]).covers(&whole));
+}
