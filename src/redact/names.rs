@@ -36,10 +36,9 @@ const KINDS_OF_KEY: [&str; 13] = [
 ];
 /// These may follow the word that tells.
 const TAILS: [&str; 9] = ["", "b", "base", "current", "hash", "new", "old", "prod", "value"];
-/// These make a name that of a switch, of a proxy's target, or of a token that is a unit of text.
-const OF_OTHERS: [&str; 15] = [
-    "bos", "disable", "enable", "eos", "fastcgi", "grpc", "max", "min", "no", "num", "pad", "per", "skip", "unk", "use",
-];
+/// These make a name that of a switch, or of a token that is a unit of text.
+const OF_OTHERS: [&str; 13] =
+    ["bos", "disable", "enable", "eos", "max", "min", "no", "num", "pad", "per", "skip", "unk", "use"];
 /// These make a secret or a key the name of one.
 const OF_NAMES: [&str; 16] = [
     "annotation",
@@ -86,7 +85,7 @@ pub fn sign(name: &str) -> Option<Sign> {
     // A key with a prefix is an annotation's or a label's, and those name Secrets.
     let may_be_name = has(&OF_NAMES) || name.contains('/');
     match () {
-        () if has(&OF_OTHERS) || name == "proxy_pass" => None,
+        () if has(&OF_OTHERS) || matches!(name, "proxy_pass" | "fastcgi_pass" | "grpc_pass") => None,
         () if is_ending || is_api_key || WORDS.contains(&&*last) => Some(Sign::Strong),
         () if may_be_name => None,
         () if WEAK_ENDINGS.iter().any(|end| last.ends_with(end)) => Some(Sign::Weak),
