@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Check, Facts, Outcome};
 use crate::{
-    evidence::{Evidence, Stage},
-    model::{Depth, Phase},
+    evidence::Evidence,
+    model::{Depth, Objects, Phase},
 };
 
 pub const UNFINISHED: &str = "the run did not finish";
@@ -31,21 +31,20 @@ pub fn qualify(check: &Check, facts: &Facts<'_>, out: &mut Outcome) {
         Phase::Scenarios if facts.unfinished == Some(phase) => Some(UNFINISHED.into()),
         // A step sees for itself.
         Phase::Setup | Phase::Scenarios => None,
-        _ if out.judged => obscurity(facts, phase),
+        _ if out.judged => obscurity(facts, facts.stack, phase),
         _ => facts.sight.hides(facts.stack),
     };
     reason.into_iter().for_each(|reason| out.not_checked(reason));
 }
 
 /// Why a phase that ran says nothing of the stack, or of a part of it.
-pub fn obscurity(evidence: &Evidence, phase: Phase) -> Option<String> {
-    let stack = Stage::objects_of(&evidence.stages);
+pub fn obscurity(evidence: &Evidence, stack: &Objects, phase: Phase) -> Option<String> {
     let refused: BTreeSet<_> = evidence.refusals().map(|refusal| &refusal.object).collect();
     let is_all_refused = !stack.is_empty() && stack.iter().all(|object| refused.contains(object.id()));
     let spared = evidence.uninstall.iter().flat_map(|uninstall| &uninstall.spared).find(|_| phase == Phase::Uninstall);
     (is_all_refused.then(|| "nothing was installed".to_owned()))
         .or_else(|| failed_stage(evidence))
-        .or_else(|| evidence.sight.hides(&stack))
+        .or_else(|| evidence.sight.hides(stack))
         .or_else(|| spared.map(|id| format!("what is not this run's alone is not removed, such as {id}")))
 }
 

@@ -124,7 +124,7 @@ impl Evidence {
     /// Every object that it holds: written, given, live or left over.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         let stages = self.given.iter().chain(&self.previous).chain(&self.stages);
-        let written = stages.flat_map(|stage| stage.objects.iter().chain(stage.rerendered.iter().flatten()));
+        let written = stages.flat_map(Stage::renderings);
         let before = self.upgrade.iter().flat_map(|upgrade| &upgrade.before);
         let left = self.uninstall.iter().flat_map(|uninstall| &uninstall.leftovers);
         written.chain(&self.live).chain(before).chain(left)
@@ -137,6 +137,11 @@ impl Evidence {
 }
 
 impl Stage {
+    /// Its objects, and those of its second rendering.
+    pub fn renderings(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().chain(self.rerendered.iter().flatten())
+    }
+
     pub fn objects_of(stages: &[Stage]) -> Objects {
         stages.iter().flat_map(|stage| &stage.objects).collect()
     }

@@ -27,7 +27,7 @@ impl Sight {
             return None;
         }
         let place = if id.namespace.is_empty() { "across the cluster".into() } else { format!("in {}", id.namespace) };
-        Some(match self.refused.iter().any(|part| covers(part, id)) {
+        Some(match self.is_refused(id) {
             true => format!("this user may not list the kind {} {place}", id.kind),
             false => format!("on a cluster of yours the kind {} is not listed {place}", id.kind),
         })
@@ -36,7 +36,11 @@ impl Sight {
     /// Why the state of some of these objects, or of their pods, is not known.
     pub fn hides(&self, stack: &Objects) -> Option<String> {
         let pods = stack.workloads().map(|workload| ObjectId::core("Pod", workload.object.namespace(), ""));
-        let mut ids = stack.iter().map(|object| object.id().clone()).chain(pods);
-        ids.find_map(|id| self.misses(&id).filter(|_| self.refused.iter().any(|part| covers(part, &id))))
+        let ids = stack.iter().map(|object| object.id().clone()).chain(pods);
+        ids.filter(|id| self.is_refused(id)).find_map(|id| self.misses(&id))
+    }
+
+    fn is_refused(&self, id: &ObjectId) -> bool {
+        self.refused.iter().any(|part| covers(part, id))
     }
 }

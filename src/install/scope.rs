@@ -111,8 +111,7 @@ impl Site<'_> {
             let definition =
                 self.recorder.get(&ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name));
             let stored = definition.and_then(|crd| {
-                let stored =
-                    crd.at("/spec/versions").items().find(|version| version.get("storage").bool() == Some(true))?;
+                let stored = crd.storage_version()?;
                 (stored.get("served").bool() == Some(true)).then(|| stored.get("name").text().to_owned())
             });
             if group == resource.group && stored.is_none() {

@@ -73,13 +73,12 @@ fn names_in<'a>(json: &'a Value, key: &str, names: &mut BTreeSet<&'a str>) {
 
 /// As much as the checks need: of most kinds only that the object exists.
 fn outline(object: &Object) -> Object {
-    const WIRING: [&str; 11] = [
+    const WIRING: [&str; 10] = [
         "Certificate",
         "ClusterRole",
         "ClusterRoleBinding",
         "CustomResourceDefinition",
         "Namespace",
-        "Pod",
         "Role",
         "RoleBinding",
         "Secret",

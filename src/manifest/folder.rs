@@ -113,8 +113,9 @@ pub(super) async fn objects(reader: &Reader, folder: &Path) -> Result<Vec<Object
     let (mut objects, mut passed_over) = (Vec::new(), Vec::new());
     for path in files {
         let file = reader.text(&path.to_string_lossy()).await?;
-        let documents = match documents(&file, Numbers::AsKubernetes) {
-            _ if file.text.starts_with("# shakedown snapshot") => Vec::new(),
+        let is_snapshot = file.text.starts_with("# shakedown snapshot");
+        let parsed = if is_snapshot { Ok(Vec::new()) } else { documents(&file, Numbers::AsKubernetes) };
+        let documents = match parsed {
             Err(error) if seems_manifest(&file) => return Err(error.into()),
             parsed => parsed.unwrap_or_default(),
         };

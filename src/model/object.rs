@@ -102,6 +102,11 @@ impl Object {
         self.condition(kind).is_some_and(|condition| condition.get("status").text() == "True")
     }
 
+    /// For a CRD, the entry of `spec.versions` in which its objects are stored.
+    pub fn storage_version(&self) -> Option<Field<'_>> {
+        self.at("/spec/versions").items().find(|version| version.get("storage").bool() == Some(true))
+    }
+
     pub fn is_deleted(&self) -> bool {
         !self.json()["metadata"]["deletionTimestamp"].is_null()
     }

@@ -22,10 +22,10 @@ const LONGEST: Duration = Duration::from_secs(8);
 const MANY_WRITES: usize = 6;
 
 pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Result<Vec<Restless>, ApiError> {
-    let is_known = |object: &Object| subject.cluster.guard().is_none() || subject.live.contains(object.id());
-    let is_watched = |object: &Object| !is_heartbeat(object) && lineage.is_of_stack(object) && is_known(object);
     // Where others have objects too, only the stack's own namespaces are watched.
     let is_shared = subject.cluster.guard().is_some();
+    let is_known = |object: &Object| !is_shared || subject.live.contains(object.id());
+    let is_watched = |object: &Object| !is_heartbeat(object) && lineage.is_of_stack(object) && is_known(object);
     let watched = subject.live.iter().filter(|object| is_watched(object)).map(Object::id);
     let kinds: BTreeSet<_> =
         watched.map(|id| (&id.group, &id.kind, if is_shared { &*id.namespace } else { "" })).collect();

@@ -223,7 +223,7 @@ impl Known {
     }
 
     fn without(&self, text: &str, place: Place) -> String {
-        let argument = assigned(text).filter(|_| place.role == Role::Argument);
+        let argument = if place.role == Role::Argument { assigned(text) } else { None };
         let told = spots(text).into_iter().chain(argument.map(|(start, sign)| (start..text.len(), sign)));
         let told = told.filter(|(range, sign)| self.is_credential(&text[range.clone()], *sign)).map(|(range, _)| range);
         let mut ranges: Vec<Range<usize>> = told.chain(self.find(text, place.is_in_object && !place.is_said)).collect();

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 
 use super::names::{STEMS, Sign, sign};
 
-/// A name, and what joins it to its value. The last kind of joint is that of a container's `env`.
+/// A name, and what joins it to its value. The first kind of joint is that of a container's `env`.
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     let joints = r#"[,\s]+\\?["']?value\\?["']?:[ \t]*|[ \t]*=[ \t]*|:[ \t]*|,[ \t]*|>|[ \t]+"#;
     Regex::new(&format!(r#"(?-u)([\w.-]*{STEMS}[\w.-]*)(\\?["'])?({joints})"#)).expect("a valid pattern")

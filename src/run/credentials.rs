@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use crate::{
     manifest::{self, Numbers},
     model::SourceFile,
-    suite::{StageSpec, Suite, step::Action},
+    suite::{Suite, step::Action},
 };
 
 /// A larger file that a command names is data.
@@ -24,7 +24,7 @@ pub fn learn_from_files(suite: &Suite) {
     suite.redactor.learn_names(spec.scenarios.iter().map(|scenario| scenario.name.as_str()).chain([&*spec.name]));
     // `--upgrade-from` may have brought another suite's stages.
     suite.redactor.learn_json(&serde_json::json!(spec.upgrade_from));
-    for stage in stages(suite) {
+    for stage in spec.stages() {
         let defaults = stage.helm.iter().map(|helm| Path::new(&helm.chart).join("values.yaml"));
         for values in stage.helm.iter().flat_map(|helm| &helm.values).map(Into::into).chain(defaults) {
             learn_from(suite, &values);
@@ -42,13 +42,9 @@ pub fn learn_from_files(suite: &Suite) {
     }
 }
 
-fn stages(suite: &Suite) -> impl Iterator<Item = &StageSpec> {
-    suite.spec.given.iter().chain(&suite.spec.upgrade_from).chain(&suite.spec.install)
-}
-
 /// All that the suite's commands list under `files`.
 pub fn listed_files(suite: &Suite) -> impl Iterator<Item = PathBuf> {
-    let of_stages = stages(suite).flat_map(|stage| stage.files.iter().map(|file| stage.dir.join(file)));
+    let of_stages = suite.spec.stages().flat_map(|stage| stage.files.iter().map(|file| stage.dir.join(file)));
     let of_steps = suite.spec.steps().flat_map(|step| match &step.action {
         Action::Command(step) => &step.files[..],
         _ => &[],

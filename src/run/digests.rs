@@ -17,11 +17,11 @@ pub async fn of_cells(plans: &[Plan], reader: &Reader) -> BTreeMap<String, Strin
     let (mut by_inputs, mut by_cell) = (BTreeMap::new(), BTreeMap::new());
     for plan in plans {
         let spec = &plan.suite.spec;
-        if spec.given.iter().chain(&spec.upgrade_from).chain(&spec.install).any(is_remote) {
+        if spec.stages().any(is_remote) {
             continue;
         }
         // Most cells differ only in their cluster, and are rendered once.
-        let conditional = spec.install.iter().chain(&spec.given).chain(&spec.upgrade_from).any(|s| s.when.is_some());
+        let conditional = spec.stages().any(|stage| stage.when.is_some());
         let steps: Vec<_> = spec.steps().collect();
         let inputs =
             json!([plan.file, spec.given, spec.upgrade_from, spec.install, steps, conditional.then_some(&plan.name)]);

@@ -55,9 +55,7 @@ impl Rendered {
         let inputs =
             reader.digests().iter().map(|(name, sum)| Input { name: name.clone(), sha256: sum.clone() }).collect();
         let rendered = Self { given, previous, stages, inputs };
-        for stage in rendered.all().map(|prepared| &prepared.stage) {
-            suite.redactor.learn_objects(stage.objects.iter().chain(stage.rerendered.iter().flatten()));
-        }
+        suite.redactor.learn_objects(rendered.all().flat_map(|prepared| prepared.stage.renderings()));
         rendered.check_images(plan)?;
         Ok(rendered)
     }

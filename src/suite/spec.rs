@@ -73,6 +73,11 @@ impl SuiteSpec {
         }
     }
 
+    /// Those of all three lists, in the order in which they are installed.
+    pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
+        self.given.iter().chain(&self.upgrade_from).chain(&self.install)
+    }
+
     /// Those of `setup` and of every scenario.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         let scenarios = self.scenarios.iter();

@@ -79,9 +79,10 @@ pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, er
 
 /// Names the checks of the required depth that could not run.
 fn left_unchecked(judgement: &Judgement, evidence: &Evidence, required: Depth) -> Option<String> {
+    let stack = evidence.stack();
     let lacks_evidence = |phase: Phase| {
         let has_gap = phase == Phase::Reinstall && evidence.reinstall.as_ref().is_some_and(|pass| pass.gap.is_some());
-        has_gap || evidence.omitted.contains_key(&phase) || check::obscurity(evidence, phase).is_some()
+        has_gap || evidence.omitted.contains_key(&phase) || check::obscurity(evidence, &stack, phase).is_some()
     };
     // Short of `pods`, a check that ran may leave a question to a deeper run, which was not asked for.
     let was_due = |result: &&CheckResult| {

@@ -34,7 +34,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 }
 
 fn stored_version(crd: &Object) -> &str {
-    let stored = crd.at("/spec/versions").items().find(|version| version.get("storage").bool() == Some(true));
+    let stored = crd.storage_version();
     stored.map_or(crd.at("/spec/version"), |version| version.get("name")).text()
 }
 

@@ -29,8 +29,9 @@ impl Shared {
 
     /// Whether deleting an object would delete somebody else's, as a CRD takes all objects of its kind along.
     pub async fn takes_others_along(&self, object: &Object) -> bool {
-        let mut versions = object.at("/spec/versions").items().filter(|_| object.is("CustomResourceDefinition"));
-        let Some(stored) = versions.find(|version| version.get("storage").bool() == Some(true)) else { return false };
+        let Some(stored) = object.storage_version().filter(|_| object.is("CustomResourceDefinition")) else {
+            return false;
+        };
         let api_version = format!("{}/{}", object.at("/spec/group").text(), stored.get("name").text());
         let Ok(resource) = self.api.resource(&api_version, object.at("/spec/names/kind").text()).await else {
             return false;

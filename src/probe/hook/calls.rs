@@ -140,7 +140,7 @@ fn versions_to_convert<'r>(hook: &Hook<'_>, served: &'r [Resource]) -> Result<(&
     let mut versions =
         served.iter().filter(|r| r.group == spec.get("group").text() && r.kind == spec.at("/names/kind").text());
     let sent = versions.next().ok_or_else(|| Answer::Untried("its kind is not served".into()))?;
-    let stored = spec.get("versions").items().find(|version| version.get("storage").bool() == Some(true));
+    let stored = hook.owner.storage_version();
     let stored = stored.map(|version| version.get("name").text()).filter(|name| *name != sent.version);
     let version = stored.or(versions.next().map(|other| other.version.as_str()));
     let version = version.ok_or_else(|| Answer::Unused("only the stored version is served".into()))?;

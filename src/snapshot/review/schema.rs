@@ -47,7 +47,7 @@ fn served(crd: &Object) -> BTreeMap<&str, &Value> {
 }
 
 fn stored(crd: &Object) -> Option<&str> {
-    crd.at("/spec/versions").items().find(|version| version.get("storage").bool() == Some(true))?.get("name").str()
+    crd.storage_version()?.get("name").str()
 }
 
 #[derive(Default)]
