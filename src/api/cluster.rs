@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::{Error, Stack};
 use crate::{
-    cluster::{self, ClusterRequest},
-    host::{self, Progress},
+    cluster,
+    host::{self, Progress, TimeoutScale},
     model::{KubeVersion, Profile, ProviderKind},
+    provider::ClusterRequest,
     run::{ClusterOptions, Context, Options, StackOptions},
 };
 
@@ -21,8 +22,8 @@ use crate::{
 /// # Ok(()) }
 /// ```
 pub struct Cluster {
-    pub(super) inner: cluster::Cluster,
-    pub(super) context: Context,
+    inner: cluster::Cluster,
+    context: Context,
     request: ClusterRequest,
 }
 
@@ -58,6 +59,10 @@ impl ClusterBuilder {
         host::install_crypto();
         let kubernetes = self.kubernetes.as_deref().map(str::parse::<KubeVersion>).transpose();
         let kubernetes = kubernetes.map_err(|error| Error::Input(error.to_string()))?;
+        if let Ok(factor) = std::env::var(TimeoutScale::VARIABLE) {
+            let bad = |cause| Error::Input(format!("{}: {cause}", TimeoutScale::VARIABLE));
+            factor.parse::<TimeoutScale>().map_err(bad)?.put_in_force();
+        }
         let (request, context) = (ClusterRequest { kubernetes, ..self.request }, Context::new(Progress::silent()));
         let inner = Box::pin(cluster::Cluster::start(&request, &context.progress)).await.map_err(Error::of)?;
         inner.ready().await.map_err(Error::of)?;
@@ -103,7 +108,7 @@ impl Cluster {
             ..StackOptions::default()
         };
         let cluster = Some(ClusterOptions { cluster: Some(self.request.provider), ..ClusterOptions::default() });
-        Box::pin(Stack::install(self, Options { stack, cluster })).await
+        Box::pin(Stack::install(&self.inner, &self.context, Options { stack, cluster })).await
     }
 
     /// Ends the cluster, and tells whether all that it made is gone.

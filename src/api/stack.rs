@@ -1,24 +1,25 @@
 //! A stack that a test has installed.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Cluster, Error};
+use super::Error;
 use crate::{
     check,
-    evidence::{Evidence, install::Pass, scenario::StepOutcome},
-    install::Site,
+    cluster::Cluster,
+    evidence::{install::Pass, scenario::StepOutcome},
+    install::Target,
     manifest::{self, Numbers},
     model::{Object, Phase},
-    report::{Record, RunReport},
-    run::{self, Clock, Options, Plan, Rendered, Session},
+    report::RunReport,
+    run::{self, Clock, Context, Options, Plan, Rendered, Session},
     scenario::{self, Scenarios, Selection},
     snapshot,
     suite::{Step, Suite},
 };
 
-/// A stack on a [`Cluster`].
+/// A stack on a [`Cluster`](crate::Cluster).
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), shakedown::Error> {
@@ -31,35 +32,25 @@ use crate::{
 /// # Ok(()) }
 /// ```
 pub struct Stack<'c> {
-    cluster: &'c Cluster,
-    site: Site<'c>,
-    plan: Plan,
-    clock: Clock,
-    rendered: Rendered,
-    evidence: Evidence,
-    record: Record,
+    session: Session<'c>,
 }
 
 impl<'c> Stack<'c> {
-    pub(super) async fn install(cluster: &'c Cluster, options: Options) -> Result<Self, Error> {
-        let (inner, context) = (&cluster.inner, &cluster.context);
+    pub(super) async fn install(cluster: &'c Cluster, context: &Context, options: Options) -> Result<Self, Error> {
         let plans = run::plan(&options, &context.reader).await.map_err(Error::of)?;
         let Ok([mut plan]) = <[Plan; 1]>::try_from(plans) else {
             return Err(Error::Input("the inputs stand for several runs, and a cluster takes one".into()));
         };
         plan.suite.spec.upgrade_from.clear();
         let rendered = Rendered::of(&plan, &context.reader).await.map_err(Error::of)?;
-        let (clock, mut record) = (Clock::new(context.progress.clone()), Record::default());
         // The test's own client may write objects of any kind.
-        let site = Site::new(inner, true, &context.progress).map_err(Error::of)?;
-        let evidence = rendered.evidence(&plan);
-        let (record_mut, reached) = (&mut record, Phase::Provision);
-        let mut session =
-            Session { plan: &plan, cluster: inner, clock: &clock, rendered, evidence, record: record_mut, reached };
-        let started = session.start(&site, &mut Scenarios::new(inner, &plan.suite, &Selection::default())).await;
-        started.map_err(|failure| Error::of(failure.redacted(&plan.suite.redactor)))?;
-        let Session { rendered, evidence, .. } = session;
-        Ok(Self { cluster, site, plan, clock, rendered, evidence, record })
+        let target = Target::new(cluster, true, &context.progress).map_err(Error::of)?;
+        let (evidence, plan) = (run::first_evidence(&plan, &rendered), Arc::new(plan));
+        let mut session = Session::new(plan.clone(), target, Clock::new(context.progress.clone()), rendered, evidence);
+        let mut scenarios = Scenarios::new(cluster, &plan.suite, &Selection::default());
+        let installed = run::run_phases(&mut session, &mut scenarios, ..=Phase::Install).await;
+        installed.map_err(|failure| Error::of(failure.redacted(&plan.suite.redactor)))?;
+        Ok(Self { session })
     }
 
     /// Runs a YAML list of steps, as a scenario has them, in the namespace `default`. What they make stays.
@@ -68,10 +59,10 @@ impl<'c> Stack<'c> {
     /// A step that this cluster cannot check is [`Error::NotChecked`], once the others have run.
     pub async fn steps(&self, yaml: &str) -> Result<(), Error> {
         self.is_installed()?;
-        let mut suite = Suite { origin: None, ..self.plan.suite.clone() };
+        let mut suite = Suite { origin: None, ..self.session.plan.suite.clone() };
         suite.spec.setup = parse_steps(yaml)?;
         suite.redactor.learn_json(&serde_json::json!(suite.spec.setup));
-        let mut scenarios = Scenarios::new(&self.cluster.inner, &suite, &Selection::default());
+        let mut scenarios = Scenarios::new(self.session.target.cluster, &suite, &Selection::default());
         scenarios.setup().await.map_err(Error::of)?;
         let mut unchecked = None;
         for step in scenarios.evidence().setup {
@@ -92,17 +83,15 @@ impl<'c> Stack<'c> {
     /// names, addresses, certificates and secrets. The keys are like `Deployment system/controller`.
     pub async fn resources(&self) -> Result<BTreeMap<String, Value>, Error> {
         self.is_installed()?;
-        let live = self.site.live().await.map_err(Error::of)?;
-        let stack = self.evidence.stack();
-        let mut wanted = self.site.resulting(&stack);
-        let is_of_steps = |object: &&Object| {
-            object.at("/metadata/managedFields").items().any(|entry| entry.get("manager").text() == scenario::MANAGER)
-        };
+        let (target, stack) = (&self.session.target, self.session.evidence.stack());
+        target.inventory.refresh().await.map_err(Error::of)?;
+        let (live, mut wanted) = (target.cluster.cache().objects(), target.inventory.resulting(&stack));
+        let is_of_steps = |object: &&Object| object.managers().any(|manager| manager == scenario::MANAGER);
         let of_steps: Vec<_> =
             live.iter().filter(is_of_steps).filter(|object| !wanted.contains(object.id())).cloned().collect();
         wanted.extend(of_steps);
         let mut resources = BTreeMap::new();
-        for object in &snapshot::normalise(&wanted, &stack, &self.plan.suite.redactor) {
+        for object in &snapshot::normalise(&wanted, &stack, &self.session.plan.suite.redactor) {
             let id = object.id();
             let key =
                 if resources.contains_key(&id.to_string()) { format!("{id} ({})", id.group) } else { id.to_string() };
@@ -114,27 +103,27 @@ impl<'c> Stack<'c> {
     /// Does the rest of a run, and judges it with every check: the suite's `setup` and scenarios if there is a
     /// suite, the probes, the second install and the uninstall.
     pub async fn check(self) -> Result<RunReport, Error> {
-        let Self { cluster, site, plan, clock, rendered, evidence, mut record } = self;
-        let mut scenarios = Scenarios::new(&cluster.inner, &plan.suite, &Selection::default());
-        let (cluster, redactor, reached) = (&cluster.inner, &plan.suite.redactor, Phase::Install);
-        let mut session =
-            Session { plan: &plan, cluster, clock: &clock, rendered, evidence, record: &mut record, reached };
-        let result = Box::pin(session.exercise(&site, &mut scenarios)).await;
-        let evidence = session.conclude(&site, &scenarios);
+        let mut session = self.session;
+        let (plan, clock) = (session.plan.clone(), session.clock.clone());
+        let mut scenarios = Scenarios::new(session.target.cluster, &plan.suite, &Selection::default());
+        let (result, redactor) =
+            (run::run_phases(&mut session, &mut scenarios, Phase::Setup..).await, &plan.suite.redactor);
+        let (evidence, mut record) = session.conclude(&scenarios);
         result.map_err(|failure| Error::of(failure.redacted(redactor)))?;
+        let evidence = evidence.unwrap_or_default();
         record.phases = clock.phases();
         let judgement = check::judge(&evidence, &check::all());
         Ok(RunReport::new(&plan.name, record, &evidence, judgement, &plan.policy, redactor))
     }
 
     fn is_installed(&self) -> Result<(), Error> {
-        let fault = self.evidence.install.as_ref().and_then(Pass::first_fault);
+        let fault = self.session.evidence.install.as_ref().and_then(Pass::first_fault);
         fault.map_or(Ok(()), |fault| Err(self.failed(&format!("the stack did not install: {fault}"))))
     }
 
     fn failed(&self, message: &str) -> Error {
-        let redactor = &self.plan.suite.redactor;
-        redactor.learn_objects(&self.site.seen(&self.evidence.stack()).0);
+        let redactor = &self.session.plan.suite.redactor;
+        redactor.learn_objects(&self.session.target.inventory.seen(&self.session.evidence.stack()).0);
         Error::Failed(redactor.text(message))
     }
 }

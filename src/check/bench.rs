@@ -1,13 +1,15 @@
 //! Evidence for the checks' own tests, made from YAML text.
 
+use serde_json::json;
+
 use super::{Check, Status, judge};
 use crate::{
     evidence::{
         Evidence, Installer, Stage,
-        install::{Pass, Refusal},
+        install::{Intervention, Pass, Refusal, Remedy},
     },
     manifest,
-    model::{ApplyMode, Depth, Finding, Objects, Phase},
+    model::{self, ApplyMode, Depth, Finding, Objects, Phase},
 };
 
 /// The objects of a file `stack.yaml`, in the namespace `default` unless they name one.
@@ -18,7 +20,16 @@ pub fn objects(yaml: &str) -> Objects {
 
 pub fn stage(yaml: &str) -> Stage {
     let installer = Installer::Manifests(ApplyMode::ServerSide);
-    Stage { name: "stack.yaml".into(), source: None, installer, objects: objects(yaml), rerendered: None, retries: 0 }
+    let (source, applies_by_default, rerendered, retries) = Default::default();
+    Stage {
+        name: "stack.yaml".into(),
+        source,
+        installer,
+        applies_by_default,
+        objects: objects(yaml),
+        rerendered,
+        retries,
+    }
 }
 
 /// What `lint` sees of a stack.
@@ -39,7 +50,16 @@ pub fn installed(yaml: &str) -> Evidence {
 /// The refusal of the stack's first object with this name.
 pub fn refusal(evidence: &Evidence, name: &str, message: &str) -> Refusal {
     let object = evidence.stack().iter().find(|object| object.name() == name).unwrap().id().clone();
-    Refusal { object, stage: 0, message: message.into(), healed: false }
+    Refusal { object, stage: 0, status: model::Status::of_words(message), healed: false }
+}
+
+/// A forced conflict over a field of the stack's first object.
+pub fn conflict(evidence: &Evidence, manager: &str, field: &str) -> Intervention {
+    let cause =
+        json!({"reason": "FieldManagerConflict", "message": format!("conflict with \"{manager}\""), "field": field});
+    let status = json!({"message": format!("conflict with \"{manager}\": {field}"), "details": {"causes": [cause]}});
+    let id = evidence.stack().iter().next().map(|object| object.id().clone()).unwrap_or_default();
+    Intervention { status: serde_json::from_value(status).unwrap(), ..Intervention::new(&id, Remedy::ForcedConflict) }
 }
 
 impl Check {

@@ -1,16 +1,12 @@
 //! The one place that keeps a check from passing on what the run did not see.
 
-use std::collections::BTreeSet;
-
 use super::{Check, Facts, Outcome};
 use crate::{
-    evidence::Evidence,
+    evidence::{Evidence, Observation},
     model::{Depth, Objects, Phase},
 };
 
 pub const UNFINISHED: &str = "the run did not finish";
-/// These read the API server's replies to the harness, and nothing else.
-const ON_REPLIES: [&str; 2] = ["install/refused", "install/unknown-field"];
 
 /// Whether the run broke off before the phase that a check needs. Scenarios that ended before it did still count.
 pub fn never_began(check: &Check, evidence: &Evidence) -> bool {
@@ -24,31 +20,31 @@ pub fn never_began(check: &Check, evidence: &Evidence) -> bool {
 
 /// Notes what a rule's silence does not prove.
 pub fn qualify(check: &Check, facts: &Facts<'_>, out: &mut Outcome) {
-    let Some(phase) = check.needs.filter(|_| check.depth > Depth::Manifests && out.findings.is_empty()) else { return };
-    let reason = match phase {
-        _ if check.id == "install/installer-failed" => None,
-        _ if ON_REPLIES.contains(&check.id) => failed_stage(facts).filter(|_| out.judged),
-        Phase::Scenarios if facts.unfinished == Some(phase) => Some(UNFINISHED.into()),
-        // A step sees for itself.
-        Phase::Setup | Phase::Scenarios => None,
-        _ if out.judged => obscurity(facts, facts.stack, phase),
-        _ => facts.sight.hides(facts.stack),
-    };
-    reason.into_iter().for_each(|reason| out.not_checked(reason));
+    if !out.findings.is_empty() {
+        return;
+    }
+    if check.depth > Depth::Manifests && check.needs == Some(Phase::Scenarios) && check.needs == facts.unfinished {
+        out.not_checked(UNFINISHED);
+    }
+    // Without these, a rule cannot even tell whether it has anything to judge.
+    let counts =
+        |observation: &&Observation| out.judged || matches!(observation, Observation::Objects | Observation::AuditLog);
+    if let Some(reason) = check.reads.iter().filter(counts).find_map(|read| facts.unavailable(*read, facts.stack)) {
+        out.not_checked(reason);
+    }
 }
 
-/// Why a phase that ran says nothing of the stack, or of a part of it.
-pub fn obscurity(evidence: &Evidence, stack: &Objects, phase: Phase) -> Option<String> {
-    let refused: BTreeSet<_> = evidence.refusals().map(|refusal| &refusal.object).collect();
-    let is_all_refused = !stack.is_empty() && stack.iter().all(|object| refused.contains(object.id()));
-    let spared = evidence.uninstall.iter().flat_map(|uninstall| &uninstall.spared).find(|_| phase == Phase::Uninstall);
-    (is_all_refused.then(|| "nothing was installed".to_owned()))
-        .or_else(|| failed_stage(evidence))
-        .or_else(|| evidence.sight.hides(stack))
-        .or_else(|| spared.map(|id| format!("what is not this run's alone is not removed, such as {id}")))
-}
-
-fn failed_stage(evidence: &Evidence) -> Option<String> {
-    let failure = evidence.install.as_ref()?.failures.iter().find(|failure| !failure.healed)?;
-    Some(format!("installing {} failed", evidence.stages.get(failure.stage)?.name))
+/// Whether a check that was not checked falls short of what a run of this depth promises.
+pub fn is_required(check: &Check, evidence: &Evidence, stack: &Objects, depth: Depth) -> bool {
+    match check.reads.iter().find(|read| evidence.unavailable(**read, stack).is_some()) {
+        // No depth brings the schemas of a project that the stack does not ship.
+        Some(Observation::Schemas) => false,
+        _ if depth == Depth::Pods => true,
+        // Short of `pods`, a check that ran may leave a question to a deeper run, which was not asked for.
+        Some(Observation::Finalizers) => false,
+        lack => {
+            check.depth <= depth
+                && (lack.is_some() || check.needs.is_some_and(|phase| evidence.omitted.contains_key(&phase)))
+        }
+    }
 }

@@ -1,7 +1,10 @@
 //! The shape of a check.
 
 use super::Facts;
-use crate::model::{Depth, Finding, Phase};
+use crate::{
+    evidence::Observation,
+    model::{Depth, Finding, Phase},
+};
 
 /// One kind of fault, and the rule that finds it.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +15,8 @@ pub struct Check {
     pub depth: Depth,
     /// The phase whose evidence the rule needs. If that phase was left out, the rule is not called.
     pub needs: Option<Phase>,
+    /// What its silence rests on. If one of these is unavailable, the check is not checked.
+    pub reads: &'static [Observation],
     /// The fault, in one line.
     pub summary: &'static str,
     /// Why it happens, and what users see.
@@ -19,6 +24,11 @@ pub struct Check {
     /// How to mend it.
     pub cure: &'static str,
     pub rule: fn(&Facts<'_>, &mut Outcome),
+}
+
+impl Check {
+    /// What most checks of a cluster read: the state of a stack that was installed.
+    pub const STATE: &[Observation] = &[Observation::Installation, Observation::Objects];
 }
 
 /// What a rule has to say. One that says nothing was not applicable.

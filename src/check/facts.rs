@@ -3,9 +3,12 @@
 use std::{cell::OnceCell, ops::Deref};
 
 use crate::{
-    evidence::{Evidence, Stage},
+    evidence::{
+        Evidence, Stage,
+        install::{Pass, Refusal},
+    },
     model::{
-        Field, Lineage, Object, ObjectId, Objects, Profile,
+        Depth, Field, Lineage, Object, ObjectId, Objects, Profile,
         rbac::{self, Permissions, Request},
     },
 };
@@ -34,6 +37,12 @@ impl<'a> Facts<'a> {
     pub fn stack_may(&self, request: Request<'_>) -> bool {
         let accounts = self.accounts.get_or_init(|| rbac::of_workloads(self.world, self.stack));
         accounts.iter().any(|permissions| permissions.allows(request))
+    }
+
+    /// The refusals that a retry mended. Where no pods run, what was not up yet can only have been a stand-in.
+    pub fn healed<'p>(&self, pass: &'p Pass) -> impl Iterator<Item = &'p Refusal> + use<'p> {
+        let runs_pods = self.setting.depth == Depth::Pods;
+        pass.refusals.iter().filter(move |refusal| refusal.healed && (runs_pods || !refusal.status.is_transient()))
     }
 
     /// The profile that holds in a namespace.

@@ -31,7 +31,8 @@ mod webhook;
 
 pub use catalog::{all, find};
 pub use causes::gist;
-pub use coverage::obscurity;
+pub use coverage::is_required;
 pub use definition::{Check, Outcome};
 pub use facts::Facts;
 pub use judge::{CheckResult, Judgement, Status, judge};
+pub use uninstall::leftovers;

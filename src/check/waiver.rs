@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "install/unused-waiver",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A waiver covers no finding",
     cause: "The fault was mended, or the waiver misspells a check or an object. Left in place, it would hide the \
             fault if it came back.",

@@ -1,7 +1,7 @@
 //! `shakedown clean`: removing what kept and killed runs left.
 
 use super::exit::{Exit, complain, say};
-use crate::{cluster, host::Leftover, run::Failure};
+use crate::{host::Leftover, provider, run::Failure};
 
 /// One leftover that will not go does not save the others.
 pub async fn run() -> Result<Exit, Failure> {
@@ -13,7 +13,7 @@ pub async fn run() -> Result<Exit, Failure> {
     for leftover in leftovers {
         let whose = if leftover.kept { "kept" } else { "left by a killed run" };
         let done = format!("removed {} ({whose})", leftover.path.display());
-        match cluster::clean(leftover).await {
+        match provider::clean(leftover).await {
             Ok(()) => say(done),
             Err(error) => {
                 complain(&error.into());

@@ -9,7 +9,7 @@ use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, uti
 use super::exit::{Exit, complain, say};
 use crate::{
     cluster,
-    host::{self, Progress},
+    host::{self, Progress, TimeoutScale},
     run::{Context, Failure},
 };
 
@@ -31,6 +31,9 @@ Exit codes:
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// On a slow machine, multiply every timeout that no flag or suite sets [default: 1]
+    #[arg(long, global = true, value_name = "FACTOR", env = TimeoutScale::VARIABLE, help_heading = "Machine")]
+    timeout_scale: Option<TimeoutScale>,
 }
 
 #[derive(Subcommand)]
@@ -101,12 +104,13 @@ impl Command {
 /// Runs the `shakedown` program with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let command = Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
+    let Cli { command, timeout_scale } = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() {
             super::run::supersede_shard(&Vec::from_iter(std::env::args_os()));
         }
         error.exit()
     });
+    timeout_scale.into_iter().for_each(TimeoutScale::put_in_force);
     host::install_crypto();
     let filter = EnvFilter::try_from_env("SHAKEDOWN_LOG").unwrap_or_else(|_| EnvFilter::new("shakedown=warn"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);

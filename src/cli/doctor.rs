@@ -6,9 +6,9 @@ use futures::future::join_all;
 
 use super::exit::{Exit, say};
 use crate::{
-    cluster::{self, ClusterError},
     host::{self, Progress, programs},
     model::{KubeVersion, ProviderKind},
+    provider::{self, ClusterError},
     run::{Failure, chain},
 };
 
@@ -28,7 +28,7 @@ pub async fn run(args: &Args, progress: &Progress) -> Result<Exit, Failure> {
         programs::prefetch(&args.fetch, args.with_node, progress).await.map_err(ClusterError::from)?;
     }
     let providers = ProviderKind::value_variants();
-    let outcomes = join_all(providers.iter().map(|&provider| cluster::prerequisites(provider))).await;
+    let outcomes = join_all(providers.iter().map(|&provider| provider::prerequisites(provider))).await;
     for (&provider, outcome) in providers.iter().zip(outcomes) {
         let (state, detail) = match outcome {
             Ok(()) if provider == ProviderKind::Kubeconfig => {

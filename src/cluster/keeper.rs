@@ -12,13 +12,15 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Access, ClusterError,
-    access::until,
-    profile::{self, Enforcer},
-    stand_in::{self, StandIns},
+use crate::{
+    client::Cache,
+    host::{Daemon, FileError, Scratch},
+    provider::{Access, ClusterError, access::until},
+    stand_in::{
+        self, StandIns,
+        profile::{self, Enforcer},
+    },
 };
-use crate::host::{Daemon, FileError, Scratch};
 
 /// The hidden subcommand that calls [`run_keeper`] with its one argument.
 pub const KEEPER_COMMAND: &str = "keeper";
@@ -79,13 +81,14 @@ pub async fn run_keeper(folder: &Path) -> Result<(), ClusterError> {
     let orders = orders.map_err(FileError::at("read", &path))?;
     let _lifeline = Scratch::adopt(folder)?;
     let access = Access::from_kubeconfig(&orders.kubeconfig).await?;
+    let cache = Cache::new(access.api());
     let _stand_ins = match orders.stand_ins {
-        Some(handover) => Some(StandIns::resume(&access, handover).await?),
+        Some(handover) => Some(StandIns::resume(&access, &cache, handover).await?),
         None => None,
     };
     let resume = |handover| {
         let socket = io::stdin().as_fd().try_clone_to_owned().map_err(ClusterError::Socket)?;
-        Enforcer::resume(&access, handover, socket.into())
+        Enforcer::resume(&cache, handover, socket.into())
     };
     let _enforcer = orders.profile.map(resume).transpose()?;
     fs::write(folder.join(AT_WORK), "").map_err(FileError::at("write to", folder))?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::AuditEntry;
-use crate::model::{Object, ObjectId, Objects, Phase, diff::Change};
+use crate::model::{ObjectId, Objects, Phase, Status, diff::Change};
 
 /// One application of all the stages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,51 +17,41 @@ pub struct Pass {
     /// Warnings that came with the API server's replies.
     #[serde(default)]
     pub warnings: Vec<Remark>,
-    /// Conflicts with other field managers, which were then forced.
     #[serde(default)]
-    pub conflicts: Vec<Remark>,
+    pub interventions: Vec<Intervention>,
     /// Runs of Helm or of an installer command that failed.
     #[serde(default)]
     pub failures: Vec<Failure>,
+    /// What was not ready at the end.
     #[serde(default)]
     pub unsettled: Vec<Unsettled>,
-    /// Every write that the watch saw meanwhile, in order. Kept for the second install only.
+    /// What was not ready when a stage that has a successor was given up, with that stage's index.
+    #[serde(default)]
+    pub passed_over: Vec<(usize, Unsettled)>,
+    /// Every write that the watches saw meanwhile, in order. Kept for the second install only.
     #[serde(default)]
     pub writes: Vec<Write>,
+    /// The metadata of the objects that those went to, less the stack's own.
+    #[serde(default)]
+    pub written: Objects,
     /// Why `writes` may be incomplete.
     #[serde(default)]
     pub gap: Option<String>,
-    /// The field managers under which installer commands wrote, by the audit log. `None` where none was read.
-    #[serde(default)]
-    pub installers: Option<BTreeSet<String>>,
 }
 
 impl Pass {
     pub fn new(phase: Phase) -> Self {
-        Self {
-            phase,
-            refusals: Vec::new(),
-            warnings: Vec::new(),
-            conflicts: Vec::new(),
-            failures: Vec::new(),
-            unsettled: Vec::new(),
-            writes: Vec::new(),
-            gap: None,
-            installers: None,
-        }
+        let (refusals, warnings, interventions, failures, unsettled, passed_over, writes, written) = Default::default();
+        Self { phase, refusals, warnings, interventions, failures, unsettled, passed_over, writes, written, gap: None }
     }
 
-    /// Whether a field manager is that of a program that installs.
-    pub fn is_installer(&self, manager: &str) -> bool {
-        match &self.installers {
-            Some(installers) => installers.contains(manager) && !Write::is_system(manager),
-            None => Write::is_tool(manager),
-        }
+    pub fn needing(&self, remedy: Remedy) -> impl Iterator<Item = &Intervention> {
+        self.interventions.iter().filter(move |intervention| intervention.remedy == remedy)
     }
 
     /// The first thing that failed for good, in the cluster's words.
     pub fn first_fault(&self) -> Option<String> {
-        let refusals = self.refusals.iter().filter(|r| !r.healed).map(|r| format!("{}: {}", r.object, r.message));
+        let refusals = self.refusals.iter().filter(|r| !r.healed).map(|r| format!("{}: {}", r.object, r.status));
         let failures = self.failures.iter().filter(|f| !f.healed).map(|f| f.output.clone());
         refusals.chain(failures).chain(self.unsettled.iter().map(|u| format!("{}: {}", u.object, u.cause))).next()
     }
@@ -74,10 +64,43 @@ pub struct Refusal {
     pub object: ObjectId,
     /// An index into the stages.
     pub stage: usize,
-    /// The server's words, or kubectl's. A kind that is not served gives `no matches for kind "K" in version "G/V"`.
-    pub message: String,
-    /// Whether a later try, after the stage had settled, was accepted. `message` is then the first failure.
+    /// Of the first try if `healed`, and else of the last.
+    pub status: Status,
+    /// Whether a later try, after the stage had settled, was accepted.
     pub healed: bool,
+}
+
+/// An object on which the user's tool would have failed, and for which the harness stepped in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intervention {
+    pub object: ObjectId,
+    pub remedy: Remedy,
+    /// The server's refusal, unless that was certain without asking.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+}
+
+impl Intervention {
+    pub fn new(object: &ObjectId, remedy: Remedy) -> Self {
+        Self { object: object.clone(), remedy, status: None }
+    }
+
+    pub fn words(&self) -> &str {
+        self.status.as_ref().map_or("", |status| &status.message)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Remedy {
+    /// Its namespace was not there yet.
+    CreatedNamespace,
+    /// Its CRD is in the same stage.
+    WaitedForCrd,
+    /// Its kind is cert-manager's, and a stand-in serves it.
+    ServedKind,
+    /// Another field manager owned one of its fields.
+    ForcedConflict,
 }
 
 /// Something that the API server said of an object that it took.
@@ -135,32 +158,18 @@ pub struct Write {
 }
 
 impl Write {
-    /// Whether a field manager is one of the programs that install: the harness, kubectl or Helm.
-    pub fn is_tool(manager: &str) -> bool {
-        matches!(manager, "shakedown" | "helm") || manager.starts_with("kubectl")
-    }
-
-    /// Whether a field manager is a part of the cluster, or one of the harness's stand-ins.
-    pub fn is_system(manager: &str) -> bool {
-        const NAMES: [&str; 6] = [
-            "clusterrole-aggregation-controller",
-            "kube-apiserver",
-            "kube-controller-manager",
-            "kube-proxy",
-            "kube-scheduler",
-            "kubelet",
-        ];
-        NAMES.contains(&manager)
-            || ["k3s", "shakedown-", "api-priority-and-fairness"].iter().any(|prefix| manager.starts_with(prefix))
-    }
-
-    /// Whether these later writes to the same object change again all that this one changed.
+    /// Whether these later writes to the same object leave all that this one changed as it was before.
     pub fn is_undone_by(&self, later: &[&Write]) -> bool {
-        let is_put_back = |path: &str| {
-            let mut changes = later.iter().flat_map(|write| &write.changes);
-            changes.any(|change| change.is_under(path) || path.starts_with(&change.path))
+        let is_put_back = |own: &Change| {
+            let mut changes = later.iter().flat_map(|write| &write.changes).rev();
+            changes.find(|other| other.is_under(&own.path) || own.is_under(&other.path)).is_some_and(|other| {
+                let inside = own.path.strip_prefix(&other.path);
+                inside.is_none_or(|inside| {
+                    other.after.as_ref().and_then(|new| new.pointer(inside)) == own.before.as_ref()
+                })
+            })
         };
-        self.changes.iter().all(|change| is_put_back(&change.path))
+        self.changes.iter().all(is_put_back)
     }
 }
 
@@ -170,23 +179,6 @@ pub enum Verb {
     Created,
     Updated,
     Deleted,
-}
-
-/// A kind that the API server serves, in one version.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Resource {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-    pub plural: String,
-    pub namespaced: bool,
-    pub verbs: Vec<String>,
-}
-
-impl Resource {
-    pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
-    }
 }
 
 /// What an upgrade run knows beyond its install.
@@ -219,8 +211,8 @@ pub struct Uninstall {
     pub released: Vec<ObjectId>,
     /// Objects of the stack that were on the user's cluster before the run, or that others use, and were left alone.
     pub spared: BTreeSet<ObjectId>,
-    /// What was not there before the install and is there now, less what Kubernetes makes by itself.
-    pub leftovers: Vec<Object>,
+    /// All that was not there before the install and is there now, but for Events.
+    pub remaining: Objects,
     /// Why a plain pod was refused afterwards.
     pub pod_refusal: Option<String>,
     /// Installing once more. It is left out when nothing remained that could be in the way.

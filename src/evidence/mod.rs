@@ -1,12 +1,18 @@
 //! All that a run saw, as plain data. Checks judge nothing else.
 
 pub mod cluster;
+mod coverage;
 pub mod inference;
 pub mod install;
 pub mod probe;
+mod resource;
 mod run;
 pub mod scenario;
 pub mod sight;
 pub mod snapshot;
+mod writers;
 
+pub use coverage::Observation;
+pub use resource::Resource;
 pub use run::{Evidence, Installer, Omission, Setting, Stage};
+pub use writers::{Writer, Writers};

@@ -21,7 +21,7 @@ pub struct ProbeEvidence {
 
 impl ProbeEvidence {
     pub fn call_of(&self, hook: &Hook<'_>) -> Option<&HookCall> {
-        self.hooks.iter().find(|call| call.owner == *hook.owner.id() && call.name == hook.name)
+        self.hooks.iter().find(|call| call.is_to(hook))
     }
 
     /// The API server's words, if it could not call the hook.
@@ -48,6 +48,10 @@ pub struct HookCall {
 }
 
 impl HookCall {
+    pub fn is_to(&self, hook: &Hook<'_>) -> bool {
+        self.owner == *hook.owner.id() && self.name == hook.name
+    }
+
     pub fn new(hook: &Hook<'_>, answer: Answer) -> Self {
         Self { owner: hook.owner.id().clone(), name: hook.name.into(), answer, certificate: None, repetition: None }
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Resource, Writers,
     cluster::StandInLog,
-    install::{Pass, Refusal, Resource, Uninstall, Upgrade},
+    install::{Intervention, Pass, Refusal, Remedy, Uninstall, Upgrade},
     probe::ProbeEvidence,
     scenario::ScenarioEvidence,
     sight::Sight,
@@ -62,6 +63,9 @@ pub struct Stage {
     /// Its line in the suite.
     pub source: Option<Source>,
     pub installer: Installer,
+    /// Whether the way to apply is the harness's default, and so may not be the one that the stack's users take.
+    #[serde(default)]
+    pub applies_by_default: bool,
     /// In the order of the files, duplicates included, each with its namespace filled in.
     pub objects: Objects,
     /// A second rendering, for a chart.
@@ -104,8 +108,7 @@ pub struct Evidence {
     pub sight: Sight,
     /// What the API server served then.
     pub served: Vec<Resource>,
-    /// Namespaces that the stack uses and nothing defines, so that the harness made them.
-    pub made_namespaces: Vec<String>,
+    pub writers: Writers,
     pub stand_ins: StandInLog,
     pub probe: ProbeEvidence,
     pub scenarios: ScenarioEvidence,
@@ -126,13 +129,18 @@ impl Evidence {
         let stages = self.given.iter().chain(&self.previous).chain(&self.stages);
         let written = stages.flat_map(Stage::renderings);
         let before = self.upgrade.iter().flat_map(|upgrade| &upgrade.before);
-        let left = self.uninstall.iter().flat_map(|uninstall| &uninstall.leftovers);
+        let left = self.uninstall.iter().flat_map(|uninstall| &uninstall.remaining);
         written.chain(&self.live).chain(before).chain(left)
     }
 
     /// What the API server refused for good in the first install.
     pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
         self.install.iter().flat_map(|pass| &pass.refusals).filter(|refusal| !refusal.healed)
+    }
+
+    /// Where the first install needed this remedy.
+    pub fn interventions(&self, remedy: Remedy) -> impl Iterator<Item = &Intervention> {
+        self.install.iter().flat_map(move |pass| pass.needing(remedy))
     }
 }
 

@@ -10,20 +10,19 @@ use crate::model::{ObjectId, Objects};
 pub struct Sight {
     /// On a cluster that others use too, all that was looked at. An empty namespace or name stands for every one.
     pub only: Option<Vec<ObjectId>>,
-    /// What the server would not show, in the same form.
+    /// What this user may not list, in the same form.
     pub refused: Vec<ObjectId>,
-}
-
-fn covers(part: &ObjectId, id: &ObjectId) -> bool {
-    (&part.group, &part.kind) == (&id.group, &id.kind)
-        && (part.namespace.is_empty() || part.namespace == id.namespace)
-        && (part.name.is_empty() || part.name == id.name)
+    /// What the server could not list, with its words.
+    pub failed: Vec<(ObjectId, String)>,
 }
 
 impl Sight {
     /// Why an object may exist although it was not seen.
     pub fn misses(&self, id: &ObjectId) -> Option<String> {
-        if self.only.as_ref()?.iter().any(|part| covers(part, id)) {
+        if let Some((_, words)) = self.failed.iter().find(|(part, _)| part.covers(id)) {
+            return Some(format!("the API server cannot list the kind {}: {words}", id.kind));
+        }
+        if self.only.as_ref()?.iter().any(|part| part.covers(id)) {
             return None;
         }
         let place = if id.namespace.is_empty() { "across the cluster".into() } else { format!("in {}", id.namespace) };
@@ -37,10 +36,11 @@ impl Sight {
     pub fn hides(&self, stack: &Objects) -> Option<String> {
         let pods = stack.workloads().map(|workload| ObjectId::core("Pod", workload.object.namespace(), ""));
         let ids = stack.iter().map(|object| object.id().clone()).chain(pods);
-        ids.filter(|id| self.is_refused(id)).find_map(|id| self.misses(&id))
+        let has_failed = |id: &ObjectId| self.failed.iter().any(|(part, _)| part.covers(id));
+        ids.filter(|id| self.is_refused(id) || has_failed(id)).find_map(|id| self.misses(&id))
     }
 
     fn is_refused(&self, id: &ObjectId) -> bool {
-        self.refused.iter().any(|part| covers(part, id))
+        self.refused.iter().any(|part| part.covers(id))
     }
 }

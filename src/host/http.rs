@@ -1,11 +1,13 @@
 //! The HTTP client for downloads.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use rustls::{
     NamedGroup,
     crypto::{CryptoProvider, ring},
 };
+
+use super::timeouts;
 
 /// Chooses and returns the process's TLS implementation. Must precede any TLS client or server; harmless when repeated.
 #[allow(
@@ -26,6 +28,6 @@ pub fn http_client() -> reqwest::ClientBuilder {
     install_crypto();
     reqwest::Client::builder()
         .user_agent(concat!("shakedown/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(20))
-        .read_timeout(Duration::from_secs(60))
+        .connect_timeout(timeouts().answer)
+        .read_timeout(timeouts().step)
 }

@@ -7,6 +7,10 @@ mod process;
 pub mod programs;
 mod progress;
 mod scratch;
+mod stream;
+mod timeouts;
+pub mod tls;
+mod wait;
 
 pub use files::{FileError, cache_dir, replace_file};
 pub use http::{http_client, install_crypto};
@@ -15,3 +19,6 @@ pub use process::{Daemon, Exit, Finished, RunError, RunOptions, run};
 pub use programs::ProgramError;
 pub use progress::Progress;
 pub use scratch::{Leftover, Scratch};
+pub use stream::Stream;
+pub use timeouts::{TimeoutScale, timeouts};
+pub use wait::Wait;

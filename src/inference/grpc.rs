@@ -20,8 +20,8 @@ use super::{
     messages::{self, About, Choice, Contents, Health, InferRequest, InferResponse, Parameter, RequestedOutput},
 };
 use crate::{
-    cluster::AnyCertificate,
     evidence::inference::{Answer, Fault, Output},
+    host::tls::AnyCertificate,
 };
 
 const SERVICE: &str = "inference.GRPCInferenceService";

@@ -1,9 +1,10 @@
 //! What keeps the harness from installing. None of it is a finding.
 
 use crate::{
-    cluster::{ApiError, ClusterError},
+    client::ApiError,
     host::{FileError, ProgramError, RunError},
     probe::ProbeError,
+    provider::ClusterError,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -22,12 +23,4 @@ pub enum InstallError {
     Run(#[from] RunError),
     #[error(transparent)]
     File(#[from] FileError),
-}
-
-/// Parts the server's "no", which is evidence, from its silence, which is an error.
-pub fn answer<T>(result: Result<T, ApiError>) -> Result<Result<T, String>, InstallError> {
-    match result {
-        Err(error @ ApiError::Unreachable(_)) => Err(error.into()),
-        other => Ok(other.map_err(|refusal| refusal.to_string())),
-    }
 }

@@ -1,32 +1,25 @@
-//! Puts a stack on a cluster and takes it off again, and records what happened.
+//! Puts a stack on a cluster as the user's tool would, takes it off again, and records what happened.
 
-mod departure;
 mod error;
-mod external;
-mod feed;
-mod foresight;
-mod head_start;
 mod images;
-mod incidental;
-mod kubectl;
-mod order;
-mod outline;
+mod installer;
+mod inventory;
 mod pass;
-mod patience;
 mod readiness;
-mod recorder;
-mod rehearsal;
-mod remove;
-mod scope;
-mod send;
+mod retry;
 mod settle;
-mod site;
 mod stage;
+mod target;
 mod tenants;
+mod uninstall;
+mod watchlist;
 mod writes;
 
 pub use error::InstallError;
 pub use images::Replacement;
-pub use order::weight;
-pub use site::Site;
+pub use installer::{foresee, head_start};
+pub use pass::install;
+pub use settle::Settler;
 pub use stage::{Prepared, prepare};
+pub use target::Target;
+pub use uninstall::Removal;

@@ -1,62 +1,70 @@
-//! Waits, on the recorder's events, until a stage is at rest or never will be.
+//! Waits, on the cache's events, until a stage is ready or never will be.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::Instant;
 
 use super::{
-    InstallError, Site,
-    order::{Rank, rank},
-    patience::{Patience, Turn, Waits},
-    readiness::{View, Wait},
+    InstallError, Prepared, Target, installer,
+    readiness::{NotReady, Patience, Turn, View, Waits},
 };
 use crate::{
-    evidence::install::{Trouble, Unsettled},
+    evidence::{
+        install::{Trouble, Unsettled},
+        probe::HookCall,
+    },
+    host::timeouts,
     model::{Lineage, Object, ObjectId, Objects, Workload, hook::Hook, pull::is_registry_down},
     probe,
 };
 
-/// With pods, controllers of the stack may still be writing: it is at rest after this long a silence.
-const SILENCE: Duration = Duration::from_millis(500);
 const MOST_SILENCES: usize = 10;
-/// Looking again after each of a thousand events would only slow the server down.
-const LEAST_INTERVAL: Duration = Duration::from_millis(20);
-const FOR_RULES: Duration = Duration::from_secs(5);
-/// Until this age, a pod that has not failed is taken to be starting.
-const YOUTH: Duration = Duration::from_secs(120);
 
-impl Site<'_> {
-    /// Waits for everything installed `so_far`, of which `stage` is the newest, and returns what did not settle.
+/// Remembers what has been waited for in vain, which is done once in a run.
+#[derive(Default)]
+pub struct Settler {
+    custom_resources: BTreeSet<ObjectId>,
+    /// The last calls to the stack's webhooks.
+    pub calls: Vec<HookCall>,
+}
+
+impl Settler {
+    /// Waits for everything installed `so_far`, of which `newest` is the last stage, and returns what is not ready.
     pub(super) async fn settle(
-        &self,
-        stage: &Objects,
+        &mut self,
+        target: &Target<'_>,
+        newest: &Prepared,
         so_far: &Objects,
         turn: Turn<'_>,
-        limit: Duration,
     ) -> Result<Vec<Unsettled>, InstallError> {
-        self.follow(stage).await?;
-        self.cluster.stand_ins_settled().await?;
-        // Listing CRDs is dear, and custom resources alone set nothing off unless their controller runs.
-        let is_inert = !self.ledger().follows_all && stage.iter().all(|object| rank(object) == Rank::Custom);
-        self.recorder.catch_up(|resource| !is_inert || !resource.id("", "").is_built_in()).await?;
-        let deadline = Instant::now() + limit;
-        let mut waits = self.await_rest(so_far, turn, deadline).await;
-        if self.has_pods() && !waits.values().any(Wait::is_fault) {
-            self.await_silence(so_far).await;
+        let (stage, limit, start) = (&newest.stage.objects, newest.timeout(), Instant::now());
+        target.inventory.watchlist.follow(stage).await?;
+        target.cluster.stand_ins_settled().await?;
+        let mut waits = self.await_ready(target, so_far, turn, limit).await;
+        installer::until_served(target, &Vec::from_iter(stage.of_kind("CustomResourceDefinition").map(Object::id)))
+            .await?;
+        if target.cluster.runs_pods() && !waits.values().any(NotReady::is_fault) {
+            await_silence(target, so_far, turn).await;
             // An operator may have begun to make pods only now.
-            waits = self.await_rest(so_far, turn, deadline).await;
-            self.await_rules(stage).await;
-            probe::await_hooks(self.cluster, &self.api, stage, &self.recorder.objects()).await?;
+            waits = self.await_ready(target, so_far, turn, limit.saturating_sub(start.elapsed())).await;
+            if turn.hopeless.is_empty() {
+                await_rules(target, stage).await;
+            }
+            let calls = probe::await_hooks(target.cluster, &target.api, stage, &self.calls).await?;
+            // A later stage may yet mend a webhook.
+            if !turn.has_next {
+                self.calls.extend(calls);
+            }
         }
         let mut unsettled = Vec::new();
         for (object, wait) in waits {
             let (kind, cause) = match wait {
-                Wait::Courtesy | Wait::Unanswered => continue,
-                Wait::Progressing(state) => {
+                NotReady::BestEffort | NotReady::NoStatus => continue,
+                NotReady::Progressing(state) => {
                     (Trouble::NotReady, format!("after {}: {state}", humantime::format_duration(limit)))
                 }
-                Wait::Troubled { kind, cause, .. } | Wait::Failed { kind, cause } => (kind, cause),
+                NotReady::Troubled { kind, cause, .. } | NotReady::Failed { kind, cause } => (kind, cause),
             };
             if is_registry_down(&cause) {
                 return Err(InstallError::Registry { workload: object.to_string(), cause });
@@ -66,88 +74,77 @@ impl Site<'_> {
         Ok(unsettled)
     }
 
-    async fn await_rest(&self, stack: &Objects, turn: Turn<'_>, deadline: Instant) -> Waits {
-        let mut patience = Patience::new(self.has_pods(), turn, Instant::now());
-        let waits = self.look_until(deadline, |live| {
-            let (view, ledger) = (View::new(live, self.has_pods()), self.ledger());
-            let subjects = self.subjects(stack, live).into_iter().filter(|o| !ledger.outwaited.contains(o.id()));
-            let waits = subjects.filter_map(|object| Some((object.id().clone(), view.wait_for(object)?))).collect();
-            (patience.is_over(&waits, Instant::now()), waits)
-        });
-        let waits: Waits = waits.await;
-        self.ledger().outwaited.extend(waits.keys().filter(|id| !id.is_built_in()).cloned());
-        waits
+    async fn await_ready(&mut self, target: &Target<'_>, stack: &Objects, turn: Turn<'_>, limit: Duration) -> Waits {
+        let runs_pods = target.cluster.runs_pods();
+        let (mut patience, mut wait) = (Patience::new(runs_pods, turn, Instant::now()), target.cache.wait(limit));
+        loop {
+            let live = target.cache.objects();
+            let view = View::new(&live, runs_pods);
+            let subjects = subjects(stack, &live, runs_pods, turn).filter(|o| !self.custom_resources.contains(o.id()));
+            let waits: Waits = subjects.filter_map(|o| Some((o.id().clone(), view.not_ready(o)?))).collect();
+            if patience.is_over(&waits, Instant::now()) || !wait.again().await {
+                self.custom_resources.extend(waits.keys().filter(|id| !id.is_built_in()).cloned());
+                return waits;
+            }
+        }
     }
 
     /// Waits for the stack's pods that are still starting, such as one that an autoscaler or an operator has just
     /// made, so that none is judged for being young.
-    pub async fn await_young_pods(&self, stack: &Objects, known: &[Unsettled], limit: Duration) {
-        let limit = limit.min(YOUTH);
+    pub async fn await_young_pods(target: &Target<'_>, stack: &Objects, known: &[Unsettled], limit: Duration) {
+        let limit = limit.min(timeouts().pod_start);
         let is_young = |pod: &Object| {
             let made = pod.at("/metadata/creationTimestamp").parse::<Timestamp>();
             made.is_some_and(|made| Timestamp::now().duration_since(made).unsigned_abs() < limit)
         };
-        let none_is_starting = |live: &Objects| {
-            let (view, lineage) = (View::new(live, true), Lineage::new(stack, live));
+        let none_is_starting = || {
+            let live = target.cache.objects();
+            let (view, lineage) = (View::new(&live, true), Lineage::new(stack, &live));
             let mut young = live.of_kind("Pod").filter(|pod| !pod.is_deleted() && is_young(pod));
-            let is_starting = |pod| {
+            !young.any(|pod| {
                 lineage.is_of_stack(pod)
                     && !known.iter().any(|old| old.object == *lineage.workload(pod).id())
-                    && matches!(view.wait_for(pod), Some(Wait::Progressing(_)))
-            };
-            (!young.any(is_starting), ())
+                    && matches!(view.not_ready(pod), Some(NotReady::Progressing(_)))
+            })
         };
-        if self.has_pods() {
-            self.look_until(Instant::now() + limit, none_is_starting).await;
+        if target.cluster.runs_pods() {
+            target.cache.wait(limit).until(none_is_starting).await;
         }
     }
+}
 
-    /// Looks at the cluster whenever it changes, and twice a second, until `look` says so. Returns what it last saw.
-    pub(super) async fn look_until<T>(&self, deadline: Instant, mut look: impl FnMut(&Objects) -> (bool, T)) -> T {
-        let mut changes = self.recorder.changes();
-        loop {
-            changes.mark_unchanged();
-            let looked = Instant::now();
-            let (is_over, seen) = look(&self.recorder.objects());
-            if is_over || looked >= deadline {
-                return seen;
-            }
-            _ = timeout_at(deadline.min(looked + Duration::from_millis(500)), changes.changed()).await;
-            sleep_until(looked + LEAST_INTERVAL).await;
-        }
+/// The stack as it is on the cluster, with the workloads and custom resources that its operators made for it.
+fn subjects<'l>(
+    stack: &Objects,
+    live: &'l Objects,
+    runs_pods: bool,
+    turn: Turn<'l>,
+) -> impl Iterator<Item = &'l Object> + use<'l> {
+    let mut subjects: Vec<_> = stack.iter().filter_map(|subject| live.get(subject.id())).collect();
+    if runs_pods {
+        let lineage = Lineage::new(stack, live);
+        let may_wait = |o: &Object| Workload::of(o).map_or(!o.id().is_built_in(), |pods| !pods.is_derived());
+        let made = live.iter().filter(|object| !stack.contains(object.id()) && may_wait(object));
+        subjects.extend(made.filter(|object| lineage.shipped_ancestor(object).is_some()));
     }
+    subjects.into_iter().filter(move |o| !o.is_deleted() && !turn.hopeless.iter().any(|old| old.object == *o.id()))
+}
 
-    /// The stack as it is on the cluster, with the workloads and custom resources that its operators made for it.
-    fn subjects<'l>(&self, stack: &Objects, live: &'l Objects) -> Vec<&'l Object> {
-        let mut subjects: Vec<_> = stack.iter().filter_map(|subject| live.get(subject.id())).collect();
-        if self.has_pods() {
-            let lineage = Lineage::new(stack, live);
-            let may_wait = |o: &Object| Workload::of(o).map_or(!o.id().is_built_in(), |pods| !pods.is_derived());
-            let made = live.iter().filter(|object| !stack.contains(object.id()) && may_wait(object));
-            subjects.extend(made.filter(|object| lineage.shipped_ancestor(object).is_some()));
-        }
-        subjects.retain(|object| !object.is_deleted());
-        subjects
-    }
+/// A webhook that is shipped with no rules gets them from its own server, once that is up.
+async fn await_rules(target: &Target<'_>, stage: &Objects) {
+    let is_blank = |hook: &Hook<'_>| hook.is_admission() && hook.entry.get("rules").items().next().is_none();
+    let owners: Vec<_> = Hook::all(stage).filter(is_blank).map(|hook| hook.owner.id()).collect();
+    let has_rules = |id: &&ObjectId| target.cache.get(id).is_none_or(|live| !Hook::of(&live).iter().any(is_blank));
+    target.cache.wait(timeouts().controller_retry).until(|| owners.iter().all(has_rules)).await;
+}
 
-    /// A webhook that is shipped with no rules gets them from its own server, once that is up.
-    async fn await_rules(&self, stage: &Objects) {
-        let is_blank = |hook: &Hook<'_>| hook.is_admission() && hook.entry.get("rules").items().next().is_none();
-        let owners: Vec<_> = Hook::all(stage).filter(is_blank).map(|hook| hook.owner.id()).collect();
-        let has_rules = |id: &&ObjectId| self.recorder.get(id).is_none_or(|live| !Hook::of(&live).iter().any(is_blank));
-        self.recorder.until(FOR_RULES, || owners.iter().all(has_rules)).await;
-    }
-
-    async fn await_silence(&self, stack: &Objects) {
-        let versions = || -> Vec<_> {
-            let live = self.recorder.objects();
-            self.subjects(stack, &live).iter().map(|subject| subject.resource_version().to_owned()).collect()
-        };
-        for _ in 0..MOST_SILENCES {
-            let before = versions();
-            if !self.recorder.until(SILENCE, || versions() != before).await {
-                break;
-            }
+/// Controllers of the stack may still be writing.
+async fn await_silence(target: &Target<'_>, stack: &Objects, turn: Turn<'_>) {
+    let versions = || Vec::from_iter(subjects(stack, &target.cache.objects(), true, turn).map(Object::version_number));
+    for _ in 0..MOST_SILENCES {
+        let before = versions();
+        if !target.cache.wait(timeouts().silence).until(|| versions() != before).await {
+            break;
         }
     }
 }

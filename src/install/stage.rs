@@ -1,33 +1,38 @@
 //! A stage of a suite, rendered and ready to install.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use crate::{
     evidence::{Installer, Stage},
+    host::timeouts,
     manifest::{self, InputError, LoadError, Reader, Release},
-    model::{ApplyMode, KubeVersion, Objects},
+    model::{ApplyMode, KubeVersion, ObjectId, Objects},
     suite::{StageSpec, Suite},
 };
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]
 pub struct Prepared {
     pub spec: StageSpec,
     pub stage: Stage,
+    /// For the objects that name none.
+    pub namespace: String,
     /// For a Helm stage.
     pub release: Option<Release>,
+    /// Whether that release was on the user's cluster before the run.
+    pub is_users_release: bool,
+    /// What the first install need not send, as it had a head start.
+    pub sent_ahead: BTreeSet<ObjectId>,
     /// Images to swap in what Helm renders when it installs, old and new.
     pub swaps: Vec<(String, String)>,
 }
 
 impl Prepared {
     pub fn timeout(&self) -> Duration {
-        self.spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
+        self.spec.timeout.map_or(timeouts().stage, |timeout| timeout.0)
     }
 
     pub fn longest_timeout(stages: &[Self]) -> Duration {
-        stages.iter().map(Self::timeout).max().unwrap_or(DEFAULT_TIMEOUT)
+        stages.iter().map(Self::timeout).max().unwrap_or(timeouts().stage)
     }
 
     pub fn avoid_create(&mut self, kubernetes: KubeVersion) {
@@ -55,24 +60,22 @@ pub async fn prepare(
         }
     }
     known.extend(stages.iter().flat_map(|s| s.stage.objects.of_kind("CustomResourceDefinition")).cloned());
-    for Prepared { spec, stage, .. } in &mut stages {
+    for Prepared { namespace, stage, .. } in &mut stages {
         for objects in [&mut stage.objects].into_iter().chain(&mut stage.rerendered) {
-            *objects = objects.iter().map(|object| manifest::place(object, namespace(spec, suite), known)).collect();
+            *objects = objects.iter().map(|object| manifest::place(object, namespace, known)).collect();
         }
     }
     Ok(stages)
 }
 
-fn namespace<'a>(spec: &'a StageSpec, suite: &'a Suite) -> &'a str {
-    spec.namespace.as_deref().or(suite.spec.namespace.as_deref()).unwrap_or("default")
-}
-
 async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prepared, LoadError> {
+    let namespace = spec.namespace.as_deref().or(suite.spec.namespace.as_deref()).unwrap_or("default").to_owned();
     let kubernetes = suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST);
     let mut stage = Stage {
         name: spec.title(),
         source: spec.source.clone(),
         installer: Installer::Manifests(spec.apply.or(suite.spec.apply).unwrap_or(kubernetes.default_apply())),
+        applies_by_default: spec.apply.or(suite.spec.apply).is_none(),
         objects: Objects::default(),
         rerendered: None,
         retries: spec.retries,
@@ -92,7 +95,7 @@ async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prep
             repo: helm.repo.clone(),
             version: helm.version.clone(),
             name: helm.release.clone().unwrap_or_default(),
-            namespace: namespace(spec, suite).into(),
+            namespace: namespace.clone(),
             values: helm.values.clone(),
             set: helm.set.clone(),
             pulled: None,
@@ -105,5 +108,13 @@ async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prep
     if spec.command.is_some() {
         stage.installer = Installer::Command;
     }
-    Ok(Prepared { spec: spec.clone(), stage, release, swaps: Vec::new() })
+    Ok(Prepared {
+        spec: spec.clone(),
+        stage,
+        namespace,
+        release,
+        is_users_release: false,
+        sent_ahead: BTreeSet::new(),
+        swaps: Vec::new(),
+    })
 }

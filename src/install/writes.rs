@@ -1,21 +1,62 @@
-//! From the recorder's log to who wrote what.
+//! From a recording of the cache to who wrote what.
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{incidental::is_incidental, recorder::Transition};
+use super::{InstallError, Target};
 use crate::{
-    evidence::install::{Pass, Verb, Write},
+    client::{Recording, Transition},
+    evidence::{
+        Writer, Writers,
+        install::{Pass, Verb, Write},
+    },
+    host::timeouts,
     manifest,
-    model::{Object, Objects, diff},
+    model::{LEADER, Lineage, Object, ObjectId, Objects, diff},
 };
 
-/// The writes that changed more than a status. Of what Kubernetes makes by itself, only pods that
-/// come and go are kept: they are how a restart shows.
-pub fn of(transitions: &[Transition], stack: &Objects) -> Vec<Write> {
+/// Puts the writes of the second install into its evidence. With pods, the stack's controllers first get time to put
+/// back what it has overwritten.
+pub async fn keep(
+    target: &Target<'_>,
+    recording: &Recording,
+    stack: &Objects,
+    pass: &mut Pass,
+) -> Result<(), InstallError> {
+    let writers = target.inventory.read_writers().await?;
+    let is_put_back = || {
+        let mut writes = of(&recording.transitions());
+        writes.retain(|write| stack.contains(&write.object));
+        writes.iter().enumerate().all(|(index, write)| {
+            let later: Vec<_> = writes[index + 1..].iter().filter(|other| other.object == write.object).collect();
+            write.manager.as_deref().is_some_and(|manager| writers.of(manager) != Writer::Installer)
+                || write.is_undone_by(&later)
+        })
+    };
+    if target.cluster.runs_pods() {
+        target.cache.wait(timeouts().controller_retry).until(is_put_back).await;
+    }
+    let transitions = recording.transitions();
+    let mut known = target.cache.objects();
+    known.extend(transitions.iter().filter_map(|change| change.after.clone().or(change.before.clone())));
+    (pass.writes, pass.gap) = (of(&transitions), recording.gap());
+    if target.cluster.guard().is_some() {
+        // Other tenants' writes are not the stack's.
+        let (foreign, lineage) = (target.inventory.foreign(&known), Lineage::new(stack, &known));
+        let is_of_stack = |id: &ObjectId| known.get(id).and_then(|object| lineage.shipped_ancestor(object)).is_some();
+        pass.writes.retain(|write| !foreign.contains(&write.object) || is_of_stack(&write.object));
+    }
+    let others: BTreeMap<_, _> = pass.writes.iter().filter_map(|w| Some((&w.object, known.get(&w.object)?))).collect();
+    pass.written = others.into_values().filter(|object| !stack.contains(object.id())).map(metadata_of).collect();
+    Ok(())
+}
+
+/// The writes that changed more than a status, but for those to Events and Leases, which never rest.
+fn of(transitions: &[Transition]) -> Vec<Write> {
     let write = |transition: &Transition| {
-        let object = transition.after.as_ref().or(transition.before.as_ref())?;
+        let object = transition.after.as_ref().or(transition.before.as_ref());
+        let object = object.filter(|object| !object.is("Event") && !object.is("Lease"))?;
         let (verb, changes) = match (&transition.before, &transition.after) {
             (Some(before), Some(after)) if before.uid() == after.uid() => {
                 let changes = diff::of_content(before, after);
@@ -24,16 +65,25 @@ pub fn of(transitions: &[Transition], stack: &Objects) -> Vec<Write> {
             (_, Some(_)) => (Verb::Created, Vec::new()),
             (_, None) => (Verb::Deleted, Vec::new()),
         };
-        let is_restart = object.is("Pod") && verb != Verb::Updated && !object.is_of_harness();
-        (stack.contains(object.id()) || is_restart || !is_incidental(object)).then(|| Write {
-            object: object.id().clone(),
-            verb,
-            manager: manager(transition).map(Into::into),
-            owned: object.owners().next().is_some(),
-            changes,
-        })
+        let (manager, owned) = (manager(transition).map(Into::into), object.owners().next().is_some());
+        Some(Write { object: object.id().clone(), verb, manager, owned, changes })
     };
     transitions.iter().filter_map(write).collect()
+}
+
+/// As much as tells whose an object is.
+fn metadata_of(object: &Object) -> Object {
+    let (id, managers) = (object.id(), Vec::from_iter(object.managers().map(|manager| json!({"manager": manager}))));
+    let metadata = json!({
+        "name": id.name,
+        "namespace": id.namespace,
+        "labels": object.labels().value,
+        "annotations": {LEADER: object.annotation(LEADER).value},
+        "ownerReferences": object.at("/metadata/ownerReferences").value,
+        "managedFields": managers,
+    });
+    let kind = object.at("/type").value;
+    Object::new(json!({"apiVersion": object.api_version(), "kind": id.kind, "metadata": metadata, "type": kind}))
 }
 
 /// A write stamps or grows its manager's entry, and can only shrink the others.
@@ -50,17 +100,17 @@ fn manager(transition: &Transition) -> Option<&str> {
 }
 
 /// What an installer command wrote, each object as it last left it.
-pub fn written_by_command(transitions: &[Transition], pass: &Pass) -> Objects {
+pub fn by_command(transitions: &[Transition], writers: &Writers) -> Objects {
     let mut written = BTreeMap::new();
     for (order, transition) in transitions.iter().enumerate() {
         match (&transition.before, &transition.after) {
             (Some(before), None) => _ = written.remove(before.id()),
-            (before, Some(after)) if !is_incidental(after) && after.owners().next().is_none() => {
+            (before, Some(after)) if !writers.is_incidental(after) && after.owners().next().is_none() => {
                 let manager = manager(transition);
                 let is_write = before
                     .as_ref()
                     .is_none_or(|before| manager.is_some() && !diff::of_content(before, after).is_empty());
-                if is_write && !manager.is_some_and(Write::is_system) {
+                if is_write && manager.is_none_or(|manager| writers.of(manager) != Writer::System) {
                     written.insert(after.id(), (order, manager, after));
                 }
             }
@@ -69,7 +119,7 @@ pub fn written_by_command(transitions: &[Transition], pass: &Pass) -> Objects {
     }
     // The other writers are controllers that the command started. With no audit log, and none of the usual tools at
     // work, nothing tells them from the command.
-    let by_tool = |manager: Option<&str>| manager.is_none_or(|manager| pass.is_installer(manager));
+    let by_tool = |manager: Option<&str>| manager.is_none_or(|manager| writers.of(manager) == Writer::Installer);
     let uses_tools = written.values().any(|(_, manager, _)| manager.is_some() && by_tool(*manager));
     let mut written: Vec<_> =
         written.into_values().filter(|(_, manager, _)| !uses_tools || by_tool(*manager)).collect();

@@ -1,6 +1,6 @@
-//! Bytes to text, in the encodings that editors and shells save.
+//! Bytes to text.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
 use super::InputError;
 use crate::model::SourceFile;
@@ -12,28 +12,31 @@ pub fn too_large(name: &str) -> InputError {
     InputError::new(name, format!("larger than the limit of {} MiB", MOST_BYTES >> 20))
 }
 
-/// Reads UTF-8 or UTF-16, with or without a byte-order mark, and any line ends.
+/// Reads UTF-8, or UTF-16 after a byte-order mark, with any line ends.
 pub fn decode(name: &str, bytes: &[u8]) -> Result<SourceFile, InputError> {
+    let file = decode_lossily(name, bytes)?;
+    whole(&file).map(|()| file)
+}
+
+/// As kubectl does, which puts the replacement character for bytes that are no text.
+pub fn decode_lossily(name: &str, bytes: &[u8]) -> Result<SourceFile, InputError> {
     if bytes.len() > MOST_BYTES {
         return Err(too_large(name));
     }
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=255, 0, 1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, 0, 1..=255, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    let (mut text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if let Some(offset) = text.find('\0').or_else(|| malformed.then(|| text.find('\u{fffd}')).flatten()) {
-        let line = text[..offset].matches('\n').count() as u32 + 1;
-        let cause = format!("not {} text", encoding.name());
-        return Err(InputError::new(name, cause).line(line).help("give a YAML or JSON file, saved as UTF-8"));
-    }
+    let (mut text, _, is_garbled) = UTF_8.decode(bytes);
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
-    // Files that were joined with `cat` carry their marks into the middle.
-    if text.contains("\n\u{feff}") {
-        text = text.replace("\n\u{feff}", "\n").into();
-    }
-    Ok(SourceFile { name: name.into(), text: text.into() })
+    let file = SourceFile { is_garbled, ..SourceFile::new(name, text) };
+    not_text(&file, '\0').map_or(Ok(file), Err)
+}
+
+/// Refuses a file that has lost letters.
+pub(super) fn whole(file: &SourceFile) -> Result<(), InputError> {
+    file.is_garbled.then(|| not_text(file, char::REPLACEMENT_CHARACTER)).flatten().map_or(Ok(()), Err)
+}
+
+fn not_text(file: &SourceFile, sign: char) -> Option<InputError> {
+    let line = file.text[..file.text.find(sign)?].matches('\n').count() as u32 + 1;
+    Some(InputError::new(&file.name, "not UTF-8 text").line(line).help("give a YAML or JSON file, saved as UTF-8"))
 }

@@ -9,7 +9,7 @@ use std::{
 use regex::Regex;
 use walkdir::WalkDir;
 
-use super::{Document, InputError, LoadError, Numbers, Reader, documents, objects::from_documents};
+use super::{Document, InputError, LoadError, Reader, kubectl, objects::from_documents};
 use crate::{
     host::OwnFolder,
     model::{Object, ObjectId, SourceFile},
@@ -114,7 +114,7 @@ pub(super) async fn objects(reader: &Reader, folder: &Path) -> Result<Vec<Object
     for path in files {
         let file = reader.text(&path.to_string_lossy()).await?;
         let is_snapshot = file.text.starts_with("# shakedown snapshot");
-        let parsed = if is_snapshot { Ok(Vec::new()) } else { documents(&file, Numbers::AsKubernetes) };
+        let parsed = if is_snapshot { Ok(Vec::new()) } else { kubectl::documents(&file) };
         let documents = match parsed {
             Err(error) if seems_manifest(&file) => return Err(error.into()),
             parsed => parsed.unwrap_or_default(),

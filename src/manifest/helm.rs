@@ -97,7 +97,7 @@ impl Release {
         let output = decode(&self.chart, &finished.stdout.bytes)?;
         let mut objects = Vec::new();
         for (template, text) in by_template(&output.text) {
-            let rendered = SourceFile { name: format!("{template} (rendered)").into(), text: text.into() };
+            let rendered = SourceFile::new(format!("{template} (rendered)"), text);
             let parsed = parse(&rendered)?;
             // The first part of the path is the chart's name, which its folder need not have.
             let path: PathBuf =
@@ -149,7 +149,7 @@ fn trace(objects: Vec<Object>, rendered: &SourceFile, template: &SourceFile) -> 
     let traced = |object: Object| {
         let mut lines = object.origin().map(|origin| origin.lines.clone()).unwrap_or_default();
         relocate(&mut lines, &places);
-        Object::with_origin(object.json().clone(), Some(Arc::new(Origin { files: vec![template.clone()], lines })))
+        Object::with_origin(object.json().clone(), Some(Arc::new(Origin::new(template, lines))))
     };
     objects.into_iter().map(traced).collect()
 }

@@ -91,7 +91,8 @@ impl Parts {
         else {
             return object.clone();
         };
-        let mut origin = Origin { files: vec![base.file.clone()], lines: Lines::default() };
+        let exported_by = object.origin().and_then(|origin| origin.exported_by.clone());
+        let mut origin = Origin { exported_by, ..Origin::new(&base.file, Lines::default()) };
         graft(object.json(), &mut origin.lines, (&base.document.value, &base.document.lines), 0);
         for patch in &self.list {
             let Some((kind, name)) = &patch.target else { continue };
@@ -159,7 +160,7 @@ fn read(path: &Path) -> Vec<(SourceFile, Document)> {
 
 /// A patch that stands in the kustomization itself, as a block that starts below its key.
 fn inline(file: &SourceFile, text: &str, key: &Lines) -> Vec<(SourceFile, Document)> {
-    let shifted = SourceFile { name: file.name.clone(), text: ("\n".repeat(key.line as usize) + text).into() };
+    let shifted = SourceFile::new(file.name.clone(), "\n".repeat(key.line as usize) + text);
     documents(&shifted, Numbers::AsKubernetes).into_iter().flatten().map(|document| (file.clone(), document)).collect()
 }
 

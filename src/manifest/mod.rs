@@ -5,6 +5,8 @@ mod decode;
 mod error;
 mod folder;
 mod helm;
+mod hints;
+mod kubectl;
 mod kustomize;
 mod objects;
 mod reader;
@@ -12,16 +14,21 @@ mod scalar;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod write;
 mod yaml;
 
 pub use decode::decode;
+#[cfg(test)]
+pub use decode::decode_lossily;
 pub use error::{InputError, LoadError};
 pub use folder::{Shape, yaml_files};
 pub use helm::Release;
 pub use kustomize::tidy;
 pub use objects::{parse, strip_server_fields};
 pub use reader::{Reader, is_remote, public};
-pub use scope::place;
+pub use scalar::Numbers;
+pub use scope::{place, place_as};
+pub use tree::Document;
 pub use write::to_yaml;
-pub use yaml::{Document, Numbers, documents, documents_with};
+pub use yaml::{documents, documents_with};

@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Document, InputError, Numbers, documents, yaml::foreign_text};
+use super::{Document, InputError, hints::foreign_text, kubectl};
 use crate::model::{Lines, Object, Origin, SourceFile, diff};
 
-/// What the server fills in. `kubectl get -o yaml` prints it, and no install can send it.
-const SERVER_FIELDS: [&str; 8] = [
+/// No other server takes an object that has one of these.
+const SIGNS_OF_EXPORT: [&str; 3] = ["/metadata/uid", "/metadata/resourceVersion", "/metadata/managedFields/0"];
+/// kubectl replaces it, and it may hold a Secret's values.
+const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+/// What a server fills in.
+const SERVER_FIELDS: [&str; 10] = [
     "/status",
     "/metadata/managedFields",
     "/metadata/resourceVersion",
@@ -16,12 +20,14 @@ const SERVER_FIELDS: [&str; 8] = [
     "/metadata/creationTimestamp",
     "/metadata/generation",
     "/metadata/selfLink",
-    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+    "/metadata/ownerReferences",
+    "/metadata/annotations/deployment.kubernetes.io~1revision",
+    LAST_APPLIED,
 ];
 
 /// The objects of a file, with lists flattened. Every document must be an object.
 pub fn parse(file: &SourceFile) -> Result<Vec<Object>, InputError> {
-    from_documents(file, documents(file, Numbers::AsKubernetes)?)
+    from_documents(file, kubectl::documents(file)?)
 }
 
 pub(super) fn from_documents(file: &SourceFile, documents: Vec<Document>) -> Result<Vec<Object>, InputError> {
@@ -31,36 +37,54 @@ pub(super) fn from_documents(file: &SourceFile, documents: Vec<Document>) -> Res
             let help = "kubectl silently keeps the later value, so remove one; between two objects, add a `---` line";
             return Err(InputError::new(&file.name, format!("duplicate key `{key}`")).line(*line).help(help));
         }
-        collect(file, document.value, document.lines, &mut objects)?;
+        for (value, lines) in items_of(file, document.value, document.lines)? {
+            objects.push(object(file, value, lines)?);
+        }
     }
     Ok(objects)
 }
 
-fn collect(file: &SourceFile, mut value: Value, mut lines: Lines, objects: &mut Vec<Object>) -> Result<(), InputError> {
-    let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value.get("items").is_some();
-    if is_list || value.is_array() {
-        let mut inherited = Vec::new();
-        if is_list {
-            // The items of a typed list, as the server sends it, name no kind themselves.
-            let kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).filter(|k| !k.is_empty());
-            inherited.extend(
-                kind.into_iter().flat_map(|k| [("kind", k.into()), ("apiVersion", value["apiVersion"].clone())]),
-            );
-            value = value["items"].take();
-            lines = lines.children.into_iter().find(|(key, _)| **key == *"items").unwrap_or_default().1;
-        }
-        let items = if let Value::Array(items) = value { items } else { Vec::new() };
-        return items.into_iter().zip(lines.children).try_for_each(|(mut item, (_, lines))| {
-            if let Value::Object(map) = &mut item {
-                inherited.iter().for_each(|(key, value)| _ = map.entry(*key).or_insert(value.clone()));
-            }
-            collect(file, item, lines, objects)
-        });
+/// A document itself, or the items of a list. To kubectl, whatever has `items` is one.
+fn items_of(file: &SourceFile, mut value: Value, lines: Lines) -> Result<Vec<(Value, Lines)>, InputError> {
+    let line = lines.nearest("/items").line;
+    let error = |cause: &str| InputError::new(&file.name, cause).line(line);
+    if value.is_array() {
+        return Err(
+            error("kubectl takes no bare list").help("put `---` between the objects, or wrap them in `kind: List`")
+        );
     }
+    let Some(items) = value.get_mut("items").map(Value::take) else { return Ok(vec![(value, lines)]) };
+    let kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
+    let kind = kind.ok_or_else(|| error("kubectl takes an object with `items` for a list, and does not send it"))?;
+    let items = match items {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        _ => return Err(error("`items` is not a list").help("begin each item with `- `")),
+    };
+    let lines = lines.children.into_iter().find(|(key, _)| **key == *"items").unwrap_or_default().1;
+    let item = |(mut item, (_, lines)): (Value, (_, Lines))| {
+        if item.get("items").is_some() {
+            return Err(InputError::new(&file.name, "kubectl takes no list inside a list").line(lines.line));
+        }
+        // The items of a typed list, as the server sends it, name no kind themselves.
+        if let Some(map) = item.as_object_mut().filter(|_| !kind.is_empty()) {
+            map.entry("kind").or_insert(kind.into());
+            map.entry("apiVersion").or_insert(value["apiVersion"].clone());
+        }
+        Ok((item, lines))
+    };
+    items.into_iter().zip(lines.children).map(item).collect()
+}
+
+fn object(file: &SourceFile, mut value: Value, lines: Lines) -> Result<Object, InputError> {
     validate(file, &value, &lines)?;
-    strip_server_fields(&mut value);
-    objects.push(Object::with_origin(value, Some(Arc::new(Origin { files: vec![file.clone()], lines }))));
-    Ok(())
+    let is_set = |pointer: &&str| value.pointer(pointer).is_some_and(|field| !field.is_null() && field != "");
+    let exported_by = SIGNS_OF_EXPORT.into_iter().find(is_set).map(String::from);
+    match exported_by {
+        Some(_) => strip_server_fields(&mut value),
+        None => diff::remove(&mut value, LAST_APPLIED),
+    }
+    Ok(Object::with_origin(value, Some(Arc::new(Origin { exported_by, ..Origin::new(file, lines) }))))
 }
 
 fn validate(file: &SourceFile, value: &Value, lines: &Lines) -> Result<(), InputError> {
@@ -92,16 +116,9 @@ fn validate(file: &SourceFile, value: &Value, lines: &Lines) -> Result<(), Input
     Ok(())
 }
 
-/// Leaves of an object what an install could have sent.
+/// Leaves of a cluster's object what an install could have sent.
 pub fn strip_server_fields(value: &mut Value) {
-    let exported = value["metadata"]["uid"].is_string() || value["metadata"]["resourceVersion"].is_string();
     SERVER_FIELDS.iter().for_each(|pointer| diff::remove(value, pointer));
-    if !exported {
-        return;
-    }
-    // These belong to the cluster that the object was read from, and would fail on any other.
-    diff::remove(value, "/metadata/ownerReferences");
-    diff::remove(value, "/metadata/annotations/deployment.kubernetes.io~1revision");
     if value["kind"] == "Service" && value["spec"]["clusterIP"] != "None" {
         diff::remove(value, "/spec/clusterIP");
         diff::remove(value, "/spec/clusterIPs");

@@ -5,7 +5,6 @@ use std::{
     io::Read,
     path::Path,
     sync::{Arc, Mutex, MutexGuard},
-    time::Duration,
 };
 
 use futures::StreamExt;
@@ -13,11 +12,11 @@ use sha2::{Digest, Sha256};
 
 use super::{
     InputError, LoadError, Shape,
-    decode::{MOST_BYTES, decode, too_large},
+    decode::{MOST_BYTES, decode_lossily, too_large},
     folder, kustomize, parse,
 };
 use crate::{
-    host::{self, Progress},
+    host::{self, Progress, timeouts},
     model::{Object, SourceFile},
 };
 
@@ -76,7 +75,7 @@ impl Reader {
         if !read.contains_key(location) {
             let name = shown(location);
             let bytes = if is_remote(location) { download(location, &name).await? } else { slurp(location).await? };
-            read.insert(location.into(), (decode(&name, &bytes)?, hex::encode(Sha256::digest(&bytes))));
+            read.insert(location.into(), (decode_lossily(&name, &bytes)?, hex::encode(Sha256::digest(&bytes))));
         }
         let (file, digest) = &read[location];
         self.digests().insert(file.name.to_string(), digest.clone());
@@ -133,7 +132,7 @@ async fn download(url: &str, name: &str) -> Result<Vec<u8>, LoadError> {
         let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
         LoadError::Download { what: name.into(), cause: root.map(ToString::to_string).unwrap_or_default() }
     };
-    let client = host::http_client().timeout(Duration::from_secs(300)).build().map_err(failed)?;
+    let client = host::http_client().timeout(timeouts().program).build().map_err(failed)?;
     let response = client.get(url).send().await.map_err(failed)?;
     if matches!(response.status().as_u16(), 404 | 410) {
         return Err(InputError::new(name, format!("cannot be read: {}", response.status())).into());

@@ -2,7 +2,16 @@
 
 use serde_json::{Number, Value};
 
-use super::Numbers;
+/// How unquoted scalars such as `2.0` are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numbers {
+    /// As the whole number that kubectl would send.
+    AsKubernetes,
+    /// As the fraction that it is written as.
+    AsWritten,
+    /// As text, like every other scalar but null, so that the version 1.30 is not 1.3.
+    Text,
+}
 
 pub fn resolve(text: &str, numbers: Numbers) -> Value {
     match text {
@@ -16,7 +25,7 @@ pub fn resolve(text: &str, numbers: Numbers) -> Value {
 
 fn number(text: &str, numbers: Numbers) -> Option<Number> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
+    if !unsigned.strip_prefix('.').unwrap_or(unsigned).starts_with(|first: char| first.is_ascii_digit()) {
         return None;
     }
     let digits = unsigned.replace('_', "");
@@ -37,7 +46,7 @@ fn number(text: &str, numbers: Numbers) -> Option<Number> {
     let float = digits.parse::<f64>().ok()? * sign as f64;
     match numbers {
         // On its way to the server as JSON, `1.0` becomes `1`, which an integer field takes.
-        Numbers::AsKubernetes if float.fract() == 0.0 && float.abs() < 1e15 => Some((float as i64).into()),
+        Numbers::AsKubernetes if float.fract() == 0.0 && float.abs() < 9e18 => Some((float as i64).into()),
         _ => Number::from_f64(float),
     }
 }

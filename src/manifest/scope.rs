@@ -39,7 +39,7 @@ const CLUSTER_SCOPED: [&str; 33] = [
 ];
 
 /// Whether a kind belongs to the whole cluster. Of a custom kind with no definition among `known`,
-/// only the name can tell.
+/// the name gives a guess, which a run corrects by discovery.
 pub fn is_cluster_scoped(id: &ObjectId, known: &Objects) -> bool {
     if id.is_built_in() {
         return CLUSTER_SCOPED.contains(&id.kind.as_str());
@@ -53,9 +53,14 @@ pub fn is_cluster_scoped(id: &ObjectId, known: &Objects) -> bool {
 /// The object as kubectl would send it: in `namespace` if it needs one and names none, and in
 /// none if its kind has none.
 pub fn place(object: &Object, namespace: &str, known: &Objects) -> Object {
-    match (is_cluster_scoped(object.id(), known), object.namespace().is_empty()) {
-        (true, false) => object.edited(|json| diff::remove(json, "/metadata/namespace")),
-        (false, true) => object.edited(|json| json["metadata"]["namespace"] = namespace.into()),
+    place_as(object, namespace, !is_cluster_scoped(object.id(), known))
+}
+
+/// The same where a cluster has told the scope.
+pub fn place_as(object: &Object, namespace: &str, is_namespaced: bool) -> Object {
+    match (is_namespaced, object.namespace().is_empty()) {
+        (false, false) => object.edited(|json| diff::remove(json, "/metadata/namespace")),
+        (true, true) => object.edited(|json| json["metadata"]["namespace"] = namespace.into()),
         _ => object.clone(),
     }
 }

@@ -25,7 +25,7 @@ fn clean_json() -> Value {
 #[case::crlf(CLEAN.replace('\n', "\r\n").into_bytes())]
 #[case::byte_order_mark(format!("\u{feff}{CLEAN}").into_bytes())]
 #[case::utf16_le(format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect())]
-#[case::utf16_be_unmarked(CLEAN.encode_utf16().flat_map(u16::to_be_bytes).collect())]
+#[case::utf16_be(format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_be_bytes).collect())]
 #[case::empty_documents(format!("---\n---\n# nothing\n---\n{CLEAN}...\n---\n").into_bytes())]
 #[case::json(clean_json().to_string().into_bytes())]
 #[case::json_with_tabs(format!("{:#}", clean_json()).replace("  ", "\t").into_bytes())]

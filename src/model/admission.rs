@@ -17,7 +17,7 @@ pub struct Creation<'a> {
 
 impl<'a> Creation<'a> {
     pub fn new(object: &'a Object, user: &'a str, world: &Objects, version: KubeVersion) -> Self {
-        let home = if object.is("Namespace") { Some(object.id().clone()) } else { object.id().home() };
+        let home = if object.is("Namespace") { Some(object.id().clone()) } else { object.id().namespace_id() };
         let namespace_labels = home.map(|home| {
             let written = world.get(&home).and_then(|namespace| namespace.labels().value.as_object());
             let mut labels = written.cloned().unwrap_or_default();

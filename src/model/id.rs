@@ -5,6 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The present group, and the one before release 0.11.
+pub const CERT_MANAGER: [&str; 2] = ["cert-manager.io", "certmanager.k8s.io"];
+
 /// What makes two objects the same one to an API server. The API version is no part of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -38,6 +41,11 @@ impl ObjectId {
         Self::new("", kind, namespace, name)
     }
 
+    /// The CRD of a resource.
+    pub(crate) fn crd(plural: &str, group: &str) -> Self {
+        Self::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"))
+    }
+
     pub(crate) fn of(json: &Value) -> Self {
         fn text(value: &Value) -> &str {
             value.as_str().unwrap_or_default()
@@ -58,7 +66,7 @@ impl ObjectId {
     }
 
     pub(crate) fn is_cert_manager(&self) -> bool {
-        matches!(self.group.as_str(), "cert-manager.io" | "certmanager.k8s.io")
+        CERT_MANAGER.contains(&self.group.as_str())
     }
 
     /// Whether the API server itself serves this object's group.
@@ -84,8 +92,15 @@ impl ObjectId {
         !self.group.contains('.') || self.group.strip_suffix(".k8s.io").is_some_and(|group| GROUPS.contains(&group))
     }
 
+    /// Whether another id is this one, where an empty namespace or name stands for every one.
+    pub(crate) fn covers(&self, id: &ObjectId) -> bool {
+        (&self.group, &self.kind) == (&id.group, &id.kind)
+            && (self.namespace.is_empty() || self.namespace == id.namespace)
+            && (self.name.is_empty() || self.name == id.name)
+    }
+
     /// The namespace that this object lives in, if any.
-    pub(crate) fn home(&self) -> Option<ObjectId> {
+    pub(crate) fn namespace_id(&self) -> Option<ObjectId> {
         (!self.namespace.is_empty()).then(|| Self::core("Namespace", "", &self.namespace))
     }
 }

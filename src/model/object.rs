@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Field, ObjectId, Origin, Source, Workload};
+use super::{CERT_MANAGER, Field, ObjectId, Origin, Source, Workload};
 
 /// The annotation that names the holder of a lock.
 pub const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
@@ -80,6 +80,16 @@ impl Object {
         self.json()["metadata"]["resourceVersion"].as_str().unwrap_or_default()
     }
 
+    /// The resource version as the number that it is on any server backed by etcd, or else 0.
+    pub fn version_number(&self) -> u64 {
+        self.resource_version().parse().unwrap_or_default()
+    }
+
+    /// The field managers that have written to it.
+    pub fn managers(&self) -> impl Iterator<Item = &str> {
+        self.json()["metadata"]["managedFields"].as_array().into_iter().flatten().filter_map(|e| e["manager"].as_str())
+    }
+
     pub fn annotation(&self, key: &str) -> Field<'_> {
         self.at("/metadata/annotations").get(key)
     }
@@ -105,6 +115,13 @@ impl Object {
     /// For a CRD, the entry of `spec.versions` in which its objects are stored.
     pub fn storage_version(&self) -> Option<Field<'_>> {
         self.at("/spec/versions").items().find(|version| version.get("storage").bool() == Some(true))
+    }
+
+    /// For a CRD from a cluster, the versions that it serves, the stored one first: that one needs no conversion.
+    pub fn served_versions(&self) -> Vec<&str> {
+        let mut served: Vec<_> = self.at("/spec/versions").items().filter(|v| v.value["served"] == true).collect();
+        served.sort_by_key(|version| version.value["storage"] != true);
+        served.iter().map(|version| version.get("name").text()).collect()
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -205,7 +222,8 @@ impl Objects {
     /// One object of a kind of Kubernetes or cert-manager. `namespace` is empty for the cluster's own.
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Object> {
         let group = &self.of_kind(kind).next()?.id().group;
-        self.get(&ObjectId::new(group, kind, namespace, name))
+        let mut groups = std::iter::once(group.as_str()).chain(CERT_MANAGER);
+        groups.find_map(|group| self.get(&ObjectId::new(group, kind, namespace, name)))
     }
 
     /// Everything that describes pods, less what a controller made from another such object.

@@ -29,10 +29,17 @@ pub struct SourceFile {
     pub name: Arc<str>,
     #[serde(skip)]
     pub text: Arc<str>,
+    /// Whether bytes that are no text were replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_garbled: bool,
 }
 
 impl SourceFile {
     const LONGEST_QUOTE: usize = 200;
+
+    pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), text: text.into(), is_garbled: false }
+    }
 
     pub fn at(&self, line: u32) -> Source {
         let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end + 1));
@@ -78,9 +85,16 @@ impl Lines {
 pub struct Origin {
     pub files: Vec<SourceFile>,
     pub lines: Lines,
+    /// The field that shows the document to be a server's output. All that a server fills in was dropped from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exported_by: Option<String>,
 }
 
 impl Origin {
+    pub fn new(file: &SourceFile, lines: Lines) -> Self {
+        Self { files: vec![file.clone()], lines, exported_by: None }
+    }
+
     pub fn source_at(&self, pointer: &str) -> Option<Source> {
         let lines = self.lines.nearest(pointer);
         Some(self.files.get(usize::from(lines.file))?.at(lines.line))

@@ -124,6 +124,11 @@ fn binds(binding: &Object, account: &ObjectId) -> bool {
     })
 }
 
+/// Whether Kubernetes fills this role's rules in.
+pub fn is_aggregated(object: &Object) -> bool {
+    object.is("ClusterRole") && object.at("/aggregationRule").exists()
+}
+
 /// The ClusterRoles that an aggregated one takes its rules from.
 pub fn aggregated_into<'a>(objects: &'a Objects, role: &Object) -> Vec<&'a Object> {
     let Some(selectors) = role.at("/aggregationRule/clusterRoleSelectors").value.as_array() else { return Vec::new() };

@@ -1,22 +1,17 @@
 //! Label selectors.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
 use serde_json::Value;
 
-/// Whether a `LabelSelector` matches a map of labels. An absent or empty selector matches everything.
+/// Whether a `LabelSelector` matches a map of labels. An absent or empty selector matches everything, and a
+/// malformed one nothing.
 pub fn matches(selector: &Value, labels: &Value) -> bool {
-    let mut expressions = selector["matchExpressions"].as_array().into_iter().flatten();
-    has_all(&selector["matchLabels"], labels)
-        && expressions.all(|expression| {
-            let label = &labels[expression["key"].as_str().unwrap_or_default()];
-            let listed = expression["values"].as_array().is_some_and(|values| values.contains(label));
-            match expression["operator"].as_str() {
-                Some("In") => listed,
-                Some("NotIn") => !listed,
-                Some("Exists") => !label.is_null(),
-                Some("DoesNotExist") => label.is_null(),
-                _ => false,
-            }
-        })
+    let selector = Option::<LabelSelector>::deserialize(selector).ok().map(Option::unwrap_or_default);
+    let labels = labels.as_object().into_iter().flatten();
+    let labels = labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect();
+    selector.and_then(|selector| Selector::try_from(selector).ok()).is_some_and(|selector| selector.matches(&labels))
 }
 
 /// Whether the labels hold every pair of a plain selector, such as a Service's.

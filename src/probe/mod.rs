@@ -3,8 +3,10 @@
 mod hook;
 mod pod;
 mod restless;
+mod subject;
 mod survey;
 #[cfg(test)]
 mod tests;
 
+pub use subject::Subject;
 pub use survey::{ProbeError, await_hooks, run};

@@ -3,11 +3,13 @@
 use futures::FutureExt;
 
 use crate::{
-    cluster::{Api, Cluster, ClusterRequest, WriteOptions},
+    client::{Api, WriteOptions},
+    cluster::Cluster,
     evidence::probe::Answer,
     host::Progress,
     manifest,
     model::{Objects, ProviderKind},
+    provider::ClusterRequest,
 };
 
 const HOOKS: &str = r#"
@@ -66,7 +68,9 @@ async fn start(provider: ProviderKind, yaml: &str) -> (Cluster, Api, Objects) {
 async fn list(api: &Api, kinds: &[(&str, &str)]) -> Objects {
     let mut objects = Objects::default();
     for (api_version, kind) in kinds {
-        objects.extend(api.list(&api.resource(api_version, kind).await.unwrap(), "", &[]).await.unwrap().objects);
+        objects.extend(
+            api.list(&api.resource(api_version, kind).await.unwrap(), "", &Default::default()).await.unwrap().objects,
+        );
     }
     objects
 }
@@ -85,7 +89,17 @@ async fn each_hook_is_called_alone_and_nothing_is_left() {
     ];
     let live = list(&api, &kinds).await;
     let served = api.resources().await.unwrap();
-    let evidence = super::run(&cluster, &api, &stack, &live, &served).boxed().await.unwrap();
+    let evidence = super::run(super::Subject {
+        cluster: &cluster,
+        api: &api,
+        stack: &stack,
+        live: &live,
+        served: &served,
+        earlier: &[],
+    })
+    .boxed()
+    .await
+    .unwrap();
 
     let answer = |name: &str| &evidence.hooks.iter().find(|call| call.name == name).unwrap().answer;
     for name in ["first", "ignored", "masked"] {

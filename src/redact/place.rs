@@ -7,7 +7,7 @@ use super::names::{Sign, is_setting, sign};
 /// Maps whose keys are the user's, so that a `name` or a `key` in them is one value among others.
 const FREE_MAPS: [&str; 9] = ["annotations", "binaryData", "data", "env", "headers", "labels", "matrix", "set", "vars"];
 /// Fields of reports and evidence that hold the harness's own words, sums and times.
-const OWN_WORDS: [&str; 24] = [
+const OWN_WORDS: [&str; 25] = [
     "apply",
     "baselined",
     "check",
@@ -27,6 +27,7 @@ const OWN_WORDS: [&str; 24] = [
     "profile",
     "protocol",
     "provider",
+    "remedy",
     "severity",
     "sha256",
     "status",

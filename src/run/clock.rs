@@ -1,28 +1,29 @@
 //! The timeline of a run.
 
-use std::{cell::RefCell, time::Instant};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Instant,
+};
 
 use crate::{host::Progress, model::Phase, report::PhaseTime};
 
-/// Times the phases, and tells the user which one is on.
+/// Times the phases. Clones share the timeline.
+#[derive(Clone)]
 pub struct Clock {
     started: Instant,
     pub progress: Progress,
-    phases: RefCell<Vec<PhaseTime>>,
+    phases: Arc<Mutex<Vec<PhaseTime>>>,
 }
 
 impl Clock {
     pub fn new(progress: Progress) -> Self {
-        Self { started: Instant::now(), progress, phases: RefCell::default() }
+        Self { started: Instant::now(), progress, phases: Arc::default() }
     }
 
     pub async fn time<T>(&self, phase: Phase, work: impl Future<Output = T>) -> T {
         let start = self.started.elapsed().as_secs_f64();
-        if matches!(phase, Phase::Provision | Phase::Scenarios | Phase::Probe) {
-            self.progress.stage(phase);
-        }
         let result = work.await;
-        self.phases.borrow_mut().push(PhaseTime {
+        self.phases.lock().unwrap_or_else(PoisonError::into_inner).push(PhaseTime {
             phase,
             start,
             seconds: self.started.elapsed().as_secs_f64() - start,
@@ -31,6 +32,6 @@ impl Clock {
     }
 
     pub fn phases(&self) -> Vec<PhaseTime> {
-        self.phases.borrow().clone()
+        self.phases.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

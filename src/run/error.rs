@@ -3,11 +3,12 @@
 use std::error::Error;
 
 use crate::{
-    cluster::{ApiError, ClusterError},
+    client::ApiError,
     host::{FileError, OwnError},
     install::InstallError,
     manifest::{InputError, LoadError},
     probe::ProbeError,
+    provider::ClusterError,
     redact::Redactor,
     scenario::ScenarioError,
     snapshot::SnapshotError,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Failure, Plan, Rendered};
+use super::{Clock, Failure, Rendered, Session};
 use crate::{
-    cluster::{Guard, Mode},
     host::Progress,
-    install::Site,
+    install,
     manifest::InputError,
+    model::Phase,
+    provider::{Guard, Mode},
     scenario::Scenarios,
 };
 
@@ -16,14 +17,13 @@ const MOST_LISTED: usize = 40;
 /// Ends the run before its first write if it would change what it did not make, and else says what it will do.
 pub(super) async fn ask_leave(
     guard: &Guard,
-    plan: &Plan,
-    rendered: &Rendered,
-    site: &Site<'_>,
+    session: &mut Session<'_>,
     scenarios: &Scenarios<'_>,
-    progress: &Progress,
 ) -> Result<(), Failure> {
+    let is_uninstalled = session.includes(Phase::Uninstall);
+    let Session { plan, target, rendered, clock: Clock { progress, .. }, .. } = session;
     guard.switch(Mode::Rehearse);
-    let mut changes = site.foresee(rendered.all()).await?;
+    let mut changes = install::foresee(target, rendered.all_mut()).await?;
     scenarios.foresee().await?;
     changes.extend(changes_of(guard));
     let is_allowed = plan.options.cluster.as_ref().is_some_and(|flags| flags.allow_overwrite);
@@ -36,6 +36,11 @@ pub(super) async fn ask_leave(
     changes
         .iter()
         .for_each(|change| progress.note(format_args!("context {context}: {}", change.replace("would", "will"))));
+    progress.note(if is_uninstalled {
+        "what the run creates is deleted afterwards"
+    } else {
+        "the stack stays afterwards"
+    });
     Ok(())
 }
 

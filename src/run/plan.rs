@@ -6,8 +6,9 @@ use super::{Failure, Options};
 use crate::{
     check,
     manifest::{self, InputError, Reader, Shape},
-    model::ProviderKind,
-    report, snapshot,
+    provider::Capabilities,
+    report::{self, Input, Record},
+    snapshot,
     suite::{CLUSTER_AXES, Cell, OverlayFile, Snapshots, StageSpec, Suite, SuiteFile},
     verdict::Policy,
 };
@@ -150,10 +151,27 @@ impl Plan {
         Self { name, suite, file, cell, options: options.clone(), policy, command }
     }
 
+    pub(super) fn capabilities(&self) -> Capabilities {
+        Capabilities::of(self.suite.provider())
+    }
+
+    /// What a report says of a run before that has begun.
+    pub(super) fn record(&self, inputs: &[Input]) -> Record {
+        Record {
+            suite: self.suite.spec.name.clone(),
+            matrix: self.cell.clone(),
+            provider: self.options.cluster.as_ref().map(|_| self.suite.provider()),
+            apply: self.suite.spec.apply,
+            command: self.command.clone(),
+            inputs: inputs.to_vec(),
+            ..Record::default()
+        }
+    }
+
     /// Whether an upgrade is reported as two runs. A borrowed cluster cannot be had twice, and a
     /// reproduction has one verdict, so there the upgrade run goes through every phase itself.
     pub(super) fn reports_fresh_install(&self) -> bool {
-        self.suite.provider() != ProviderKind::Kubeconfig && self.policy.expectations.is_empty()
+        self.capabilities().is_disposable && self.policy.expectations.is_empty()
     }
 
     async fn take_previous(&mut self, reader: &Reader) -> Result<(), Failure> {

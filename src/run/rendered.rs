@@ -1,13 +1,13 @@
 //! A plan's stages as objects. All bad input shows here, before any cluster starts.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
-use super::{Failure, Plan, Skippable, credentials};
+use super::{Failure, Plan, credentials};
 use crate::{
-    evidence::{Evidence, Installer, Omission, Setting, Stage},
+    evidence::{Installer, Stage},
     install::{self, Prepared, Replacement},
     manifest::{self, InputError, Reader},
-    model::{ApplyMode, KubeVersion, Objects, Phase, ProviderKind},
+    model::{KubeVersion, Objects},
     report::Input,
     scenario,
     suite::{ImageSpec, StageList},
@@ -19,10 +19,6 @@ pub struct Rendered {
     pub previous: Vec<Prepared>,
     pub stages: Vec<Prepared>,
     pub inputs: Vec<Input>,
-}
-
-pub(super) fn stages_of(prepared: &[Prepared]) -> Vec<Stage> {
-    prepared.iter().map(|prepared| prepared.stage.clone()).collect()
 }
 
 impl Rendered {
@@ -61,7 +57,7 @@ impl Rendered {
     }
 
     fn check_images(&self, plan: &Plan) -> Result<(), InputError> {
-        let runs_pods = plan.options.cluster.is_some() && plan.suite.provider() != ProviderKind::ControlPlane;
+        let runs_pods = plan.options.cluster.is_some() && plan.capabilities().runs_pods;
         for image in &plan.suite.spec.images {
             if runs_pods && !Path::new(&image.archive).is_file() {
                 let cause = format!("{}: no such image archive", image.archive);
@@ -88,76 +84,33 @@ impl Rendered {
         }
     }
 
+    pub(super) fn list_mut(&mut self, list: StageList) -> &mut [Prepared] {
+        match list {
+            StageList::Given => &mut self.given,
+            StageList::UpgradeFrom => &mut self.previous,
+            StageList::Install => &mut self.stages,
+        }
+    }
+
     /// Puts the image that was loaded under the name `loaded` in the place of the one that it replaces.
     pub(super) fn swap_image(&mut self, image: &ImageSpec, loaded: &str) {
         let Some(Ok(replacement)) = image.replace.as_deref().map(Replacement::of) else { return };
-        for (list, stages) in StageList::ALL.iter().zip([&mut self.given, &mut self.previous, &mut self.stages]) {
-            if image.lists.contains(list) {
-                replacement.apply(stages, loaded);
-            }
+        for list in StageList::ALL.into_iter().filter(|list| image.lists.contains(list)) {
+            replacement.apply(self.list_mut(list), loaded);
         }
     }
 
-    /// What is known before any cluster starts, with the phases that are to be left out.
-    pub fn evidence(&self, plan: &Plan) -> Evidence {
-        let cluster = &plan.suite.spec.cluster;
-        let given = stages_of(&self.given);
-        let made_by_given: BTreeSet<_> = (Stage::objects_of(&given).iter())
-            .map(|object| if object.is("Namespace") { object.name() } else { object.namespace() }.to_owned())
-            .filter(|namespace| !matches!(namespace.as_str(), "" | "default"))
-            .collect();
-        let setting = Setting {
-            kubernetes: cluster.kubernetes.unwrap_or(KubeVersion::NEWEST),
-            profile: cluster.profile.unwrap_or_default(),
-            profile_exempt: cluster.profile_exempt.iter().cloned().chain(made_by_given).collect(),
-            ..Setting::default()
-        };
-        let phases = [Phase::Upgrade, Phase::Scenarios, Phase::Reinstall, Phase::Snapshot, Phase::Uninstall];
-        let omitted = phases.into_iter().filter_map(|phase| Some((phase, self.omission(phase, plan)?))).collect();
-        let (previous, stages) = (stages_of(&self.previous), stages_of(&self.stages));
-        Evidence { setting, given, previous, stages, omitted, ..Evidence::default() }
-    }
-
-    fn omission(&self, phase: Phase, plan: &Plan) -> Option<Omission> {
-        let not_applicable = |reason: &str| Some(Omission::NotApplicable(reason.into()));
-        let not_run = |reason: &str| Some(Omission::NotRun(reason.into()));
-        let (spec, is_upgrade) = (&plan.suite.spec, !self.previous.is_empty());
-        let is_borrowed = plan.suite.provider() == ProviderKind::Kubeconfig;
-        match (phase, &plan.options.cluster) {
-            (Phase::Upgrade, _) if !is_upgrade => not_applicable("no previous release was given with --upgrade-from"),
-            (Phase::Scenarios, _) if spec.scenarios.is_empty() && spec.setup.is_empty() => {
-                not_applicable("there are no scenarios")
-            }
-            (Phase::Snapshot, _) if spec.snapshots.is_none() => not_applicable("no folder was given with --snapshots"),
-            (Phase::Reinstall | Phase::Snapshot | Phase::Uninstall, Some(_))
-                if is_upgrade && plan.reports_fresh_install() =>
-            {
-                not_applicable("it is judged in the fresh install")
-            }
-            (Phase::Reinstall, Some(flags)) if flags.skip.contains(&Skippable::Reinstall) => {
-                not_run("left out by --skip reinstall")
-            }
-            (Phase::Uninstall, Some(flags)) if flags.skip.contains(&Skippable::Uninstall) => {
-                not_run("left out by --skip uninstall")
-            }
-            (Phase::Uninstall, Some(flags)) if flags.keep => not_run("left out by --keep"),
-            (Phase::Uninstall, Some(flags)) if is_borrowed && !flags.uninstall => {
-                not_run("on a cluster of yours it needs --uninstall")
-            }
-            _ => None,
-        }
+    /// What is given, the previous release, and the stack.
+    pub(super) fn as_evidence(&self) -> (Vec<Stage>, Vec<Stage>, Vec<Stage>) {
+        StageList::ALL.map(|list| self.list(list).iter().map(|prepared| prepared.stage.clone()).collect()).into()
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Prepared> {
         self.given.iter().chain(&self.previous).chain(&self.stages)
     }
 
-    pub(super) fn uses_kubectl(&self) -> bool {
-        self.all().any(|prepared| prepared.stage.installer == Installer::Manifests(ApplyMode::ClientSide))
-    }
-
-    pub(super) fn weight(&self) -> usize {
-        self.all().flat_map(|prepared| &prepared.stage.objects).map(|object| install::weight(object.json())).sum()
+    pub(super) fn all_mut(&mut self) -> impl Iterator<Item = &mut Prepared> {
+        self.given.iter_mut().chain(&mut self.previous).chain(&mut self.stages)
     }
 
     pub(super) fn has_owners_or_quotas(&self) -> bool {
@@ -169,7 +122,7 @@ impl Rendered {
     /// Whether anything but rendered manifests will write to the cluster.
     pub(super) fn is_open_ended(&self, plan: &Plan) -> bool {
         self.all().any(|prepared| !matches!(prepared.stage.installer, Installer::Manifests(_)))
-            || plan.suite.provider() != ProviderKind::ControlPlane
+            || plan.capabilities().runs_pods
             || !plan.suite.spec.scenarios.is_empty()
             || !plan.suite.spec.setup.is_empty()
     }

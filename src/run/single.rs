@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Clock, Failure, Plan, Rendered, Session, guest};
+use super::{Clock, Failure, Plan, Rendered, Session, first_evidence, guest, run_phases};
 use crate::{
     check::{self, Judgement},
-    cluster::{Cluster, ClusterRequest, Remains},
+    cluster::{Cluster, Remains},
     evidence::Evidence,
-    host::Progress,
-    install::Site,
+    host::{Progress, timeouts},
+    install::{Prepared, Target},
     manifest::Reader,
-    model::{Finding, Phase, ProviderKind},
+    model::{Finding, Phase},
+    provider::ClusterRequest,
     report::{Record, RunReport},
     scenario::Scenarios,
     suite::Waiver,
@@ -75,15 +76,12 @@ pub async fn run_rendered(plan: &Plan, rendered: Rendered, context: &Context) ->
 
 /// The report of a run that never began.
 pub(super) fn failed(plan: &Plan, failure: Failure) -> Finished {
-    Collected { evidence: Evidence::default(), record: record(plan), failure: Some(failure), remains: None }
+    Collected { evidence: Evidence::default(), record: plan.record(&[]), failure: Some(failure), remains: None }
         .finish(plan)
 }
 
 async fn run_timed(plan: &Plan, rendered: Rendered, context: &Context, clock: Clock) -> Vec<Finished> {
-    if rendered.previous.is_empty()
-        || plan.options.cluster.is_none()
-        || plan.suite.provider() == ProviderKind::Kubeconfig
-    {
+    if rendered.previous.is_empty() || plan.options.cluster.is_none() || !plan.capabilities().is_disposable {
         return vec![Box::pin(collect(plan, rendered, context, clock)).await.finish(plan)];
     }
     let mut fresh_plan = plan.clone();
@@ -116,20 +114,9 @@ async fn run_timed(plan: &Plan, rendered: Rendered, context: &Context, clock: Cl
     ]
 }
 
-fn record(plan: &Plan) -> Record {
-    Record {
-        suite: plan.suite.spec.name.clone(),
-        matrix: plan.cell.clone(),
-        provider: plan.options.cluster.as_ref().map(|_| plan.suite.provider()),
-        apply: plan.suite.spec.apply,
-        command: plan.command.clone(),
-        ..Record::default()
-    }
-}
-
 async fn collect(plan: &Plan, rendered: Rendered, context: &Context, clock: Clock) -> Collected {
-    let record = Record { inputs: rendered.inputs.clone(), ..record(plan) };
-    let mut collected = Collected { evidence: rendered.evidence(plan), record, failure: None, remains: None };
+    let (evidence, record) = (first_evidence(plan, &rendered), plan.record(&rendered.inputs));
+    let mut collected = Collected { evidence, record, failure: None, remains: None };
     if plan.options.cluster.is_some() {
         collected.failure = on_cluster(plan, rendered, &mut collected, context, &clock).await.err();
     }
@@ -146,24 +133,36 @@ async fn on_cluster(
     clock: &Clock,
 ) -> Result<(), Failure> {
     let request = request(plan, &rendered);
+    clock.progress.stage(Phase::Provision);
     let start = Box::pin(Cluster::start(&request, &clock.progress));
     let cluster = context.unless_interrupted(clock.time(Phase::Provision, start)).await?;
     let is_uninstalled = !collected.evidence.omitted.contains_key(&Phase::Uninstall);
     let (result, is_cut_short) = {
-        let site = Site::new(&cluster, rendered.is_open_ended(plan), &clock.progress)?;
+        let target = Target::new(&cluster, rendered.is_open_ended(plan), &clock.progress)?;
+        // A frozen cluster must not outlast the run's own timeout, nor a busy one be taken for frozen.
+        let outage =
+            Prepared::longest_timeout(&rendered.stages).mul_f64(0.8).clamp(timeouts().reaction, timeouts().outage);
         let selection = plan.options.cluster.clone().unwrap_or_default().selection();
         let mut scenarios = Scenarios::new(&cluster, &plan.suite, &selection);
-        let (evidence, record) = (collected.evidence.clone(), &mut collected.record);
         let mut session =
-            Session { plan, cluster: &cluster, clock, rendered, evidence, record, reached: Phase::Provision };
+            Session::new(plan.clone().into(), target, clock.clone(), rendered, collected.evidence.clone());
+        let phases = async {
+            let result = run_phases(&mut session, &mut scenarios, ..).await;
+            if !is_uninstalled && !plan.capabilities().is_disposable && !request.keep {
+                scenarios.clean_up().await;
+            }
+            result
+        };
         let ending = tokio::select! {
             biased;
             () = context.interrupt.cancelled() => (Err(Failure::Interrupted), true),
             refusal = guest::refused(cluster.guard()) => (Err(refusal), true),
-            death = cluster.died() => (Err(death.into()), false),
-            result = Box::pin(session.run(&site, &mut scenarios)) => (result, false),
+            death = cluster.died(outage) => (Err(death.into()), false),
+            result = phases => (result, false),
         };
-        collected.evidence = session.conclude(&site, &scenarios);
+        let (evidence, record) = session.conclude(&scenarios);
+        evidence.into_iter().for_each(|evidence| collected.evidence = evidence);
+        collected.record = record;
         ending
     };
     if let Some(guard) = cluster.guard().filter(|_| is_uninstalled || is_cut_short) {
@@ -179,7 +178,6 @@ async fn on_cluster(
 
 fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
     let keep = plan.options.cluster.as_ref().is_some_and(|flags| flags.keep);
-    let is_open = keep || rendered.is_open_ended(plan);
     let spec = plan.suite.spec.cluster.clone();
     ClusterRequest {
         provider: plan.suite.provider(),
@@ -191,9 +189,7 @@ fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
         context: spec.context,
         outside: spec.outside.unwrap_or(true),
         keep,
-        needs_accounting: is_open || rendered.has_owners_or_quotas(),
-        is_sole_writer: !is_open && !rendered.uses_kubectl(),
-        weight: (!is_open).then(|| rendered.weight()),
+        needs_gc_and_quota: keep || rendered.is_open_ended(plan) || rendered.has_owners_or_quotas(),
     }
 }
 

@@ -12,7 +12,8 @@ use super::{
     wait::{End, Seen, Watched},
 };
 use crate::{
-    evidence::{install::Resource, scenario::Failure},
+    evidence::{Resource, scenario::Failure},
+    host::timeouts,
     model::{Object, diff::Change},
     redact::clip,
     suite::step::Assert,
@@ -22,8 +23,6 @@ use crate::{
 const STATUS_WITHOUT_PODS: [&str; 3] = ["CustomResourceDefinition", "Namespace", "ResourceQuota"];
 /// Kinds that the controller manager makes from others.
 const DERIVED: [&str; 6] = ["ControllerRevision", "EndpointSlice", "Endpoints", "Event", "Pod", "ReplicaSet"];
-/// How long those get to appear when the stack's controller might be the one to cause them.
-const DERIVING: Duration = Duration::from_secs(3);
 
 /// One object of an `assert` step.
 struct Pattern<'a> {
@@ -120,7 +119,7 @@ impl Attempt<'_, '_> {
         let met = |objects: &[Object]| pattern.is_met(objects);
         if !self.world.runs_pods() {
             let derived = DERIVED.iter().any(|kind| pattern.object.is(kind)) && !pattern.reads_status();
-            let soon = Instant::now() + if derived { DERIVING } else { Duration::ZERO };
+            let soon = Instant::now() + if derived { timeouts().reaction } else { Duration::ZERO };
             let seen = self.wait(&watched, soon.min(self.deadline), &met).await?;
             if self.is_up_to_controller(pattern, &seen).await? {
                 return Err(self.waits_on_controller());

@@ -5,15 +5,17 @@ use std::{
     time::Duration,
 };
 
+use kube::api::ListParams;
 use serde_json::Value;
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::error::Stop;
 use crate::{
-    cluster::{Api, Cluster},
-    evidence::{install::Resource, scenario::StepRecord},
+    client::Api,
+    cluster::Cluster,
+    evidence::{Resource, scenario::StepRecord},
     inference::milliseconds,
-    model::{Depth, Object, ObjectId, Objects, Source},
+    model::{Object, ObjectId, Objects, Source},
     suite::Suite,
 };
 
@@ -41,7 +43,7 @@ impl<'a> World<'a> {
     }
 
     pub fn runs_pods(&self) -> bool {
-        self.cluster.depth() == Depth::Pods
+        self.cluster.runs_pods()
     }
 
     /// Drops what an install may have changed.
@@ -83,7 +85,7 @@ impl<'a> World<'a> {
         Ok(self.api.get(&self.api.resource("v1", kind).await?, namespace, name).await?)
     }
 
-    pub async fn list_core(&self, kind: &str, namespace: &str, query: &[(&str, &str)]) -> Result<Vec<Object>, Stop> {
+    pub async fn list_core(&self, kind: &str, namespace: &str, query: &ListParams) -> Result<Vec<Object>, Stop> {
         Ok(self.api.list(&self.api.resource("v1", kind).await?, namespace, query).await?.objects)
     }
 }

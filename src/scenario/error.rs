@@ -1,10 +1,11 @@
 //! The ways in which a step can end without passing.
 
 use crate::{
-    cluster::{ApiError, ClusterError},
+    client::ApiError,
     evidence::scenario::Failure,
     host::{FileError, RunError},
     manifest::InputError,
+    provider::ClusterError,
 };
 
 /// What ends a run. A fault of the stack is never one of these: it goes into the evidence.

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::LogParams;
+use kube::api::{ListParams, LogParams};
 
 use super::{context::World, error::Stop};
 use crate::{
     evidence::scenario::Failure,
+    host::timeouts,
     model::{Field, Lineage, Object, ObjectId, Objects, selector},
 };
 
@@ -31,8 +32,8 @@ impl World<'_> {
         let sets = self.api.resource("apps/v1", "ReplicaSet").await?;
         for namespace in objects.iter().map(Object::namespace).filter(|name| !name.is_empty()).collect::<BTreeSet<_>>()
         {
-            let mut leaves = self.list_core("Pod", namespace, &[]).await?;
-            leaves.extend(self.api.list(&sets, namespace, &[]).await?.objects);
+            let mut leaves = self.list_core("Pod", namespace, &Default::default()).await?;
+            leaves.extend(self.api.list(&sets, namespace, &Default::default()).await?.objects);
             let mut known: HashMap<_, _> = leaves.iter().map(|leaf| (leaf.uid().to_owned(), leaf.clone())).collect();
             for leaf in leaves.iter().filter(|leaf| !leaf.is_deleted()) {
                 let mut chain = vec![leaf.clone()];
@@ -105,7 +106,7 @@ impl World<'_> {
         let mut log = Vec::new();
         let read =
             async { Box::pin(pods.log_stream(pod.name(), &params).await.ok()?).read_to_end(&mut log).await.ok() };
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(20), read).await;
+        let _ = tokio::time::timeout(timeouts().answer, read).await;
         String::from_utf8_lossy(&log).into_owned()
     }
 
@@ -115,7 +116,9 @@ impl World<'_> {
         let namespaces: BTreeSet<_> = about.iter().map(|object| object.namespace()).collect();
         for namespace in namespaces.into_iter().map(|name| if name.is_empty() { "default" } else { name }) {
             events.extend(
-                self.list_core("Event", namespace, &[("fieldSelector", "type=Warning")]).await.unwrap_or_default(),
+                self.list_core("Event", namespace, &ListParams::default().fields("type=Warning"))
+                    .await
+                    .unwrap_or_default(),
             );
         }
         events.retain(|event| about.iter().any(|object| object.uid() == event.at("/involvedObject/uid").text()));

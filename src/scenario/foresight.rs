@@ -6,7 +6,7 @@ use super::{
     load,
 };
 use crate::{
-    cluster::WriteOptions,
+    client::WriteOptions,
     suite::{Condition, Scenario, Step, step::Action},
 };
 

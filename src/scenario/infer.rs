@@ -17,17 +17,13 @@ use crate::{
         inference::{Call, Fault, Probe, RoundTrip},
         scenario::Failure,
     },
+    host::timeouts,
     inference::{Client, Input, Model, Question},
     suite::{
         Port, Suite,
         step::{Address, Infer},
     },
 };
-
-/// Health, metadata and errors need no model to run.
-const DUTY_TIMEOUT: Duration = Duration::from_secs(20);
-/// nginx, for one, reads its routes once a second.
-const WORKERS_LAG: Duration = Duration::from_secs(3);
 
 /// The model's name, its input, and that input in each protocol.
 pub fn prepare(suite: &Suite, step: &Infer) -> Result<(String, Input, Vec<Question>), Stop> {
@@ -83,11 +79,12 @@ impl Attempt<'_, '_> {
             }
         }
         if self.mode == Mode::First && step.duties != Some(false) {
-            model.set_timeout(self.timeout.min(DUTY_TIMEOUT));
+            model.set_timeout(self.timeout.min(timeouts().answer));
             let answered = questions.iter().zip(&trip.calls).filter(|(_, call)| call.outcome.is_ok() && !call.streamed);
             let answered: Vec<_> = answered.map(|(question, _)| question).collect();
             // Each worker of a gateway learns of a route by itself, so one answer does not show that all have it.
-            let until = Instant::now() + if step.eventually && way.is_inside() { WORKERS_LAG } else { Duration::ZERO };
+            let until =
+                Instant::now() + if step.eventually && way.is_inside() { timeouts().reaction } else { Duration::ZERO };
             let has_no_route = |probe: &Probe| probe.outcome.as_ref().is_err_and(Fault::is_from_the_way);
             loop {
                 trip.probes = self.along(&way, model.probe(&answered)).await?;

@@ -1,6 +1,6 @@
 //! The `logs` step.
 
-use kube::api::LogParams;
+use kube::api::{ListParams, LogParams};
 
 use super::{
     context::{Attempt, Mode},
@@ -48,7 +48,7 @@ impl Attempt<'_, '_> {
         let namespace = step.namespace.as_deref().unwrap_or(&self.context.namespace);
         let Some((kind, name)) = step.target.as_ref().and_then(|target| target.split_once('/')) else {
             let labels = step.selector.as_ref().map_or("", |selector| &selector.0);
-            return self.world.list_core("Pod", namespace, &[("labelSelector", labels)]).await;
+            return self.world.list_core("Pod", namespace, &ListParams::default().labels(labels)).await;
         };
         let resource = self.world.kind(kind).await?;
         self.record.object = Some(resource.id(namespace, name));

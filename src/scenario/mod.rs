@@ -22,10 +22,11 @@ mod slip;
 mod step;
 mod tries;
 mod tunnel;
+mod validate;
 mod wait;
 mod write;
 
 pub use context::MANAGER;
 pub use error::ScenarioError;
-pub use load::validate;
 pub use runner::{Scenarios, Selection};
+pub use validate::validate;

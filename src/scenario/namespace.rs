@@ -1,20 +1,14 @@
 //! A scenario's namespace, and removing what a scenario has made.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
 
 use super::{context::World, error::Stop};
 use crate::{
-    cluster::{MANAGER, WriteOptions},
+    client::{MANAGER, WriteOptions},
+    host::{Wait, timeouts},
     model::{Object, ObjectId},
     suite::Scenario,
 };
-
-/// How long Kubernetes gets to set a namespace up, and the stack to finalize a scenario's objects.
-const PATIENCE: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_millis(50);
 
 /// The same in every run, so that snapshots and fingerprints are.
 fn usual_name(scenario: &str) -> String {
@@ -71,12 +65,11 @@ impl World<'_> {
 
     /// Pods are refused until a namespace has its default account.
     pub async fn until_usable(&self, namespace: &str) -> Result<(), Stop> {
-        let until = Instant::now() + PATIENCE;
+        let mut wait = Wait::polling(timeouts().step);
         while self.get_core("ServiceAccount", namespace, "default").await?.is_none() {
-            if Instant::now() > until {
+            if !wait.again().await {
                 return Err(Stop::failed(format!("the namespace {namespace} gets no default ServiceAccount")));
             }
-            sleep(PAUSE).await;
         }
         Ok(())
     }
@@ -104,14 +97,13 @@ impl World<'_> {
             }
             let _ = self.api.delete(object, WriteOptions::default()).await;
         }
-        let until = Instant::now() + PATIENCE;
+        let mut wait = Wait::polling_slowly(timeouts().finalizer);
         loop {
             let mut held = self.refreshed(objects).await;
             held.retain(|object| object.is_deleted() && object.has_foreign_finalizer());
-            if held.is_empty() || Instant::now() >= until {
+            if held.is_empty() || !wait.again().await {
                 return held.iter().map(|object| object.id().clone()).collect();
             }
-            sleep(PAUSE * 4).await;
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Whether the objects that were made under the previous release still work after the upgrade.
 
-use std::time::Duration;
-
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -13,13 +11,11 @@ use super::{
     wait::{End, Watched},
 };
 use crate::{
-    cluster::WriteOptions,
+    client::WriteOptions,
     evidence::scenario::{Failure, OldObject, StepOutcome, StepRecord},
+    host::timeouts,
     model::{Object, Source},
 };
-
-/// A new controller may roll an object's pods out again.
-const RECOVERY: Duration = Duration::from_secs(120);
 
 fn is_ready(object: &Object) -> bool {
     (object.has_condition("Ready") || object.has_condition("Available"))
@@ -40,9 +36,15 @@ impl Context<'_> {
 
     pub async fn examine(&self, old: &Object, source: Option<Source>) -> Result<OldObject, ScenarioError> {
         let record = StepRecord { title: format!("edit {}", old.id()), ..StepRecord::default() };
-        let deadline = Instant::now() + RECOVERY;
-        let attempt =
-            Attempt { context: self, world: &self.world, timeout: RECOVERY, deadline, mode: Mode::Again, record };
+        let deadline = Instant::now() + timeouts().pod_start;
+        let attempt = Attempt {
+            context: self,
+            world: &self.world,
+            timeout: timeouts().pod_start,
+            deadline,
+            mode: Mode::Again,
+            record,
+        };
         let outcome = match attempt.examine(old).await {
             Ok(()) => StepOutcome::Passed,
             Err(Stop::Failed(failure)) => StepOutcome::Failed(failure),

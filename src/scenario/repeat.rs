@@ -11,13 +11,11 @@ use super::{
 };
 use crate::{
     evidence::scenario::{Repeat, StepKind, StepOutcome, StepRecord},
+    host::timeouts,
     model::Phase,
 };
 
 const PAUSE: Duration = Duration::from_millis(100);
-/// The most that one try takes meanwhile, and that a step gets before and afterwards, when all has settled.
-const TRY: Duration = Duration::from_secs(15);
-const SETTLED: Duration = Duration::from_secs(30);
 
 pub struct Repeater<'c, 'a> {
     context: &'c Context<'a>,
@@ -42,7 +40,7 @@ pub async fn trailing(
     for index in ran.take_while(|&index| steps[index].step.action.is_read_only()).collect::<Vec<_>>() {
         let may_be_undone = records[index].kind == StepKind::Wait
             && records[index..].iter().any(|later| is_request(later) && has_passed(later));
-        if !may_be_undone || has_passed(&context.run(&steps[index], Mode::Glance, Some(TRY)).await?) {
+        if !may_be_undone || has_passed(&context.run(&steps[index], Mode::Glance, Some(timeouts().listening)).await?) {
             places.insert(0, index);
         }
     }
@@ -94,7 +92,7 @@ impl<'c, 'a> Repeater<'c, 'a> {
 
     pub async fn until(&mut self, over: &CancellationToken) -> Result<(), ScenarioError> {
         while self.is_live() && !over.is_cancelled() {
-            let record = self.context.run(&self.step, Mode::Glance, Some(TRY)).await?;
+            let record = self.context.run(&self.step, Mode::Glance, Some(timeouts().listening)).await?;
             self.repeat.attempts += 1;
             // A step that waits for one of several answers may get another at any time.
             if let StepOutcome::Failed(failure) = record.outcome
@@ -114,7 +112,7 @@ impl<'c, 'a> Repeater<'c, 'a> {
     }
 
     async fn again(&mut self, mode: Mode) -> Result<(), ScenarioError> {
-        let limit = self.step.step.timeout.is_none().then_some(SETTLED);
+        let limit = self.step.step.timeout.is_none().then_some(timeouts().answer);
         self.repeat.after = StepRecord { round_trip: None, ..self.context.run(&self.step, mode, limit).await? };
         Ok(())
     }

@@ -18,21 +18,16 @@ use super::{
     wait::{End, Watched},
 };
 use crate::{
-    cluster::ClusterError,
     evidence::{inference::Fault, scenario::Failure},
+    host::timeouts,
     inference::Endpoint,
     model::Object,
+    provider::ClusterError,
     suite::{
         Gateway, Port,
         step::{Address, Route},
     },
 };
-
-/// A Service's endpoints follow its pods' readiness by a moment, which is Kubernetes' doing and not the stack's.
-const ENDPOINTS_LAG: Duration = Duration::from_secs(5);
-/// The most that one of several tries may take, and the least that any request gets.
-const LONGEST_TRY: Duration = Duration::from_secs(60);
-const SHORTEST_TRY: Duration = Duration::from_secs(1);
 
 /// The way to a step's address.
 pub struct Way {
@@ -86,7 +81,8 @@ impl Attempt<'_, '_> {
         let mut tunnels = None;
         if let Some([http, grpc]) = destinations {
             self.need_pods()?;
-            let until = Instant::now() + ENDPOINTS_LAG;
+            // A Service's endpoints follow its pods' readiness by a moment, which is not the stack's doing.
+            let until = Instant::now() + timeouts().controller_retry;
             while Instant::now() < until && !self.world.leads_somewhere(&http).await && self.may_retry().await {}
             self.record.object.get_or_insert_with(|| http.service.clone());
             tunnels = Some([Tunnel::open(http).await?, Tunnel::open(grpc).await?]);
@@ -106,7 +102,7 @@ impl Attempt<'_, '_> {
 
     /// How long the next request may take.
     pub fn request_timeout(&self, eventually: bool) -> Duration {
-        self.remaining().min(if eventually { LONGEST_TRY } else { Duration::MAX }).max(SHORTEST_TRY)
+        self.remaining().min(if eventually { timeouts().step } else { Duration::MAX }).max(timeouts().silence * 2)
     }
 
     /// The target or the Service as it is now, if the way leads into the cluster.

@@ -17,7 +17,8 @@ use super::{
     step::Placed,
 };
 use crate::{
-    cluster::{Cluster, WriteOptions},
+    client::WriteOptions,
+    cluster::Cluster,
     evidence::scenario::{ScenarioEvidence, ScenarioRecord, StepKind, StepOutcome, StepRecord},
     inference::milliseconds,
     manifest::InputError,

@@ -5,10 +5,10 @@ use super::{
     error::Stop,
 };
 use crate::{
-    cluster::ApiError,
-    evidence::install::Resource,
+    client::ApiError,
+    evidence::Resource,
     model::{
-        Objects,
+        Objects, Status,
         rbac::{self, Request},
     },
 };
@@ -17,13 +17,7 @@ const HOW: &str = "run with --cluster native, kind or k3s";
 
 /// Whether the API server says that it could not call a webhook, as opposed to the webhook saying no.
 pub fn is_failed_call(error: &ApiError) -> bool {
-    let message = error.to_string();
-    let conversion = message.contains("conversion webhook for") && message.contains("failed");
-    !message.contains("denied the request")
-        && (conversion
-            || ["failed calling webhook", "failed calling admission webhook"]
-                .iter()
-                .any(|words| message.contains(words)))
+    error.status().is_some_and(Status::is_failed_webhook_call)
 }
 
 /// Whether a webhook could not be called only because no stand-in can play it, as one with a URL.
@@ -60,7 +54,9 @@ impl World<'_> {
             .map(|kind| ("rbac.authorization.k8s.io/v1", kind));
         let mut actors = Objects::default();
         for (version, kind) in workloads.into_iter().chain(roles).chain([("batch/v1", "Job")]) {
-            actors.extend(self.api.list(&self.api.resource(version, kind).await?, "", &[]).await?.objects);
+            actors.extend(
+                self.api.list(&self.api.resource(version, kind).await?, "", &Default::default()).await?.objects,
+            );
         }
         Ok(actors)
     }

@@ -1,6 +1,6 @@
 //! Refusals that show a mistake in a `reject` step's own object, and not that the stack guards against it.
 
-use crate::{cluster::ApiError, model::Object};
+use crate::{client::ApiError, model::Object};
 
 pub struct Slip {
     /// Completes "it is refused, but".

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     evidence::scenario::{Failure, StepKind, StepOutcome, StepRecord},
+    host::timeouts,
     inference::milliseconds,
     manifest::InputError,
     model::{ObjectId, Source, pull::is_registry_down},
@@ -22,11 +23,6 @@ use crate::{
 
 /// How the explanation of a failure begins the line of a pod's event.
 const POD_EVENT: &str = "event of Pod ";
-const REQUEST: Duration = Duration::from_secs(60);
-const WAIT: Duration = Duration::from_secs(5 * 60);
-/// Without pods, only the controller manager can change anything, and it is quick.
-const WAIT_WITHOUT_PODS: Duration = Duration::from_secs(20);
-const COMMAND: Duration = Duration::from_secs(30 * 60);
 
 /// A step with its place in the suite.
 #[derive(Clone)]
@@ -138,11 +134,11 @@ impl Context<'_> {
             return Ok(record);
         }
         let usual = match record.kind {
-            StepKind::Command => COMMAND,
-            StepKind::Wait if !self.world.runs_pods() => WAIT_WITHOUT_PODS,
-            StepKind::Wait => WAIT,
-            _ if placed.is_eventual() => WAIT,
-            _ => REQUEST,
+            StepKind::Command => timeouts().command,
+            StepKind::Wait if !self.world.runs_pods() => timeouts().propagation,
+            StepKind::Wait => timeouts().stage,
+            _ if placed.is_eventual() => timeouts().stage,
+            _ => timeouts().step,
         };
         let timeout = placed.step.timeout.map_or(usual, |timeout| timeout.0).min(limit.unwrap_or(Duration::MAX));
         let start = Instant::now();

@@ -1,7 +1,5 @@
 //! The requests of a step with `eventually`: whether to send another, and what to tell of those that failed.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::{
@@ -9,13 +7,9 @@ use super::{
     error::Stop,
     explain::Hopeless,
     route::Way,
-    wait::{LOOK_EVERY, STUCK_FOR, Stuck},
+    wait::{LOOK_EVERY, Stuck},
 };
-use crate::evidence::scenario::Failure;
-
-/// How long after something is ready a gateway or a Service may still have no route to it. Kubernetes tells nobody when
-/// it has one, so whether a request falls into that time is chance, and no fault of the stack.
-const ROUTE_LAG: Duration = Duration::from_secs(10);
+use crate::{evidence::scenario::Failure, host::timeouts};
 
 /// How one request failed.
 pub enum Miss {
@@ -64,7 +58,8 @@ impl<'w> Tries<'w> {
         if let Miss::NoRoute(words) | Miss::LetDown(words) = miss {
             self.first = self.first.take().or(is_first.then_some(words));
             self.last_unanswered = Some(now);
-            self.is_blamed |= !may_be_lag || now >= self.ready_since + ROUTE_LAG;
+            // Kubernetes tells nobody when a route is there, so whether a request comes before that is chance.
+            self.is_blamed |= !may_be_lag || now >= self.ready_since + timeouts().routing;
         }
         if !attempt.may_retry().await {
             return Ok(false);
@@ -88,7 +83,7 @@ impl<'w> Tries<'w> {
             self.ready_since = Instant::now();
         }
         // A router that is up passes on the failure of what the scenario put behind it.
-        if self.last_unanswered.is_some_and(|last| last.elapsed() < STUCK_FOR) {
+        if self.last_unanswered.is_some_and(|last| last.elapsed() < timeouts().routing) {
             behind = attempt.world.behind(&[attempt.context.made().await, Vec::from_iter(end)].concat()).await?;
         }
         self.hopeless = self.stuck.for_good(&behind);

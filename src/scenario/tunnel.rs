@@ -14,8 +14,10 @@ use tokio::{
 
 use super::{context::World, error::Stop};
 use crate::{
-    cluster::{self, ClusterError, Stream},
+    client,
+    host::Stream,
     model::{Field, Object, ObjectId},
+    provider::ClusterError,
     suite::Port,
 };
 
@@ -115,7 +117,7 @@ impl World<'_> {
         let stream = match self.hop(destination).await? {
             Hop::Node(port) => self.cluster.dial_node_port(port).await,
             Hop::Pod { namespace, name, port } => {
-                cluster::connect(&self.cluster.access().client, &namespace, &name, port).await
+                client::connect(&self.cluster.access().client, &namespace, &name, port).await.map_err(Into::into)
             }
         };
         stream.map_err(|error| {

@@ -1,9 +1,8 @@
 //! Waiting on watch events until some objects are as they should be.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use futures::StreamExt;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::Instant;
 
 use super::{
     context::{Attempt, Mode},
@@ -11,13 +10,13 @@ use super::{
     explain::{Behind, Hopeless, statuses},
 };
 use crate::{
-    cluster::{ApiError, WatchEvent},
-    evidence::{install::Resource, scenario::Failure},
+    client::{ApiError, Cache, Feed},
+    evidence::{Resource, scenario::Failure},
+    host::timeouts,
     model::{Object, ObjectId},
 };
 
-/// How long a pod may be unable to start before the wait is given up. A Secret that is a moment late is no failure.
-pub const STUCK_FOR: Duration = Duration::from_secs(10);
+/// How often the pods behind what a step waits for are looked at.
 pub const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// The objects to watch.
@@ -60,7 +59,7 @@ pub struct Stuck {
 }
 
 impl Stuck {
-    /// The cause, once there has been one for long enough.
+    /// The cause, once there has been one for long enough. A Secret that is a moment late is no failure.
     pub fn for_good(&mut self, behind: &Behind) -> Option<Hopeless> {
         let (ready, others): (Vec<_>, Vec<_>) = behind.pods.iter().partition(|pod| pod.has_condition("Ready"));
         let restarts = others.into_iter().flat_map(statuses).filter_map(|it| it.get("restartCount").int()).sum();
@@ -69,12 +68,12 @@ impl Stuck {
         }
         let cause = behind.hopeless().filter(|_| restarts == 0 || restarts != self.restarts_before);
         self.since = cause.as_ref().map(|_| self.since.unwrap_or_else(Instant::now));
-        cause.filter(|_| self.since.is_some_and(|since| since.elapsed() >= STUCK_FOR))
+        cause.filter(|_| self.since.is_some_and(|since| since.elapsed() >= timeouts().routing))
     }
 }
 
 fn unserved(Resource { plural, group, .. }: &Resource, error: &ApiError) -> Failure {
-    let crd = ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"));
+    let crd = ObjectId::crd(plural, group);
     Failure {
         unserved: Some(crd.into()),
         ..Failure::new(format!("the API server cannot list {plural}")).observed(error.to_string())
@@ -88,54 +87,35 @@ impl Attempt<'_, '_> {
         deadline: Instant,
         done: &(dyn Fn(&[Object]) -> bool + Sync),
     ) -> Result<Seen, Stop> {
-        let api = &self.world.api;
-        let field = if watched.name.is_empty() { String::new() } else { format!("metadata.name={}", watched.name) };
-        let query = [("fieldSelector", field.as_str()), ("labelSelector", watched.labels)];
-        let (mut stuck, mut next_look) = (Stuck::default(), Instant::now() + LOOK_EVERY);
+        let labels = Some(watched.labels.to_owned()).filter(|labels| !labels.is_empty());
+        let feed = Feed { labels, ..Feed::new(watched.resource.clone(), watched.namespace, watched.name) };
+        let objects = match feed.list(&self.world.api).await {
+            Err(error) if error.code() == Some(400) => return Err(Stop::mistake(error)),
+            Err(error) if error.code() >= Some(500) => return Err(unserved(watched.resource, &error).into()),
+            listing => listing?.objects,
+        };
+        if done(&objects) || self.mode == Mode::Glance || Instant::now() >= deadline {
+            return Ok(Seen { end: if done(&objects) { End::Done } else { End::TimedOut }, objects });
+        }
+        let cache = Cache::new(self.world.api.clone());
+        let mut wait = cache.wait(deadline.saturating_duration_since(Instant::now()));
+        let (mut stuck, mut next_look) = (Stuck::default(), LOOK_EVERY);
         loop {
-            let listing = match api.list(watched.resource, watched.namespace, &query).await {
-                Err(ApiError::Refused { code: 400, message, .. }) => return Err(Stop::Mistake(message)),
-                Err(error @ ApiError::Refused { code: 500.., .. }) => {
-                    return Err(unserved(watched.resource, &error).into());
-                }
-                listing => listing?,
-            };
-            let mut known: BTreeMap<_, _> = listing.objects.into_iter().map(|o| (o.id().clone(), o)).collect();
-            let mut events = None;
-            loop {
-                let objects: Vec<_> = known.values().cloned().collect();
-                if done(&objects) {
-                    return Ok(Seen { objects, end: End::Done });
-                }
-                if self.mode == Mode::Glance || Instant::now() >= deadline {
-                    return Ok(Seen { objects, end: End::TimedOut });
-                }
-                let events = match &mut events {
-                    Some(events) => events,
-                    None => {
-                        match api.watch(watched.resource, watched.namespace, &query, &listing.resource_version).await {
-                            Ok(opened) => events.insert(opened),
-                            Err(_) => break,
-                        }
-                    }
-                };
-                tokio::select! {
-                    event = events.next() => match event {
-                        Some(Ok(WatchEvent::Put(object))) => drop(known.insert(object.id().clone(), object)),
-                        Some(Ok(WatchEvent::Deleted(object))) => drop(known.remove(object.id())),
-                        None | Some(Err(_)) => break,
-                    },
-                    () = sleep_until(deadline) => {}
-                    () = sleep_until(next_look), if watched.needs_pods && self.world.runs_pods() => {
-                        next_look = Instant::now() + LOOK_EVERY;
-                        if let Some(why) = stuck.for_good(&self.world.behind(&objects).await?) {
-                            return Ok(Seen { objects, end: End::Hopeless(why) });
-                        }
-                    }
+            // A listing that failed is tried again, and until one succeeds the first one stands.
+            cache.follow(vec![feed.clone()]).await?;
+            let objects = if cache.has_listed(&feed.key) { cache.objects().into() } else { objects.clone() };
+            if done(&objects) {
+                return Ok(Seen { objects, end: End::Done });
+            }
+            if watched.needs_pods && self.world.runs_pods() && wait.elapsed() >= next_look {
+                next_look = wait.elapsed() + LOOK_EVERY;
+                if let Some(why) = stuck.for_good(&self.world.behind(&objects).await?) {
+                    return Ok(Seen { objects, end: End::Hopeless(why) });
                 }
             }
-            // The watch ended, or this kind has none. Listing again tells whether the server is still there.
-            sleep(LOOK_EVERY / 4).await;
+            if !wait.again().await {
+                return Ok(Seen { objects, end: End::TimedOut });
+            }
         }
     }
 }

@@ -1,7 +1,5 @@
 //! The steps that write: `apply`, `patch`, `delete`, and `reject`, which only tries to.
 
-use std::time::Duration;
-
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -14,14 +12,12 @@ use super::{
     wait::{End, Watched},
 };
 use crate::{
-    cluster::{ApiError, Reply, WriteOptions},
+    client::{ApiError, Reply, WriteOptions},
     evidence::scenario::Failure,
+    host::timeouts,
     model::Object,
     suite::step::{Reject, Subject},
 };
-
-/// How long a kind may take to be served after a step has made its CRD.
-const ESTABLISHING: Duration = Duration::from_secs(20);
 
 impl Attempt<'_, '_> {
     pub async fn apply(&mut self, subject: Subject<'_>) -> Result<(), Stop> {
@@ -134,9 +130,7 @@ impl Attempt<'_, '_> {
         }
         reply.map_err(|error| match error {
             // The real webhook might have filled in what is missing.
-            ApiError::Refused { code: 422, .. } if stand_in && error.to_string().contains("Required value") => {
-                self.reached_stand_in()
-            }
+            ApiError::Refused(status) if stand_in && status.lacks_required_field() => self.reached_stand_in(),
             _ if is_beyond_depth(&error) => self.reached_stand_in(),
             _ if error.is_absent() && history.has_gap => self.waits_on_controller(),
             _ => Stop::refused(format!("{} is refused", object.id()), error),
@@ -148,7 +142,7 @@ impl Attempt<'_, '_> {
             self.context.history().made.iter().any(|(made, _)| {
                 made.is("CustomResourceDefinition") && *made.at("/spec/names/kind").value == json["kind"]
             });
-        let until = Instant::now() + ESTABLISHING;
+        let until = Instant::now() + timeouts().propagation;
         loop {
             match self.place(json.clone()).await {
                 Err(Stop::Failed(_)) if defined && Instant::now() < until && self.may_retry().await => {}

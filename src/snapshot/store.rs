@@ -165,7 +165,7 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Object, InputError> {
     let file = manifest::decode(&path.display().to_string(), bytes)?;
     match <[_; 1]>::try_from(manifest::documents(&file, Numbers::AsWritten)?) {
         Ok([document]) if document.value["metadata"].is_object() => {
-            let origin = Origin { files: vec![file], lines: document.lines };
+            let origin = Origin::new(&file, document.lines);
             Ok(Object::with_origin(document.value, Some(Arc::new(origin))))
         }
         _ => Err(InputError::new(&file.name, "a snapshot holds exactly one object").help("use --update-snapshots")),

@@ -30,7 +30,7 @@ impl Template {
     pub fn read(file: &SourceFile, kind: &str) -> Result<Self, InputError> {
         let masked = vars::mask(file);
         let Document { value: raw, lines, .. } = only(&masked, manifest::documents(&masked, Numbers::Text)?)?;
-        let read = Self { masked, origin: Origin { files: vec![file.clone()], lines }, raw };
+        let read = Self { masked, origin: Origin::new(file, lines), raw };
         match (read.raw["apiVersion"].as_str(), read.raw["kind"].as_str()) {
             (Some(API_VERSION), found) if found == Some(kind) => Ok(read),
             (Some(API_VERSION), found) => {

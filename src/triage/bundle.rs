@@ -10,7 +10,10 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::export::{Export, SUITE};
+use super::{
+    export::{Export, SUITE},
+    migrate,
+};
 use crate::{
     check,
     evidence::Evidence,
@@ -25,7 +28,7 @@ use crate::{
     verdict::{Policy, Verdict},
 };
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const HEAD: &str = "bundle.json";
 const EVIDENCE: &str = "evidence.json";
 /// A few expectations pin a reproduction down; fifty only make it brittle.
@@ -144,7 +147,12 @@ pub fn replay(bundle: &Path) -> Result<RunReport, InputError> {
         let cause = format!("its bundleVersion is {version}, and this shakedown reads up to {VERSION}");
         return Err(InputError::new(dir.join(HEAD).display(), cause).help("use a newer shakedown"));
     }
-    let (head, evidence): (Head, Evidence) = (read(&dir.join(HEAD))?, read(&dir.join(EVIDENCE))?);
+    let (head, mut evidence): (Head, _) = (read(&dir.join(HEAD))?, read(&dir.join(EVIDENCE))?);
+    if head.bundle_version == 1 {
+        migrate::from_version_1(&mut evidence);
+    }
+    let evidence: Evidence = serde_json::from_value(evidence)
+        .map_err(|error| InputError::new(dir.join(EVIDENCE).display(), format!("not part of a bundle: {error}")))?;
     let mut judgement = check::judge(&evidence, &check::all());
     for source in judgement.findings.iter_mut().filter_map(|finding| finding.source.as_mut()) {
         source.text = head.quotes.get(&source.to_string()).cloned();

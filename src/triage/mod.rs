@@ -3,6 +3,7 @@
 mod bisect;
 mod bundle;
 mod export;
+mod migrate;
 mod minimise;
 mod shrink;
 mod target;

@@ -144,7 +144,7 @@ impl Shrinker<'_> {
     }
 
     fn lints(&self, items: &Items) -> bool {
-        let judgement = check::judge(&self.cut(items).evidence(&self.plan), &check::all());
+        let judgement = check::judge(&run::first_evidence(&self.plan, &self.cut(items)), &check::all());
         judgement.findings.iter().any(|finding| finding.fingerprint == self.finding.fingerprint)
     }
 

@@ -8,7 +8,7 @@ use super::{Expected, Policy, Waived, expect, waive};
 use crate::{
     check::{self, CheckResult, Judgement, Status},
     evidence::Evidence,
-    model::{Depth, Finding, Phase, Severity},
+    model::{Depth, Finding, Severity},
 };
 
 /// How a run ended. Of several runs, the greatest counts.
@@ -80,14 +80,9 @@ pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, er
 /// Names the checks of the required depth that could not run.
 fn left_unchecked(judgement: &Judgement, evidence: &Evidence, required: Depth) -> Option<String> {
     let stack = evidence.stack();
-    let lacks_evidence = |phase: Phase| {
-        let has_gap = phase == Phase::Reinstall && evidence.reinstall.as_ref().is_some_and(|pass| pass.gap.is_some());
-        has_gap || evidence.omitted.contains_key(&phase) || check::obscurity(evidence, &stack, phase).is_some()
-    };
-    // Short of `pods`, a check that ran may leave a question to a deeper run, which was not asked for.
     let was_due = |result: &&CheckResult| {
-        required == Depth::Pods
-            || check::find(&result.id).is_some_and(|c| c.depth <= required && c.needs.is_some_and(lacks_evidence))
+        check::find(&result.id)
+            .map_or(required == Depth::Pods, |check| check::is_required(check, evidence, &stack, required))
     };
     let mut missed = judgement.checks.iter().filter(|result| result.status == Status::NotChecked).filter(was_due);
     let first = missed.next()?;

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/aggregated-rules",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "Each install blanks the rules of an aggregated ClusterRole",
     cause: "The role ships `rules: []`, and Kubernetes fills that list in. Installing again empties it, so whoever \
             holds the role is refused until it is refilled, and server-side apply without force stops at a conflict.",
@@ -26,7 +27,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = finding.at(&rules).label("Kubernetes fills this in").phase(Phase::Reinstall);
         out.report(match facts.sighting(role.id(), "rules") {
             Sighting::Untouched => continue,
-            Sighting::Unknown => finding,
+            Sighting::Unknown => finding.explains(Symptom::Changed(role.id().clone())),
             Sighting::Overwritten(words) => finding.observed(words).explains(Symptom::Changed(role.id().clone())),
         });
     }

@@ -1,12 +1,13 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Phase},
+    model::{self, Depth, Finding, Phase},
 };
 
 pub const CHECK: Check = Check {
     id: "idempotency/already-exists",
     depth: Depth::Api,
     needs: Some(Phase::Reinstall),
+    reads: Check::STATE,
     summary: "The installer creates where it should apply",
     cause: "`create` fails on what exists, so the install cannot be run again, not even to finish one that broke off. \
             A Service with a fixed nodePort then reports that its port is taken, by itself.",
@@ -16,7 +17,13 @@ pub const CHECK: Check = Check {
 
 const OWN_PORT: &str = "provided port is already allocated";
 
-/// Whether the server's words mean that the object is there from the first install.
+/// Whether a refusal means that the object is there from the first install. A Service's address is taken first.
+pub(super) fn is_the_cause(status: &model::Status) -> bool {
+    status.is_already_exists()
+        || ((status.blames("nodePort") || status.blames("clusterIP")) && says_so(&status.message))
+}
+
+/// The same for what Helm or a command printed.
 pub(super) fn says_so(message: &str) -> bool {
     ["already exists", OWN_PORT, "provided IP is already allocated", "cannot re-use a name"]
         .iter()
@@ -26,14 +33,16 @@ pub(super) fn says_so(message: &str) -> bool {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.reinstall else { return };
     out.judged();
-    let existing: Vec<_> = facts.new_refusals().filter(|refusal| says_so(&refusal.message)).collect();
+    let existing: Vec<_> = facts.new_refusals().filter(|refusal| is_the_cause(&refusal.status)).collect();
     // The message about the port is the one that misleads people, so it is the one to show.
-    if let Some(shown) = existing.iter().min_by_key(|refusal| (!refusal.message.contains(OWN_PORT), &refusal.object)) {
+    if let Some(shown) =
+        existing.iter().min_by_key(|refusal| (!refusal.status.message.contains(OWN_PORT), &refusal.object))
+    {
         let message = match existing.len() - 1 {
             0 => format!("a second install is refused, since {} exists", shown.object),
             more => format!("a second install is refused, since {} and {more} more objects exist", shown.object),
         };
-        out.report(Finding::error(message).about(&shown.object).observed(&shown.message).label("created twice"));
+        out.report(Finding::error(message).about(&shown.object).observed(&shown.status.message).label("created twice"));
     }
     for failure in pass.failures.iter().filter(|failure| !failure.healed && says_so(&failure.output)) {
         let Some(stage) = facts.stages.get(failure.stage).filter(|_| !facts.failed_at_first(failure.stage)) else {
@@ -49,16 +58,17 @@ mod tests {
     use super::{super::second_pass::sample::second, *};
     use crate::check::{Status, bench};
 
+    const PORT: &str = "is invalid: spec.ports[0].nodePort: Invalid value: 30010: provided port is already allocated";
     const STACK: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n\
                          {apiVersion: v1, kind: Service, metadata: {name: gate}}";
 
     #[test]
     fn all_that_exists_is_one_finding_which_quotes_the_port() {
         let mut evidence = bench::installed(STACK);
-        let refusals = [("a", "configmaps \"a\" already exists"), ("gate", OWN_PORT)];
+        let refusals = [("a", "configmaps \"a\" already exists"), ("gate", PORT)];
         second(&mut evidence).refusals =
             refusals.map(|(name, message)| bench::refusal(&evidence, name, message)).into();
-        assert_eq!(CHECK.fires(&evidence).observed.as_deref(), Some(OWN_PORT));
+        assert_eq!(CHECK.fires(&evidence).observed.as_deref(), Some(PORT));
     }
 
     #[test]

@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/ca-overwritten",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "Each install puts the shipped caBundle over the injected one",
     cause: "The CA is injected at run time, and the manifest sets `caBundle` as well, often to a placeholder. After \
             each later install the API server distrusts the webhook until the injector has mended it. From Kubernetes \
@@ -38,9 +39,9 @@ fn judge(facts: &Facts<'_>, owner: &Object, hook: &Hook<'_>, is_injected: bool) 
     let refused =
         Finding::error(format!("a second install is refused for {id}")).at(&bundle).label("not a certificate");
     if let Some(refusal) =
-        facts.new_refusals().find(|refusal| refusal.object == *id && refusal.message.contains("caBundle"))
+        facts.new_refusals().find(|refusal| refusal.object == *id && refusal.status.blames("caBundle"))
     {
-        return Some(refused.observed(&refusal.message).explains(Symptom::Refused(id.clone())));
+        return Some(refused.observed(&refusal.status.message).explains(Symptom::Refused(id.clone())));
     }
     let overwrites = Finding::warning(format!("a second install overwrites the injected CA of {id}"));
     let overwrites = overwrites.at(&bundle).label("the injector sets this");

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::{
-        Installer,
-        install::{Verb, Write},
+        Installer, Observation,
+        install::{Remedy, Verb, Write},
     },
     model::{Depth, Finding, ObjectId, Phase, Severity, Symptom},
 };
@@ -13,6 +13,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/changed",
     depth: Depth::Api,
     needs: Some(Phase::Reinstall),
+    reads: &[Observation::Installation, Observation::Objects, Observation::Writes],
     summary: "The second install changes, recreates or restarts something",
     cause: "Installing the same release again should do nothing. Here it writes, so every sync disturbs what is \
             running. It is a warning if another writer put the value back, and an error if the change stayed.",
@@ -23,12 +24,11 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.reinstall else { return };
     out.judged();
-    pass.gap.iter().for_each(|gap| out.not_checked(gap));
     let mut by_object: BTreeMap<&ObjectId, Vec<&Write>> = BTreeMap::new();
-    pass.writes.iter().for_each(|write| by_object.entry(&write.object).or_default().push(write));
+    facts.second_writes().for_each(|write| by_object.entry(&write.object).or_default().push(write));
     let mut blamed = Vec::new();
     for (&id, writes) in &by_object {
-        let is_conflict = pass.conflicts.iter().any(|conflict| conflict.object == *id);
+        let is_conflict = pass.needing(Remedy::ForcedConflict).any(|conflict| conflict.object == *id);
         if let Some(finding) = judge(facts, id, writes).filter(|_| !is_conflict && !is_meant_to_recur(facts, id)) {
             out.report(finding.symptom(Symptom::Changed(id.clone())));
             blamed.push(id);
@@ -40,7 +40,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let is_its_pod = |id: &ObjectId| {
             id.is("Pod") && id.namespace == workload.namespace && id.name.starts_with(&format!("{}-", workload.name))
         };
-        let restarts = pass.writes.iter().any(|write| write.verb == Verb::Deleted && is_its_pod(&write.object));
+        let restarts = facts.second_writes().any(|write| write.verb == Verb::Deleted && is_its_pod(&write.object));
         if restarts && blamed.is_empty() && !workload.kind.ends_with("Job") {
             out.report(Finding::error(format!("a second install restarts the pods of {workload}")).about(workload));
         }
@@ -91,7 +91,7 @@ fn judge(facts: &Facts<'_>, id: &ObjectId, writes: &[&Write]) -> Option<Finding>
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::{super::second_pass::sample, *};
     use crate::check::{Status, bench};
@@ -101,7 +101,7 @@ mod tests {
     fn after(stack: &str, writes: &[(&str, Verb)]) -> crate::evidence::Evidence {
         let mut evidence = bench::installed(stack);
         for (turn, &(manager, verb)) in writes.iter().enumerate() {
-            sample::write(&mut evidence, manager, verb, json!({"a": turn}), json!({"a": turn + 1}));
+            sample::write(&mut evidence, manager, verb, json!({"a": turn % 2}), json!({"a": 1 - turn % 2}));
         }
         evidence
     }
@@ -118,6 +118,15 @@ mod tests {
         let finding = CHECK.fires(&after(JOB, writes));
         assert_eq!(finding.severity, severity);
         assert!(finding.message.contains(words), "{}", finding.message);
+    }
+
+    #[rstest]
+    #[case::another_value(json!({"a": 1}), json!({"a": 2}))]
+    #[case::another_field(json!({"ab": 1}), json!({"ab": 0}))]
+    fn a_later_write_that_does_not_restore_it_leaves_an_error(#[case] before: Value, #[case] new: Value) {
+        let mut evidence = after(JOB, &[("kubectl", Verb::Updated)]);
+        sample::write(&mut evidence, "kubectl", Verb::Updated, before, new);
+        assert_eq!(CHECK.status(&evidence), Status::Failed);
     }
 
     #[test]

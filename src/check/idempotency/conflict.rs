@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::Installer,
+    evidence::{Installer, install::Remedy},
     model::{ApplyMode, Depth, Finding, Phase, Symptom},
 };
 
@@ -8,7 +8,8 @@ pub const CHECK: Check = Check {
     id: "idempotency/conflict",
     depth: Depth::Api,
     needs: Some(Phase::Reinstall),
-    summary: "The second install fights another writer for a field",
+    reads: Check::STATE,
+    summary: "The second install has a server-side apply conflict with another field manager",
     cause: "A controller has changed a field that the manifest sets too. Server-side apply stops at the conflict \
             unless it is forced, and then the two writers take turns.",
     cure: "leave the field out of the manifest, or have the controller leave it alone",
@@ -21,12 +22,15 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
     }
     // What a scenario changed is the suite's doing.
-    for conflict in pass.conflicts.iter().filter(|conflict| !conflict.message.contains("\"shakedown-scenario\"")) {
+    for conflict in
+        pass.needing(Remedy::ForcedConflict).filter(|conflict| !conflict.words().contains("\"shakedown-scenario\""))
+    {
         let id = &conflict.object;
         let changes: Vec<_> = facts.installer_changes(id).cloned().collect();
-        let finding = Finding::warning(format!("a second install conflicts with another writer of {id}")).about(id);
+        let finding =
+            Finding::warning(format!("a second install conflicts with another field manager of {id}")).about(id);
         let field = changes.first().and_then(|change| facts.written(id, &change.path));
-        let finding = finding.source(field.and_then(|field| field.source())).observed(&conflict.message);
+        let finding = finding.source(field.and_then(|field| field.source())).observed(conflict.words());
         out.report(finding.diff(changes).symptom(Symptom::Changed(id.clone())));
     }
 }
@@ -38,7 +42,7 @@ mod tests {
     use super::{super::second_pass::sample, *};
     use crate::{
         check::{Status, bench},
-        evidence::install::{Remark, Verb},
+        evidence::install::Verb,
     };
 
     const STACK: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  mode: slow";
@@ -53,9 +57,8 @@ mod tests {
             json!({"data": {"mode": "fast"}}),
             json!({"data": {"mode": "slow"}}),
         );
-        let pass = sample::second(&mut evidence);
-        pass.conflicts
-            .push(Remark { object: pass.writes[0].object.clone(), message: "conflict with \"tuner\"".into() });
+        let conflict = bench::conflict(&evidence, "tuner", ".data.mode");
+        sample::second(&mut evidence).interventions.push(conflict);
         assert_eq!(CHECK.fires(&evidence).source.unwrap().line, 5);
     }
 

@@ -1,4 +1,4 @@
-use super::already_exists::says_so;
+use super::already_exists::{is_the_cause, says_so};
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Finding, ObjectId, Phase, Severity, Symptom},
@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/refused",
     depth: Depth::Api,
     needs: Some(Phase::Reinstall),
+    reads: Check::STATE,
     summary: "The second install fails where the first did not",
     cause: "Something that the cluster or the stack did after the first install is in the way of the same files. \
             Whoever runs the installer again, and every GitOps tool, meets this.",
@@ -20,9 +21,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     out.judged();
     let severity = |healed| if healed { Severity::Warning } else { Severity::Error };
     let outcome = |healed| if healed { "needs a retry" } else { "fails" };
-    for refusal in pass.refusals.iter().filter(|r| !says_so(&r.message) && !facts.was_refused(&r.object)) {
+    for refusal in facts
+        .new_refusals()
+        .chain(facts.healed(pass))
+        .filter(|r| !is_the_cause(&r.status) && !facts.was_refused(&r.object))
+    {
         let message = format!("a second install {} for {}", outcome(refusal.healed), refusal.object);
-        let finding = Finding::new(severity(refusal.healed), message).about(&refusal.object).observed(&refusal.message);
+        let finding =
+            Finding::new(severity(refusal.healed), message).about(&refusal.object).observed(&refusal.status.message);
         out.report(finding.symptom(Symptom::Refused(refusal.object.clone())));
     }
     for failure in pass.failures.iter().filter(|f| (f.healed || !says_so(&f.output)) && !facts.failed_at_first(f.stage))

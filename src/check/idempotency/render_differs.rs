@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/render-differs",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "Two renderings of the same input differ",
     cause: "A template draws a password, a certificate or a timestamp afresh each time. Every upgrade, and every sync \
             of a GitOps tool, then replaces the value under the pods that use it.",

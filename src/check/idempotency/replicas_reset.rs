@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/replicas-reset",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "Each install resets the replicas that an autoscaler has set",
     cause: "The workload sets `replicas`, and an autoscaler scales it too. Installing again under load drops it back \
             to the number in the manifest, until the autoscaler has scaled it up once more.",

@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "idempotency/restless-controller",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A controller keeps rewriting an object",
     cause: "Each reconciliation writes something new, such as a timestamp, and the write starts the next one; or two \
             controllers want different values. The API server and etcd bear the load, and users' edits meet conflicts.",
@@ -25,7 +26,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             format!(" by {}", restless.managers.join(" and "))
         };
         out.report(
-            Finding::error(format!("{} never comes to rest", restless.object))
+            Finding::error(format!("{} is in a reconcile hot loop", restless.object))
                 .about(&restless.object)
                 .observed(format!("it was written {} times in {} s{by}", restless.writes, restless.seconds))
                 .diff(restless.changes.clone())

@@ -3,10 +3,10 @@
 use crate::{
     check::Facts,
     evidence::{
-        Installer,
-        install::{Pass, Refusal, Write},
+        Installer, Writer,
+        install::{Pass, Refusal, Remedy, Verb, Write},
     },
-    model::{Depth, ObjectId, diff::Change},
+    model::{Depth, Object, ObjectId, diff::Change},
 };
 
 /// What the second install showed of one suspected field.
@@ -33,19 +33,33 @@ impl Facts<'_> {
         self.install.iter().flat_map(|pass| &pass.failures).any(|failure| failure.stage == stage && !failure.healed)
     }
 
+    /// Of what Kubernetes makes by itself, only pods that come and go count: they are how a restart shows.
+    pub(super) fn second_writes(&self) -> impl Iterator<Item = &Write> {
+        self.reinstall.iter().flat_map(|pass| {
+            pass.writes.iter().filter(|write| {
+                let is_restart = |pod: &Object| pod.is("Pod") && write.verb != Verb::Updated && !pod.is_of_harness();
+                pass.written
+                    .get(&write.object)
+                    .is_none_or(|other| is_restart(other) || !self.writers.is_incidental(other))
+            })
+        })
+    }
+
     /// Whether the second install is known to have had no effect. A command can have one that no watch sees.
     pub fn second_install_changed_nothing(&self) -> bool {
         let is_idle = |pass: &Pass| {
-            pass.gap.is_none() && pass.conflicts.is_empty() && !pass.writes.iter().any(|w| self.is_by_installer(w))
+            let has_conflict = pass.needing(Remedy::ForcedConflict).next().is_some();
+            pass.gap.is_none() && !has_conflict && !self.second_writes().any(|write| self.is_by_installer(write))
         };
         self.reinstall.as_ref().is_some_and(is_idle) && self.stages.iter().all(|s| s.installer != Installer::Command)
     }
 
     /// Whether the installer made a write, and not a controller that happened to be at work.
     pub(super) fn is_by_installer(&self, write: &Write) -> bool {
-        match write.manager.as_deref() {
-            Some(manager) if self.reinstall.as_ref().is_some_and(|pass| pass.is_installer(manager)) => true,
-            Some(manager) => self.setting.depth < Depth::Pods && !Write::is_system(manager),
+        match write.manager.as_deref().map(|manager| self.writers.of(manager)) {
+            Some(Writer::Installer) => true,
+            Some(Writer::Controller) => self.setting.depth < Depth::Pods,
+            Some(Writer::System) => false,
             None => self.stack.contains(&write.object) && !self.is_scaling(write),
         }
     }
@@ -64,9 +78,9 @@ impl Facts<'_> {
     /// Whether the second install wrote to a field whose path holds `name`.
     pub(super) fn sighting(&self, id: &ObjectId, name: &str) -> Sighting {
         let Some(pass) = &self.reinstall else { return Sighting::Unknown };
-        let conflict = pass.conflicts.iter().find(|remark| remark.object == *id && remark.message.contains(name));
+        let conflict = pass.needing(Remedy::ForcedConflict).find(|one| one.object == *id && one.words().contains(name));
         let change = || self.installer_changes(id).find(|change| change.path.contains(name)).map(ToString::to_string);
-        match conflict.map(|remark| remark.message.clone()).or_else(change) {
+        match conflict.map(|conflict| conflict.words().to_owned()).or_else(change) {
             Some(words) => Sighting::Overwritten(words),
             None if pass.gap.is_some() => Sighting::Unknown,
             None => Sighting::Untouched,

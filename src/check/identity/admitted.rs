@@ -26,7 +26,7 @@ pub fn report_refused(facts: &Facts<'_>, out: &mut Outcome, workload: &Workload<
     };
     if unsettled.any(|one| one.object == *id && is_by_policy(&one.cause)) {
         finding = finding.explains(Symptom::Unsettled(id.clone()));
-    } else if facts.refusals().any(|one| one.object == *id && is_by_policy(&one.message)) {
+    } else if facts.refusals().any(|one| one.object == *id && is_by_policy(&one.status.message)) {
         finding = finding.explains(Symptom::Refused(id.clone()));
     } else if facts.live.of_kind("Pod").any(is_its_own) {
         return;

@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "identity/arbitrary-uid",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A container crashes under the UID that the cluster gives it",
     cause: "OpenShift runs a container under a UID of its namespace's range, in group 0. Files that belong to the \
             image's user are then closed to it, and its home is `/`. A missing passwd entry is only a warning, since \

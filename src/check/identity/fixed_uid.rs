@@ -5,6 +5,7 @@ pub const CHECK: Check = Check {
     id: "identity/fixed-uid",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A pod names a UID or fsGroup outside the range of its OpenShift namespace",
     cause: "OpenShift gives every namespace its own block of numbers, and refuses pods that ask for others. The workload \
             is accepted and never gets a pod.",

@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "identity/image-user",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "`runAsNonRoot` meets an image whose user is root, or has only a name",
     cause: "The kubelet starts such a container only if it can tell from a number that the user is not root. \
             OpenShift gives every pod a UID, so a stack that is tested only there fails everywhere else.",

@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "identity/init-blocked-by-mesh",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "An init container has no network, because the mesh lets only its proxy's UID out",
     cause: "A mesh's CNI plugin sends a pod's traffic to the proxy from the pod's first moment, but the proxy starts \
             only after the init containers. Until then only the proxy's own UID, which the rules exempt, can connect.",

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "identity/pod-security",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A pod falls short of the Pod Security standard that its namespace enforces",
     cause: "The standard comes from the profile `restricted`, or from a label of the namespace. It holds for every \
             container, init containers too. The workload is accepted with a warning and never gets a pod.",

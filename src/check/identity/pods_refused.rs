@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "identity/pods-refused",
     depth: Depth::Api,
     needs: Some(Phase::Install),
+    reads: Check::STATE,
     summary: "The cluster's security policy refuses a workload's pods",
     cause: "The policy judges a pod as it is after the mutating webhooks, so a template that is sound by itself can be \
             refused for a container that was injected into it.",

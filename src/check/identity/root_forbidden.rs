@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "identity/root-forbidden",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A container asks for UID 0 under `runAsNonRoot`",
     cause: "A container inherits each of the two settings from its pod. The API server accepts the contradiction, and \
             the kubelet then refuses to start the container.",

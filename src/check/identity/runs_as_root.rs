@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "identity/runs-as-root",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A process really runs as root",
     cause: "The image names no user and the pod asks for none, so the container breaks on clusters that forbid root. \
             If the pod promised another user, a setuid program broke the promise, and that is an error. A container \

@@ -5,6 +5,7 @@ pub const CHECK: Check = Check {
     id: "identity/scc",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A pod asks for more than the OpenShift constraints of its account allow",
     cause: "By default OpenShift refuses privileged mode, added capabilities, the node's namespaces and ports, and \
             volumes of the node. The workload is accepted and never gets a pod.",

@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/error-reply",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A bad request does not get a well-formed error",
     cause: "A request for an unknown model, or with a tensor that does not fill its shape, must get an error status and \
             an error object. A status that blames the server makes clients try again and wakes its operators.",

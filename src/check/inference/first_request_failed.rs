@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/first-request-failed",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A model answers only when it is asked again",
     cause: "The step has `eventually`, and its first request failed. A cold start that drops requests, or readiness \
             that comes before the route or the model, looks like this.",

@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/health",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A model answers, and its health routes say that it cannot",
     cause: "Probes, load balancers and clients ask whether the server is live and ready and whether the model is ready. \
             A route that is missing or says no keeps traffic from a working model.",

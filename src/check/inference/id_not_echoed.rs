@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/id-not-echoed",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A reply does not carry its request's id",
     cause: "The Open Inference Protocol requires a server to return the id that a request gives. Clients, batchers and \
             payload loggers pair requests and replies by it.",

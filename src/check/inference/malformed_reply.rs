@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/malformed-reply",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A reply breaks its protocol's form",
     cause: "A required field is missing, a value is not of its datatype, a tensor's data does not fill its shape, or a \
             stream is not one. Strict clients fail on such a reply, and lax ones misread it.",

@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "inference/metadata",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A server's or model's metadata is missing or incomplete",
     cause: "Clients learn a server's extensions and a model's platform and tensors from its metadata, and fail to \
             start where a required field is absent.",

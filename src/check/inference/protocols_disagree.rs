@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/protocols-disagree",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "One input gets different answers in different protocols",
     cause: "Each protocol has its own way in and out of the server, and one of them loses precision, reorders values \
             or reaches another model. Users who change protocol get other results.",

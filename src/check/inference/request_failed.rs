@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/request-failed",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A model does not answer",
     cause: "The request was refused, was cut off, took too long or brought too large a reply.",
     cure: "read the server's log; if the model starts on demand, give the step a longer `timeout`",

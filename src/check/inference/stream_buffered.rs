@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/stream-buffered",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A stream arrives all at once",
     cause: "The server, or a proxy before it, holds the reply back until it is complete. Users see nothing for as long \
             as the whole answer takes.",

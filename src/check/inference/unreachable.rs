@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/unreachable",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A model is ready, and cannot be reached by the address that it publishes",
     cause: "Its object says Ready and gives a `status.url`, but the gateway has no route for that host, or the route \
             leads to no listening pod. Every user who follows the documentation fails at the first request.",

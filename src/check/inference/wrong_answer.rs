@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "inference/wrong-answer",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A model's answer is not the expected one",
     cause: "The server holds another model or version than the suite expects, or reads the input wrongly in a protocol: \
             with another datatype, shape or order.",

@@ -4,15 +4,20 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::{Field, Object};
+use crate::model::{Field, Object, Status};
 
 /// A path such as `spec.ports[0].nodePort` or `.spec.containers[name="a"].image`.
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[A-Za-z][\w-]*(?:\.[\w-]+|\[[^\[\]\s]+\])*").expect("the pattern is valid"));
 static STEP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[([^\]]+)\]|[\w-]+").expect("the pattern is valid"));
 
-/// The first field of the object that a message names. It may be one that the object lacks.
-pub fn named_in<'a>(object: &'a Object, message: &str) -> Option<Field<'a>> {
+/// The first field of the object that a refusal blames. It may be one that the object lacks.
+pub fn of<'a>(object: &'a Object, status: &Status) -> Option<Field<'a>> {
+    // A webhook's denial and a failure to decode have no causes.
+    status.fields().find_map(|path| follow(object, path)).or_else(|| named_in(object, &status.message))
+}
+
+fn named_in<'a>(object: &'a Object, message: &str) -> Option<Field<'a>> {
     PATH.find_iter(message).find_map(|found| {
         let is_set_off = found.as_str().contains(['.', '[']) || message[found.end()..].starts_with(':');
         follow(object, found.as_str()).filter(|_| is_set_off)

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more},
-    evidence::Installer,
+    evidence::{Installer, install::Remedy},
     model::{Depth, Finding},
 };
 
@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "install/crd-in-same-stage",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A custom resource is in the same stage as its CRD",
     cause: "The kind is served only once the CRD is established. This tool waits for that. Plain `kubectl` does not, and \
             on a fresh cluster it fails with \"no matches for kind\" until it is run again.",
@@ -18,6 +19,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let waited: BTreeSet<_> = facts.interventions(Remedy::WaitedForCrd).map(|one| &one.object).collect();
     for (index, stage) in facts.stages.iter().enumerate() {
         // Helm sets a chart's `crds` folder apart, which its rendering does not show.
         if !matches!(stage.installer, Installer::Manifests(_)) {
@@ -28,7 +30,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let (mut objects, mut definitions) = (BTreeMap::new(), BTreeSet::new());
         for object in stage.objects.iter().filter(|object| !object.id().is_built_in()) {
             out.judged();
-            if let Some(definition) = stage.objects.definition_of(object.id()).filter(|crd| !is_early(crd.id())) {
+            // An earlier CRD may lack the object's version.
+            let is_awaited = waited.contains(object.id());
+            if let Some(definition) =
+                stage.objects.definition_of(object.id()).filter(|crd| is_awaited || !is_early(crd.id()))
+            {
                 objects.insert(object.id(), (object, definition.name()));
                 definitions.insert(definition.id().clone());
             }
@@ -40,7 +46,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             and_more(definition, definitions.len())
         );
         let mut finding = Finding::warning(message).at(&first.at("/kind")).label("not served yet");
-        finding.related.extend(definitions);
+        finding.related.extend(definitions.into_iter().chain(objects.keys().skip(1).copied().cloned()));
         out.report(finding);
     }
 }
@@ -56,7 +62,7 @@ mod tests {
     #[test]
     fn the_objects_of_one_stage_are_one_finding() {
         let specimen = Specimen::sound().with_carts().plus(CART).plus(&CART.replace("first", "second"));
-        assert_eq!(CHECK.fires(&specimen.linted()).related[0].name, "carts.shop.example");
+        assert_eq!(CHECK.fires(&specimen.linted()).related.len(), 2);
     }
 
     #[test]

@@ -1,5 +1,4 @@
-use serde_json::Value;
-
+use super::values;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Field, Finding, Symptom},
@@ -9,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "install/curly-quotes",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A value stands in typographic quotes",
     cause: "Word processors and web pages turn straight quotes into curly ones. To YAML those are letters, so the value \
             is “true” with its quotes, which no program takes for true. An annotation with it silently does nothing.",
@@ -21,31 +21,16 @@ const CURLY: [char; 8] = ['“', '”', '„', '‘', '’', '‚', '«', '»'];
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for object in facts.stack {
         out.judged();
-        let (id, mut open) = (object.id(), vec![object.at("")]);
-        while let Some(field) = open.pop() {
-            let children = field.items().chain(field.entries().map(|(_, child)| child));
-            // The way to a field costs more than looking at values, so it is only gone where there is a find.
-            open.extend(children.filter(|child| holds_one(child.value)));
-            if !field.str().is_some_and(is_in_curly_quotes) {
-                continue;
-            }
+        let id = object.id();
+        for field in values::find(object, is_in_curly_quotes) {
             let message = format!("in {id}, the value of `{}` includes its curly quotes", name_of(&field));
             let mut finding = Finding::warning(message).at(&field).label("not quotes to YAML").key(&field.pointer);
             let is_about_it = |words: &str| words.contains(CURLY) || words.contains(&name_of(&field));
-            if facts.refusals().any(|refusal| refusal.object == *id && is_about_it(&refusal.message)) {
+            if facts.refusals().any(|refusal| refusal.object == *id && is_about_it(&refusal.status.message)) {
                 finding = finding.explains(Symptom::Refused(id.clone()));
             }
             out.report(finding);
         }
-    }
-}
-
-fn holds_one(value: &Value) -> bool {
-    match value {
-        Value::String(text) => is_in_curly_quotes(text),
-        Value::Array(items) => items.iter().any(holds_one),
-        Value::Object(map) => map.values().any(holds_one),
-        _ => false,
     }
 }
 

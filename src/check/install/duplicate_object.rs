@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "install/duplicate-object",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "One object is defined twice",
     cause: "`kubectl create` and kustomize fail on the second definition. Under `apply` the later one wins, and if they \
             differ, every install flips the object back and forth.",
@@ -35,7 +36,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if let Some(source) = earlier.source_at("/metadata/name") {
             finding = finding.label(format!("also at {source}"));
         }
-        if facts.refusals().any(|refusal| refusal.object == *id && refusal.message.ends_with("already exists")) {
+        if facts.refusals().any(|refusal| refusal.object == *id && refusal.status.is_already_exists()) {
             finding = finding.explains(Symptom::Refused(id.clone()));
         }
         out.report(finding.on(object));

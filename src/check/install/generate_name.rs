@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "install/generate-name",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "An object that is applied has `generateName` and no name",
     cause: "`apply` finds an object by its name, so it cannot use a generated one. Only `create` can.",
     cure: "give the object a name; a Job that must run again can have the release in it",

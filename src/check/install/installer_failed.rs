@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "install/installer-failed",
     depth: Depth::Api,
     needs: Some(Phase::Install),
+    reads: &[],
     summary: "Helm or an installer command fails",
     cause: "The program that installs a stage ended with an error, or ran out of time.",
     cure: "follow the installer's last words; `--keep` leaves the cluster up to look into",

@@ -16,6 +16,7 @@ pub const CHECK: Check = Check {
     id: "install/missing-reference",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A pod needs a Secret, ConfigMap, ServiceAccount or claim that nothing makes",
     cause: "The workload is accepted, and its pods are refused or wait for ever. It goes unnoticed on a cluster where \
             the object was once made by hand. It is a warning in a namespace that the stack does not define, since \
@@ -70,8 +71,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 }
 
 fn missing_object(facts: &Facts<'_>, target: &ObjectId, reference: &Reference<'_>) -> Finding {
-    let is_certain = target.home().is_some_and(|home| facts.stack.contains(&home)) && is_needed(reference);
-    let message = format!("the pods of {} need {target}, which nothing makes", reference.name.object.id());
+    let is_certain = target.namespace_id().is_some_and(|home| facts.stack.contains(&home)) && is_needed(reference);
+    let message = format!("{} references {target}, which does not exist", reference.name.object.id());
     let finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message)
         .at(&reference.name)
         .label(format!("no such {}", target.kind))

@@ -1,15 +1,16 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::{
-    check::{Check, Facts, Outcome},
-    evidence::Installer,
-    model::{Depth, Finding, Symptom},
+    check::{Check, Facts, Outcome, phrase::and_more},
+    evidence::{Installer, install::Remedy},
+    model::{Depth, Finding},
 };
 
 pub const CHECK: Check = Check {
     id: "install/namespace-late",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A namespace is defined after an object in it",
     cause: "`kubectl` applies documents in their order, and the files of a folder by name. On a fresh cluster it fails \
             on whatever comes before its namespace, and passes when it is run again.",
@@ -20,25 +21,33 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let given = facts.given.iter().flat_map(|stage| stage.objects.of_kind("Namespace"));
     let mut defined: HashSet<_> = given.map(|namespace| namespace.name()).chain(["default", "kube-system"]).collect();
-    let mut first_use = HashMap::new();
+    let mut uses: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for object in
+        facts.interventions(Remedy::CreatedNamespace).map(|one| &one.object).filter(|id| facts.stack.contains(id))
+    {
+        uses.entry(object.namespace.as_str()).or_default().insert(object);
+    }
+    let made: HashSet<_> = uses.keys().copied().collect();
     for stage in &facts.stages {
         // Other installers choose an order of their own.
         if !matches!(stage.installer, Installer::Manifests(_)) {
-            defined.extend(stage.objects.iter().map(|o| if o.is("Namespace") { o.name() } else { o.namespace() }));
+            let names = stage.objects.iter().map(|o| if o.is("Namespace") { o.name() } else { o.namespace() });
+            defined.extend(names.filter(|name| !made.contains(name)));
             continue;
         }
         for object in &stage.objects {
-            first_use.entry(object.namespace()).or_insert(object.id());
+            uses.entry(object.namespace()).or_default().insert(object.id());
             if !object.is("Namespace") || !defined.insert(object.name()) {
                 continue;
             }
             out.judged();
-            let Some(early) = first_use.get(object.name()) else { continue };
-            let message = format!("plain kubectl fails on {early}, which comes before its namespace");
-            let mut finding = Finding::warning(message).on(object).label("defined too late").related(early);
-            let words = format!("namespaces \"{}\" not found", object.name());
-            let refusals = facts.install.iter().flat_map(|pass| &pass.refusals).filter(|r| r.message.contains(&words));
-            finding.explains.extend(refusals.map(|refusal| Symptom::Refused(refusal.object.clone())));
+            let Some((first, early)) = uses.get(object.name()).and_then(|early| Some((early.first()?, early))) else {
+                continue;
+            };
+            let message =
+                format!("plain kubectl fails on {}, for coming before the namespace", and_more(first, early.len()));
+            let mut finding = Finding::warning(message).on(object).label("defined too late");
+            finding.related.extend(early.iter().copied().cloned());
             out.report(finding);
         }
     }
@@ -53,7 +62,7 @@ mod tests {
     fn a_namespace_at_the_end_is_too_late() {
         let specimen = Specimen::sound().with("{name: shop}", "{name: other}");
         let finding = CHECK.fires(&specimen.plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").linted());
-        assert_eq!(finding.related[0].name, "clerk");
+        assert_eq!(finding.related.len(), 5);
     }
 
     #[test]

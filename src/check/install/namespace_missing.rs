@@ -1,7 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more},
+    evidence::install::Remedy,
     model::{Depth, Finding, Object},
 };
 
@@ -9,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "install/namespace-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The stack uses a namespace that it does not define",
     cause: "On a fresh cluster every object in it is refused. This tool makes the namespace in order to go on, and a \
             user has to know to do the same.",
@@ -21,14 +23,15 @@ const ON_EVERY_CLUSTER: [&str; 4] = ["default", "kube-node-lease", "kube-public"
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut used: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
     for object in facts.stack {
-        if let Some(home) = object.id().home() {
+        if let Some(home) = object.id().namespace_id() {
             used.entry(home).or_default().push(object);
         }
     }
+    let made: BTreeSet<_> = facts.interventions(Remedy::CreatedNamespace).map(|one| &one.object.namespace).collect();
     for (namespace, objects) in used {
         out.judged();
         let is_missing = match facts.install {
-            Some(_) => facts.made_namespaces.contains(&namespace.name) && !facts.stack.contains(&namespace),
+            Some(_) => made.contains(&namespace.name) && !facts.stack.contains(&namespace),
             None => !facts.world.contains(&namespace) && !ON_EVERY_CLUSTER.contains(&&*namespace.name),
         };
         let Some(first) = objects.iter().min_by_key(|object| object.id()).filter(|_| is_missing) else { continue };
@@ -38,8 +41,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         let all = and_more(first.id(), objects.len());
         let message = format!("nothing defines the namespace {}, which holds {all}", namespace.name);
-        let finding = Finding::warning(message).about(&namespace).source(first.source_at("/metadata/namespace"));
-        out.report(finding.label("no such Namespace").related(first.id()));
+        let mut finding = Finding::warning(message).about(&namespace).source(first.source_at("/metadata/namespace"));
+        finding.related.extend(objects.iter().map(|object| object.id().clone()));
+        out.report(finding.label("no such Namespace"));
     }
 }
 
@@ -61,7 +65,9 @@ mod tests {
     fn on_a_cluster_only_one_that_had_to_be_made_counts() {
         let mut evidence = homeless().installed();
         assert_eq!(CHECK.status(&evidence), Status::Passed);
-        evidence.made_namespaces.push("shop".into());
+        let account = crate::model::ObjectId::core("ServiceAccount", "shop", "clerk");
+        let made = crate::evidence::install::Intervention::new(&account, Remedy::CreatedNamespace);
+        evidence.install.as_mut().unwrap().interventions.push(made);
         assert_eq!(CHECK.status(&evidence), Status::Warned);
     }
 

@@ -7,10 +7,11 @@ pub const CHECK: Check = Check {
     id: "install/needed-retry",
     depth: Depth::Api,
     needs: Some(Phase::Install),
+    reads: Check::STATE,
     summary: "The install fails at first and passes on a retry",
     cause: "Something is applied before what it needs is ready. A loop around the installer hides that, and whoever \
             installs without the loop sees the failure. It is a warning where the stage declares `retries`.",
-    cure: "move what failed into a later stage than what it waits for",
+    cure: "move what failed behind what it needs: further down in its file, or into a later stage",
     rule,
 };
 
@@ -21,12 +22,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.not_checked("races with the stack's own servers need running pods");
     }
     out.judged();
-    for refusal in pass.refusals.iter().filter(|refusal| refusal.healed) {
+    for refusal in facts.healed(pass) {
         let is_declared = facts.stages.get(refusal.stage).is_some_and(|stage| stage.retries > 0);
         let severity = if is_declared { Severity::Warning } else { Severity::Error };
         let id = &refusal.object;
         let finding = Finding::new(severity, format!("{id} is refused at first, and accepted on a retry")).about(id);
-        out.report(finding.observed(&refusal.message).phase(pass.phase).symptom(Symptom::Refused(id.clone())));
+        out.report(finding.observed(&refusal.status.message).phase(pass.phase).symptom(Symptom::Refused(id.clone())));
     }
     for failure in pass.failures.iter().filter(|failure| failure.healed) {
         let Some(stage) = facts.stages.get(failure.stage) else { continue };
@@ -51,6 +52,15 @@ mod tests {
         evidence.setting.depth = Depth::Pods;
         evidence.stages[0].retries = retries;
         evidence.install.as_mut().unwrap().refusals[0].healed = healed;
+        assert_eq!(CHECK.status(&evidence), expected);
+    }
+
+    #[rstest]
+    #[case("failed calling webhook", Status::NotChecked)]
+    #[case("is forbidden: serviceaccount \"clerk\" not found", Status::Failed)]
+    fn without_pods_only_a_late_stand_in_is_excused(#[case] words: &str, #[case] expected: Status) {
+        let mut evidence = Specimen::sound().refused("door", words);
+        evidence.install.as_mut().unwrap().refusals[0].healed = true;
         assert_eq!(CHECK.status(&evidence), expected);
     }
 }

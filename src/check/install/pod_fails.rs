@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "install/pod-fails",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A container crashes, cannot be started or never gets ready",
     cause: "The finding quotes the line of the container's log that tells most, or the kubelet's words. A container \
             that crashed and then recovered is a warning: it raced something, and on a slower cluster may lose for \

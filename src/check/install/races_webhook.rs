@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "install/races-webhook",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "An object must pass a webhook whose server is installed with it",
     cause: "A webhook is in force as soon as it is applied, and its server needs seconds or minutes more to start. What \
             it covers is refused meanwhile, so the install passes only when it is run again.",
@@ -55,8 +56,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let message = format!("{all} must pass {} before its server is up", hook.owner.id());
         let mut finding = Finding::warning(message).on(first).label("refused on a first install").key(&callee.service);
         finding.related.extend(backend.workloads.iter().map(|workload| workload.object.id().clone()));
-        let healed = facts.install.iter().flat_map(|pass| &pass.refusals).filter(|refusal| refusal.healed);
-        let ours = healed.filter(|refusal| callee.hooks.iter().any(|hook| hook.is_blamed_by(&refusal.message)));
+        finding.related.extend(racing[1..].iter().map(|(object, _)| object.id().clone()));
+        let healed = facts.install.iter().flat_map(|pass| facts.healed(pass));
+        let ours = healed.filter(|refusal| callee.hooks.iter().any(|hook| hook.is_blamed_by(&refusal.status.message)));
         finding.explains.extend(ours.map(|refusal| Symptom::Refused(refusal.object.clone())));
         out.report(finding.related(hook.owner.id()));
     }

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use super::blamed_field;
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more, webhook::Callee},
-    evidence::install::Refusal,
+    evidence::{Observation, install::Refusal},
     model::{Depth, Finding, Phase, Symptom, hook::Hook},
 };
 
@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "install/refused",
     depth: Depth::Api,
     needs: Some(Phase::Install),
+    reads: &[Observation::Replies],
     summary: "The API server refuses an object",
     cause: "Validation or admission turned the object down, and no other check knows more of the cause than the server \
             says. A user's install stops there, half done.",
@@ -24,32 +25,34 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut copies: HashMap<_, usize> = HashMap::new();
     facts.stack.iter().for_each(|object| *copies.entry(object.id()).or_default() += 1);
     let was_there = |refusal: &&Refusal| {
-        refusal.message.ends_with("already exists") && copies.get(&refusal.object).is_none_or(|&copies| copies == 1)
+        refusal.status.is_already_exists() && copies.get(&refusal.object).is_none_or(|&copies| copies == 1)
     };
     let (existing, others): (Vec<_>, Vec<_>) = facts.refusals().partition(was_there);
     let callees = Callee::all(facts);
     let unplayed: Vec<_> =
         Hook::all(facts.world).filter(|h| facts.stand_ins.unfollowed.contains(h.owner.id())).collect();
     for refusal in others {
-        if let Some(hook) = unplayed.iter().find(|hook| hook.is_blamed_by(&refusal.message)) {
+        if let Some(hook) = unplayed.iter().find(|hook| hook.is_blamed_by(&refusal.status.message)) {
             out.not_checked(format!("{} must pass {}, which no stand-in can play", refusal.object, hook.name));
             continue;
         }
         let (id, symptom) = (&refusal.object, Symptom::Refused(refusal.object.clone()));
         let mut finding = Finding::error(format!("the API server refuses {id}"));
         finding.explains = Callee::cut_off_by(&callees, id);
-        let finding = match facts.stack.get(id).and_then(|object| blamed_field::named_in(object, &refusal.message)) {
+        let finding = match facts.stack.get(id).and_then(|object| blamed_field::of(object, &refusal.status)) {
             Some(field) => finding.at(&field).label("refused"),
-            None if refusal.message.contains("is forbidden: User \"") => {
+            None if refusal.status.is_denied_by_rbac() => {
                 finding.about(id).help("run as a user who may write it, or name a namespace of yours with --namespace")
             }
-            None => finding.about(id).help("mend what the API server objects to"),
+            None => finding.about(id).help("fix what the API server's error names"),
         };
-        out.report(finding.observed(&refusal.message).phase(pass.phase).symptom(symptom.clone()).explains(symptom));
+        out.report(
+            finding.observed(&refusal.status.message).phase(pass.phase).symptom(symptom.clone()).explains(symptom),
+        );
     }
     if let Some(first) = existing.iter().min_by_key(|refusal| &refusal.object) {
         let message = format!("creating fails on what exists already: {}", and_more(&first.object, existing.len()));
-        let mut finding = Finding::error(message).about(&first.object).observed(&first.message).key("exists");
+        let mut finding = Finding::error(message).about(&first.object).observed(&first.status.message).key("exists");
         finding.related.extend(existing.iter().map(|refusal| refusal.object.clone()).filter(|id| *id != first.object));
         out.report(finding.phase(pass.phase).help("install with `apply`, which takes over what exists"));
     }

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "install/removed-api",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "An object uses an API version that this Kubernetes no longer serves",
     cause: "Beta versions are removed some releases after their successor arrives. The install then stops with \"no \
             matches for kind\".",

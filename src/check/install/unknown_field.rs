@@ -5,6 +5,7 @@ use regex::Regex;
 use super::blamed_field;
 use crate::{
     check::{Check, Facts, Outcome},
+    evidence::Observation,
     model::{Depth, Finding, Phase, Severity, Symptom},
 };
 
@@ -12,6 +13,7 @@ pub const CHECK: Check = Check {
     id: "install/unknown-field",
     depth: Depth::Api,
     needs: Some(Phase::Install),
+    reads: &[Observation::Replies, Observation::Schemas],
     summary: "An object has a field that its kind does not",
     cause: "The field is misspelt, indented wrongly, or of another version. A strict client is refused, and a lenient \
             one has the field dropped, so that it silently has no effect.",
@@ -29,7 +31,7 @@ static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
     out.judged();
-    let refusals = facts.refusals().map(|refusal| (Severity::Error, &refusal.object, &refusal.message));
+    let refusals = facts.refusals().map(|refusal| (Severity::Error, &refusal.object, &refusal.status.message));
     let remarks = pass.warnings.iter().map(|remark| (Severity::Warning, &remark.object, &remark.message));
     for (severity, id, words) in refusals.chain(remarks) {
         for found in UNKNOWN.captures_iter(words) {
@@ -73,5 +75,13 @@ mod tests {
         let object = evidence.stack().workloads().next().unwrap().object.id().clone();
         evidence.install.as_mut().unwrap().warnings.push(Remark { object, message: message.into() });
         assert_eq!(CHECK.status(&evidence), expected);
+    }
+
+    #[test]
+    fn a_kind_with_no_schema_proves_nothing() {
+        let mut evidence = Specimen::sound().installed();
+        let issuers = crate::client::Kind::new("cert-manager.io", "Issuer", "issuers");
+        evidence.live.push(crate::client::own::definition(issuers, true, &["v1"]));
+        assert_eq!(CHECK.status(&evidence), Status::NotChecked);
     }
 }

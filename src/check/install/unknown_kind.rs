@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "install/unknown-kind",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "An object is of a kind or version that the cluster does not serve",
     cause: "Its CRD is another project's, comes in a later stage, or does not serve that version. The install stops with \
             \"no matches for kind\".",
@@ -25,8 +26,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
     }
     let unmatched = facts.install.iter().flat_map(|pass| &pass.refusals);
-    let unmatched: BTreeMap<_, _> =
-        unmatched.filter(|r| r.message.contains("no matches for kind")).map(|r| (&r.object, r)).collect();
+    let unmatched: BTreeMap<_, _> = unmatched.filter(|r| r.status.is_kind_unknown()).map(|r| (&r.object, r)).collect();
     for ((api_version, kind), (stage, objects)) in kinds {
         out.judged();
         let Some(first) = objects.iter().min_by_key(|object| object.id()) else { continue };
@@ -46,16 +46,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             continue;
         }
         let all = and_more(first.id(), objects.len());
-        let mut finding = Finding::error(format!("{all} cannot be made: {kind} in {api_version} is not served"))
-            .at(&first.at("/apiVersion"))
-            .label(flaw.unwrap_or_else(|| "no such kind in this version".into()));
+        let mut finding =
+            Finding::error(format!("no matches for kind {kind} in version {api_version}, which {all} needs"))
+                .at(&first.at("/apiVersion"))
+                .label(flaw.unwrap_or_else(|| "no such kind in this version".into()));
         finding.related.extend(definition.map(|definition| definition.id().clone()));
         finding.explains.extend(refusals.iter().map(|refusal| Symptom::Refused(refusal.object.clone())));
         out.report(finding);
     }
 }
 
-/// cert-manager's kinds are always served, if only by a stand-in.
+/// cert-manager's kinds have a check of their own.
 fn is_from_elsewhere(id: &ObjectId) -> bool {
     !id.is_built_in() && !id.is_cert_manager()
 }

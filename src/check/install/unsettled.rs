@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use crate::{
     check::{
         Check, Facts, Outcome, identity,
@@ -12,10 +14,11 @@ pub const CHECK: Check = Check {
     id: "install/unsettled",
     depth: Depth::Api,
     needs: Some(Phase::Install),
-    summary: "A workload, CRD or APIService is accepted and never gets ready",
+    reads: Check::STATE,
+    summary: "A workload, CRD or APIService is accepted and does not become Ready",
     cause: "The install reports success, and what it installed does not work. No other check knows more of the cause \
-            than the cluster says.",
-    cure: "follow the cluster's words; `--keep` leaves the cluster up to look into",
+            than the cluster says. It is a warning if a later stage mends it: whoever waits for each stage waits for ever.",
+    cure: "see the event above; `--keep` leaves the cluster up for `kubectl describe`",
     rule,
 };
 
@@ -33,12 +36,19 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let message = match unsettled.kind {
             Trouble::PodsRefused => format!("the pods of {id} are refused"),
             Trouble::PodsFailing => format!("the pods of {id} do not start"),
-            Trouble::NotReady => format!("{id} never gets ready"),
-            Trouble::Stuck => format!("{id} is stuck in deletion"),
+            Trouble::NotReady => format!("{id} does not become Ready"),
+            Trouble::Stuck => format!("{id} is stuck in Terminating"),
         };
         let mut finding = Finding::error(message).about(id).observed(&unsettled.cause).phase(pass.phase);
         finding.explains = Callee::cut_off_by(&callees, id);
         out.report(finding.symptom(symptom));
+    }
+    let mut told: BTreeSet<_> = pass.unsettled.iter().map(|unsettled| &unsettled.object).collect();
+    for (stage, late) in pass.passed_over.iter().filter(|(_, late)| told.insert(&late.object)) {
+        let stage = facts.stages.get(*stage).map_or("its stage", |stage| &stage.name);
+        let finding = Finding::warning(format!("{} becomes Ready only after a later stage than {stage}", late.object));
+        let finding = finding.about(&late.object).observed(&late.cause).phase(pass.phase).key("late");
+        out.report(finding.help("move what it needs into its own stage, or an earlier one"));
     }
 }
 
@@ -51,6 +61,14 @@ mod tests {
     fn the_cause_is_quoted() {
         let finding = CHECK.fires(&Specimen::sound().unsettled(Trouble::PodsRefused, "exceeded quota"));
         assert_eq!(finding.observed.unwrap(), "exceeded quota");
+    }
+
+    #[test]
+    fn what_a_later_stage_mends_is_a_warning() {
+        let mut evidence = Specimen::sound().unsettled(Trouble::PodsRefused, "no such account");
+        let pass = evidence.install.as_mut().unwrap();
+        pass.passed_over.push((0, pass.unsettled.remove(0)));
+        assert_eq!(CHECK.status(&evidence), Status::Warned);
     }
 
     #[test]

@@ -12,6 +12,7 @@ pub const CHECK: Check = Check {
     id: "port/container-clash",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "Two containers of one pod want the same port",
     cause: "The containers of a pod share one network. The API server accepts the pod, and whichever starts second dies \
             with \"address already in use\".",

@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "port/fixed-node-port",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A Service asks for a node port that is taken, out of range, or open to being drawn by another",
     cause: "Node ports belong to the whole cluster, and every NodePort or LoadBalancer Service draws its own at random. \
             If one drew this number first, the install fails with \"provided port is already allocated\". From \
@@ -38,7 +39,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             out.judged();
             let holder = *holders.entry(port).or_insert(id);
             let says = |words: &str| words.contains(&format!("Invalid value: {port}:"));
-            let refusal = refusal_of(id).filter(|refusal| says(&refusal.message));
+            let refusal = refusal_of(id).filter(|refusal| says(&refusal.status.message));
             let was_accepted = facts.install.is_some() && refusal_of(id).is_none();
             let finding = if holder != id {
                 Finding::error(format!("{id} cannot have nodePort {port}: {holder} has it"))

@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "port/host-port-rollout",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A workload holds a port of its node, and starts each new pod before it stops the old one",
     cause: "The new pod cannot be scheduled where the old one still holds the port. With no other node free it stays \
             pending, and the rollout never ends. A Deployment of up to three replicas rolls that way by default.",

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "port/listed-twice",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A container lists one port twice",
     cause: "Number and protocol are the key of the list. Server-side apply refuses a key that occurs twice, and \
             client-side apply takes it but loses one of the entries in a later patch.",
@@ -30,7 +31,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                         continue;
                     }
                     let is_refused = match facts.install {
-                        Some(_) => facts.refusals().any(|r| r.object == *id && r.message.contains("duplicate entries")),
+                        Some(_) => {
+                            facts.refusals().any(|r| r.object == *id && r.status.message.contains("duplicate entries"))
+                        }
                         None => stage.installer == Installer::Manifests(ApplyMode::ServerSide),
                     };
                     let name = container.get("name").text();

@@ -16,6 +16,7 @@ pub const CHECK: Check = Check {
     id: "port/loopback",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A container listens on loopback, where its Service or probe cannot reach it",
     cause: "Services and probes connect to the pod's address. A listener on 127.0.0.1 is often what is left when a \
             proxy sidecar is taken out. `kubectl port-forward` still reaches it, which hides the fault.",

@@ -16,6 +16,7 @@ pub const CHECK: Check = Check {
     id: "port/not-listening",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A Service or probe points at a port on which the pod does not listen",
     cause: "The sockets of the running pod show it, whatever the manifests declare. It is an error for a probe or a \
             webhook. For another Service it is a warning, since some servers open a port only once they are configured. \

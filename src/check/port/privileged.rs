@@ -13,6 +13,7 @@ pub const CHECK: Check = Check {
     id: "port/privileged",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A container that does not run as root listens on a port below 1024",
     cause: "Only root may bind such a port, unless the runtime lowers `net.ipv4.ip_unprivileged_port_start`. Docker, \
             kind, k3s and containerd 2 do, which hides the fault. CRI-O and containerd 1 do not, and OpenShift also \

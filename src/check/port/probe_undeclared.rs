@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "port/probe-undeclared",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A probe asks a port that its container does not have",
     cause: "A probe's port name is looked up in its own container alone, and a number may have stayed behind when the \
             listener moved. The pod then never gets ready, or is restarted for ever.",

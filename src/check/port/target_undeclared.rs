@@ -14,6 +14,7 @@ pub const CHECK: Check = Check {
     id: "port/target-undeclared",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A Service sends to a port that its pods do not have",
     cause: "A `targetPort` that is a name needs a container port of that name, or the Service has no endpoints. A \
             number need not be declared, so it is only suspect when no Service reaches any port of the pods, or when an \

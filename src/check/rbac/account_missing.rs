@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "rbac/account-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A binding names a ServiceAccount that does not exist",
     cause: "A subject is plain text, so it stays behind when an overlay renames the account or moves it to another \
             namespace. The binding is accepted, and the real account's requests are forbidden at run time.",

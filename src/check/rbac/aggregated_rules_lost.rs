@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "rbac/aggregated-rules-lost",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "An aggregated ClusterRole has rules of its own",
     cause: "Kubernetes replaces the rules of a role that has an `aggregationRule` with those of the roles it selects. \
             Its own are accepted, and are gone a moment later.",

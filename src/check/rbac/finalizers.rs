@@ -13,6 +13,7 @@ pub const CHECK: Check = Check {
     id: "rbac/finalizers",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A controller may update the status of its kind, but not its finalizers",
     cause: "Controllers mark their children with `blockOwnerDeletion`. Where owner references are enforced, as on \
             OpenShift, that takes `update` on the owner's `finalizers`, and every child is refused with \"cannot set \

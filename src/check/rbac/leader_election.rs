@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "rbac/leader-election",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A controller elects a leader, and may not hold a Lease",
     cause: "Client libraries have moved their lock from ConfigMaps to Leases, and roles were left behind. The pod is \
             healthy and ready, never becomes leader, and reconciles nothing.",

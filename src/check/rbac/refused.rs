@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::audit;
 use crate::{
     check::{Check, Facts, Outcome, pods},
-    evidence::cluster::AuditEntry,
+    evidence::{Observation, cluster::AuditEntry},
     model::{
         Depth, Finding, ObjectId, Phase, Severity, Symptom,
         rbac::{Permissions, Request},
@@ -14,7 +14,8 @@ pub const CHECK: Check = Check {
     id: "rbac/refused",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
-    summary: "The API server refuses a request of one of the stack's accounts",
+    reads: &[Observation::AuditLog, Observation::Installation, Observation::Objects],
+    summary: "A ServiceAccount gets 403 Forbidden (missing RBAC rule)",
     cause: "The audit log shows it, even where the controller only retries in silence. A request that the roles allow \
             by the end of the install came too early, and is a warning. So is a read that was tried only once.",
     cure: "add the rule to a role of the account",
@@ -22,9 +23,6 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    if facts.probe.refusals.is_none() {
-        return out.not_checked("this provider has no audit log that the harness can read");
-    }
     if !facts.probe.pods.is_empty() {
         out.judged();
     }

@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "rbac/role-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A binding refers to a role that does not exist",
     cause: "An administrator may make such a binding, and it grants nothing. The account's requests are then forbidden \
             at run time. A RoleBinding finds a Role in its own namespace only.",
@@ -35,7 +36,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if let Some(meant) = of_kind(kind).or_else(|| of_kind("ClusterRole")).or_else(|| of_kind("Role")) {
             finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
         }
-        if facts.refusals().any(|refusal| refusal.object == *binding.id() && refusal.message.contains("not found")) {
+        if facts
+            .refusals()
+            .any(|refusal| refusal.object == *binding.id() && refusal.status.message.contains("not found"))
+        {
             finding = finding.explains(Symptom::Refused(binding.id().clone()));
         }
         out.report(finding);

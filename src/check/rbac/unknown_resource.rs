@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::install::Resource,
+    evidence::Resource,
     model::{
         Depth, Field, Finding,
         rbac::{self, Request},
@@ -13,6 +13,7 @@ pub const CHECK: Check = Check {
     id: "rbac/unknown-resource",
     depth: Depth::Api,
     needs: None,
+    reads: &[],
     summary: "A rule names a resource that its API group does not have",
     cause: "Rules are not validated. One with a kind for a plural, a slip of the pen or the wrong group is accepted \
             and grants nothing. A name that resembles no real resource is taken for an optional integration.",

@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "scenario/not-rejected",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "An object that must be refused is not, or not for its fault",
     cause: "A `reject` step's object was admitted, or refused with another message. A webhook that cannot be called \
             refuses good and bad objects alike, so that counts as a failure too.",

@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "upgrade/old-object-broken",
     depth: Depth::Api,
     needs: Some(Phase::Upgrade),
+    reads: Check::STATE,
     summary: "An object made under the previous release stops being ready, editable or deletable",
     cause: "Users' objects outlive releases. A stricter schema or webhook, a failing conversion or a changed \
             controller can leave one that a scenario made in `beforeUpgrade` broken, with no way to mend or remove it.",

@@ -11,6 +11,7 @@ pub const ON_REINSTALL: Check = Check {
     id: "idempotency/outage",
     depth: Depth::Api,
     needs: Some(Phase::Reinstall),
+    reads: Check::STATE,
     summary: "Installing the same release again breaks what worked",
     cause: "The read-only steps at the end of a scenario passed, and failed during or after the second install. It \
             restarts a pod, or overwrites something that was filled in at run time, such as a CA bundle.",
@@ -22,6 +23,7 @@ pub const ON_UPGRADE: Check = Check {
     id: "upgrade/outage",
     depth: Depth::Api,
     needs: Some(Phase::Upgrade),
+    reads: Check::STATE,
     summary: "Requests fail during an upgrade",
     cause: "The read-only steps at the end of a scenario's `beforeUpgrade` passed, and failed during or after the \
             upgrade. Old pods stop before new ones serve, or a route or certificate is replaced with a gap.",
@@ -68,10 +70,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::{
-        check::Status,
-        evidence::{install::Remark, scenario::Failure},
-    };
+    use crate::{check::Status, evidence::scenario::Failure};
 
     fn repeat(phase: Phase, kind: StepKind, during: Option<&str>, after: Option<&str>) -> Repeat {
         let (after, first_failure) = (steps::step(kind, after), during.map(Failure::new));
@@ -106,8 +105,8 @@ mod tests {
         let (phase, own, other) = of;
         let mut evidence = steps::run_with(steps::step(kind, None));
         evidence.scenarios.repeats.push(repeat(phase, kind, during, after));
-        let conflict = Remark { object: Default::default(), message: "caBundle".into() };
-        evidence.reinstall.as_mut().unwrap().conflicts.push(conflict);
+        let conflict = crate::check::bench::conflict(&evidence, "injector", "caBundle");
+        evidence.reinstall.as_mut().unwrap().interventions.push(conflict);
         assert_eq!((own.status(&evidence), other.status(&evidence)), (status, Status::NotApplicable));
     }
 }

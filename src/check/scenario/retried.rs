@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "scenario/first-request-failed",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "An HTTP request succeeds only when it is tried again",
     cause: "The step has `eventually`, and its first request got no reply or a server's error. A user who sends one \
             request as soon as the stack says that it is ready sees that error.",

@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "scenario/setup-failed",
     depth: Depth::Api,
     needs: Some(Phase::Setup),
+    reads: &[],
     summary: "A step of `setup` fails, so no scenario can run",
     cause: "What `setup` makes is not judged, but the scenarios rest on it. A run in which none of them could start \
             must not pass.",

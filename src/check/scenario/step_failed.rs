@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "scenario/step-failed",
     depth: Depth::Api,
     needs: Some(Phase::Scenarios),
+    reads: &[],
     summary: "A step of a scenario fails",
     cause: "The stack does not do what the suite says that it does: an object is refused or never comes to match, a \
             request gets the wrong reply, a log lacks a line, or a command or one of its tests fails.",

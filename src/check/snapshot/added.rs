@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "snapshot/added",
     depth: Depth::Api,
     needs: Some(Phase::Snapshot),
+    reads: Check::STATE,
     summary: "The stack makes a resource that has no snapshot",
     cause: "The release, or one of its controllers, now makes an object that nobody has reviewed.",
     cure: comparison::CURE,

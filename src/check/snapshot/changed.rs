@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "snapshot/changed",
     depth: Depth::Api,
     needs: Some(Phase::Snapshot),
+    reads: Check::STATE,
     summary: "A resource differs from its snapshot",
     cause: "The manifests changed, or a controller, a webhook or the API server now fills in something else.",
     cure: comparison::CURE,

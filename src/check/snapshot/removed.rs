@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "snapshot/removed",
     depth: Depth::Api,
     needs: Some(Phase::Snapshot),
+    reads: Check::STATE,
     summary: "A resource that has a snapshot is no longer made",
     cause: "The release dropped or renamed the object, or the controller that made it no longer does.",
     cure: comparison::CURE,

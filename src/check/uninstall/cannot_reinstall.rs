@@ -1,5 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
+    evidence::Observation,
     model::{Depth, Finding, Phase},
 };
 
@@ -7,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "uninstall/cannot-reinstall",
     depth: Depth::Api,
     needs: Some(Phase::Uninstall),
+    reads: &[Observation::Installation, Observation::Objects, Observation::Removal],
     summary: "After an uninstall the stack cannot be installed again",
     cause: "Something that stayed behind is in the way of a fresh install. It is tried whenever anything stayed, or a \
             command did the uninstall.",
@@ -23,8 +25,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     out.judged();
     if let Some(fault) = again.first_fault() {
         let mut finding = Finding::error("the stack cannot be installed again after it was removed").observed(fault);
-        let mut objects =
-            again.refusals.iter().map(|refusal| &refusal.object).chain(again.unsettled.iter().map(|u| &u.object));
+        let mut objects = again
+            .refusals
+            .iter()
+            .filter(|refusal| !refusal.healed)
+            .map(|refusal| &refusal.object)
+            .chain(again.unsettled.iter().map(|u| &u.object));
         finding.object = objects.next().cloned();
         out.report(finding);
     }

@@ -1,5 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
+    evidence::Observation,
     model::{Depth, Finding, Phase, Symptom, hook::Hook},
 };
 
@@ -7,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "uninstall/failed",
     depth: Depth::Api,
     needs: Some(Phase::Uninstall),
+    reads: &[Observation::Installation, Observation::Objects, Observation::Removal],
     summary: "The uninstaller fails, or a deletion is refused",
     cause: "The uninstall command or a Helm hook ends with an error, or a webhook or policy will not let an object go.",
     cure: "delete custom resources first, then the webhooks, and their servers last",
@@ -18,13 +20,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     out.judged();
     for refusal in &uninstall.refusals {
         let finding = Finding::error(format!("{} cannot be deleted", refusal.object)).about(&refusal.object);
-        let blamed = Hook::all(facts.stack).find(|hook| hook.is_blamed_by(&refusal.message));
+        let blamed = Hook::all(facts.stack).find(|hook| hook.is_blamed_by(&refusal.status.message));
         out.report(
             match blamed {
                 Some(hook) => finding.symptom(Symptom::Unreachable(hook.owner.id().clone())),
                 None => finding,
             }
-            .observed(&refusal.message),
+            .observed(&refusal.status.message),
         );
     }
     for (failure, stage) in

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::Installer,
+    evidence::{Installer, Observation},
     model::{Depth, Finding, Object, Phase, Severity, hook::Hook},
 };
 
@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "uninstall/leftover",
     depth: Depth::Api,
     needs: Some(Phase::Uninstall),
+    reads: &[Observation::Installation, Observation::Objects, Observation::Removal],
     summary: "Something of the stack stays after it is removed",
     cause: "The uninstaller misses an object, or a controller made it without an owner. A webhook that stays refuses \
             the requests it covers, down to every new pod; an APIService that stays keeps namespaces from going.",
@@ -18,7 +19,7 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
-    for object in uninstall.leftovers.iter().filter(|object| !is_kept_on_purpose(facts, object)) {
+    for object in super::leftovers(facts, uninstall).into_iter().filter(|object| !is_kept_on_purpose(facts, object)) {
         let hooks = Hook::of(object);
         let pod_refusal = uninstall.pod_refusal.as_ref().filter(|words| {
             hooks.iter().any(|hook| words.contains(&format!("\"{}\"", hook.name)))
@@ -57,7 +58,7 @@ mod tests {
 
     fn leaving(yaml: &str, pod_refusal: Option<&str>) -> crate::evidence::Evidence {
         after(Uninstall {
-            leftovers: bench::objects(yaml).into(),
+            remaining: bench::objects(yaml),
             pod_refusal: pod_refusal.map(Into::into),
             ..Uninstall::default()
         })

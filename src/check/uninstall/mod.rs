@@ -3,7 +3,10 @@
 mod cannot_reinstall;
 mod failed;
 mod leftover;
+mod remaining;
 mod stuck;
+
+pub use remaining::leftovers;
 
 pub const CHECKS: &[super::Check] = &[cannot_reinstall::CHECK, failed::CHECK, leftover::CHECK, stuck::CHECK];
 

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::{cluster::AuditEntry, install::Unsettled},
+    evidence::{Observation, cluster::AuditEntry, install::Unsettled},
     model::{Depth, Finding, Phase},
 };
 
@@ -11,7 +11,8 @@ pub const CHECK: Check = Check {
     id: "uninstall/stuck",
     depth: Depth::Api,
     needs: Some(Phase::Uninstall),
-    summary: "A deleted object or namespace never goes",
+    reads: &[Observation::Installation, Observation::Objects, Observation::Removal, Observation::Finalizers],
+    summary: "A deleted object or namespace is stuck in Terminating",
     cause: "A finalizer waits for a controller that is gone, never removes it or is denied that, or the namespace \
             controller cannot list an API that is down. The uninstall hangs, and the stack cannot be installed again.",
     cure: "remove the finalizer before its controller goes, and delete APIServices and webhooks with their servers",
@@ -21,12 +22,9 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
-    for id in &uninstall.released {
-        out.not_checked(format!("the controller behind the finalizer of {id} does not run at this depth"));
-    }
     for Unsettled { object, cause, .. } in &uninstall.stuck {
         let source = facts.written(object, "/metadata/finalizers").and_then(|field| field.source());
-        let finding = Finding::error(format!("{object} is deleted and never goes")).about(object).source(source);
+        let finding = Finding::error(format!("{object} is stuck in Terminating")).about(object).source(source);
         let denial = uninstall.denials.iter().find(|(id, _)| id == object).map(|(_, entry)| denied(entry));
         // A denial's words often name the object.
         let words = denial.as_ref().map(|words| words.replace(&format!("\"{}\"", object.name), ""));
@@ -85,7 +83,7 @@ mod tests {
             uninstall.stuck.push(Unsettled { object, kind: Trouble::Stuck, cause: "the finalizer a/b".into() });
         }
         let finding = CHECK.fires(&after(uninstall));
-        assert_eq!(finding.message, "ConfigMap default/a is deleted and never goes, and 1 more like it");
+        assert_eq!(finding.message, "ConfigMap default/a is stuck in Terminating, and 1 more like it");
         assert_eq!(
             finding.observed.unwrap(),
             r#"ServiceAccount shop/operator tried to patch it after the deletion, and was denied: "a" is frozen"#

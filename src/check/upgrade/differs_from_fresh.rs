@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "upgrade/differs-from-fresh",
     depth: Depth::Api,
     needs: Some(Phase::Upgrade),
+    reads: Check::STATE,
     summary: "An upgraded cluster differs from a fresh install of the same release",
     cause: "A field that the previous release set, or that was defaulted for it, outlives the upgrade. Users who \
             upgraded then run something that was never tested.",

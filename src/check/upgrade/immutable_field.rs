@@ -11,8 +11,9 @@ pub const CHECK: Check = Check {
     id: "upgrade/immutable-field",
     depth: Depth::Manifests,
     needs: Some(Phase::Upgrade),
-    summary: "The new release changes a field that cannot be changed",
-    cause: "Selectors, a Job's template, a Service's cluster IP, a binding's role and most of a StatefulSet are fixed \
+    reads: &[],
+    summary: "The new release changes an immutable field",
+    cause: "Selectors, a Job's template, a Service's cluster IP, a binding's role and most of a StatefulSet are immutable \
             once the object exists. A fresh install works, and every upgrade is refused.",
     cure: "keep the field as it was, or give the object a new name",
     rule,
@@ -62,9 +63,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         };
         let is_transient = new.at("/spec/ttlSecondsAfterFinished").exists() || new.annotation("helm.sh/hook").exists();
         let suspect = changes.iter().any(is_certain) && !is_transient;
-        let finding = Finding::error(format!("the upgrade is refused for {}, as it changes a fixed field", new.id()));
+        let finding = Finding::error(format!("the upgrade is rejected: {} changes an immutable field", new.id()));
         let finding = match changes.first() {
-            Some(change) => finding.at(&new.at(&change.path)).label("cannot be changed"),
+            Some(change) => finding.at(&new.at(&change.path)).label("immutable"),
             None => finding.on(new),
         };
         if let Some(finding) = facts.confirmed(finding.diff(changes), new.id(), suspect, &SIGNS) {

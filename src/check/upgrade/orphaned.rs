@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "upgrade/orphaned",
     depth: Depth::Manifests,
     needs: Some(Phase::Upgrade),
+    reads: &[],
     summary: "An object of the previous release stays behind",
     cause: "`apply` removes nothing. What the new release renamed or dropped keeps running, granting or intercepting, \
             and no uninstall of the new release will ever remove it.",

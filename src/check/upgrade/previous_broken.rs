@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "upgrade/previous-broken",
     depth: Depth::Api,
     needs: Some(Phase::Upgrade),
+    reads: Check::STATE,
     summary: "The previous release does not install, so the upgrade starts from less than users have",
     cause: "The upgrade was tried on whatever of the previous release got through. A fault that lies in the rest \
             cannot show.",

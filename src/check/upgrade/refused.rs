@@ -7,6 +7,7 @@ pub const CHECK: Check = Check {
     id: "upgrade/refused",
     depth: Depth::Api,
     needs: Some(Phase::Upgrade),
+    reads: Check::STATE,
     summary: "An object that a fresh cluster takes is refused over its previous release",
     cause: "The new manifest is merged with what the cluster holds, and the result is invalid. Often a field that an \
             injector or a default filled in outlives the part of the manifest that it belonged to.",
@@ -25,7 +26,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 let finding =
                     Finding::error(format!("the upgrade is refused for {id}, although a fresh install is not"));
                 let symptom = Symptom::Refused(id.clone());
-                out.report(finding.about(id).observed(&refusal.message).symptom(symptom.clone()).explains(symptom));
+                out.report(
+                    finding.about(id).observed(&refusal.status.message).symptom(symptom.clone()).explains(symptom),
+                );
             }
             Some(_) => {}
         }

@@ -11,8 +11,10 @@ impl Facts<'_> {
     pub(super) fn confirmed(&self, finding: Finding, id: &ObjectId, suspect: bool, signs: &[&str]) -> Option<Finding> {
         let Some(pass) = &self.install else { return suspect.then_some(finding) };
         let has_sign = |words: &str| signs.iter().any(|sign| words.contains(sign));
-        if let Some(refusal) = self.refusals().find(|refusal| refusal.object == *id && has_sign(&refusal.message)) {
-            return Some(finding.observed(&refusal.message).explains(Symptom::Refused(id.clone())));
+        if let Some(refusal) =
+            self.refusals().find(|refusal| refusal.object == *id && has_sign(&refusal.status.message))
+        {
+            return Some(finding.observed(&refusal.status.message).explains(Symptom::Refused(id.clone())));
         }
         let names_it = |output: &str| output.contains(&format!("\"{}\"", id.name)) && output.contains(&id.kind);
         let failure = pass.failures.iter().find(|f| !f.healed && has_sign(&f.output) && names_it(&f.output))?;

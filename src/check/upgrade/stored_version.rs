@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "upgrade/stored-version-dropped",
     depth: Depth::Manifests,
     needs: Some(Phase::Upgrade),
+    reads: &[],
     summary: "The new CRD drops a version that objects are stored in",
     cause: "The cluster remembers every version that was ever a CRD's storage version, and refuses a definition \
             that lacks one of them.",

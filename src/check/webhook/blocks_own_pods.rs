@@ -10,6 +10,7 @@ pub const CHECK: Check = Check {
     id: "webhook/blocks-own-pods",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A webhook that fails closed must admit the pods of its own server",
     cause: "It works for as long as one of its pods is up. Once the last is gone, after a drain or a restart of the \
             cluster, no replacement can be admitted, nor any other pod that the webhook covers.",
@@ -37,7 +38,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let Some(server) = backend.workloads.iter().map(|workload| workload.object.id()).min() else { continue };
             // Whoever makes a namespace that the stack leaves open may give it the label that exempts it.
             let selector = hook.entry.get("namespaceSelector");
-            let is_known = server.home().is_some_and(|home| facts.stack.contains(&home));
+            let is_known = server.namespace_id().is_some_and(|home| facts.stack.contains(&home));
             let is_certain = is_known || selector.entries().next().is_none();
             let message = format!(
                 "{} must admit the pods of its own server, {server}: once they are gone, none can be made",

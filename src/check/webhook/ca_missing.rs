@@ -14,6 +14,7 @@ pub const CHECK: Check = Check {
     id: "webhook/ca-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A webhook or aggregated API has no CA, and nothing is set up to give it one",
     cause: "Its `caBundle` is absent or a placeholder, no annotation asks for one to be injected, and no account of the \
             stack may write it. The API server can never trust the server's certificate.",

@@ -16,6 +16,7 @@ pub const CHECK: Check = Check {
     id: "webhook/ca-source-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A CA is to be injected from a Certificate or Secret that does not exist",
     cause: "cert-manager's injector follows the annotation to the letter, and only logs a wrong one. The annotation is \
             plain text, so it stays behind when an overlay changes a namespace or a name. The API server is left with \

@@ -110,11 +110,11 @@ pub fn leave_to_pods(facts: &Facts<'_>, out: &mut Outcome, what: String) {
 pub fn blame(mut finding: Finding, facts: &Facts<'_>, hooks: &[Hook<'_>], signs: &[&str]) -> Finding {
     let fits = |words: &str| signs.is_empty() || signs.iter().any(|sign| words.contains(sign));
     let is_ours = |words: &str| fits(words) && hooks.iter().any(|hook| hook.is_blamed_by(words));
-    let refusals: Vec<_> = facts.refusals().filter(|refusal| is_ours(&refusal.message)).collect();
+    let refusals: Vec<_> = facts.refusals().filter(|refusal| is_ours(&refusal.status.message)).collect();
     finding.observed = match refusals.as_slice() {
         [] => finding.observed,
-        [one] => Some(format!("{} was refused: {}", one.object, one.message)),
-        [first, ..] => Some(format!("{} objects were refused: {}", refusals.len(), first.message)),
+        [one] => Some(format!("{} was refused: {}", one.object, one.status.message)),
+        [first, ..] => Some(format!("{} objects were refused: {}", refusals.len(), first.status.message)),
     };
     finding.explains.extend(refusals.iter().map(|refusal| Symptom::Refused(refusal.object.clone())));
     for unsettled in facts.install.iter().flat_map(|pass| &pass.unsettled) {

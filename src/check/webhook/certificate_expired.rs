@@ -15,6 +15,7 @@ pub const CHECK: Check = Check {
     id: "webhook/certificate-expired",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A certificate or CA that is written into the manifests has expired",
     cause: "A certificate that was made once and committed ends on a fixed day. From then on every call fails, on old \
             installs and new ones alike.",

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "webhook/certificate-names",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The certificate of a webhook or aggregated API is for other names",
     cause: "The API server wants a certificate for exactly SERVICE.NAMESPACE.svc, among its DNS names. Those names are \
             plain text, so they stay behind when an overlay renames or moves the Service.",

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "webhook/certificate-not-reloaded",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A webhook's server never loads its renewed certificate",
     cause: "The server reads its certificate once, or mounts it with `subPath`, which is never updated. It fails on \
             the day that the old one expires or its CA is replaced. The harness renews nothing itself: this applies \

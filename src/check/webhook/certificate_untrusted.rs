@@ -16,6 +16,7 @@ pub const CHECK: Check = Check {
     id: "webhook/certificate-untrusted",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The server of a webhook or aggregated API has its certificate from another CA than the one trusted",
     cause: "The CA comes from one place and the mounted certificate from another. Two Certificates of a self-signed \
             issuer share no CA either. Every call fails with \"certificate signed by unknown authority\".",

@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "webhook/issuer-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The Certificate of a webhook or aggregated API names an issuer that does not exist",
     cause: "The Certificate stays pending. Its Secret is never made, so the server's pods cannot start, and there is no \
             CA to inject.",
@@ -34,7 +35,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             continue;
         }
         // A ClusterIssuer is often the cluster's own, and an Issuer can only be where its namespace was before.
-        let is_certain = issuer.home().is_some_and(|home| facts.stack.contains(&home));
+        let is_certain = issuer.namespace_id().is_some_and(|home| facts.stack.contains(&home));
         let severity = if is_certain { Severity::Error } else { Severity::Warning };
         let mut finding = Finding::new(severity, format!("{} is never issued: there is no {issuer}", certificate.id()))
             .at(&certificate.at("/spec/issuerRef/name"))

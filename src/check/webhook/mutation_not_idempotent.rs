@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "webhook/mutation-not-idempotent",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A mutating webhook changes its own output again",
     cause: "A webhook gets its own output on each update, when it is reinvoked, and when an object is restored from a \
             backup. One that adds without looking then adds twice. It is an error if the webhook asks for updates or \

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "webhook/network-policy",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A NetworkPolicy shuts the API server out of a webhook or aggregated API",
     cause: "The API server is not a pod, so no pod or namespace selector lets it in. Test clusters seldom enforce \
             policies. Where they are enforced, every call runs into its timeout.",

@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "webhook/no-pods",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The Service of a webhook or aggregated API selects no pods",
     cause: "A Service finds its pods by their labels, in its own namespace. With one label out of step it has no \
             endpoints, and every call fails although the server is running.",

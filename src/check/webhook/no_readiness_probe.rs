@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "webhook/no-readiness-probe",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The server of a webhook or aggregated API has no readiness probe",
     cause: "Its pod counts as ready as soon as the process starts. Calls reach it before it listens, so requests fail \
             now and then during every install and rollout, and waiting for the workload does not help.",

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "webhook/path-not-served",
     depth: Depth::Pods,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "A webhook's server does not serve the path that is called",
     cause: "The server is up and trusted, but answers 404. Generated paths hold the API's group and version, and go \
             stale when either changes; or the handler is switched off.",

@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "webhook/service-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A webhook or aggregated API names a Service that does not exist",
     cause: "The reference is plain text, so it stays behind when an overlay renames the Service or moves it to another \
             namespace. The API server accepts it, and every call then fails.",

@@ -8,6 +8,7 @@ pub const CHECK: Check = Check {
     id: "webhook/service-port-missing",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "A webhook or aggregated API is called on a port that its Service does not have",
     cause: "The API server calls the Service's own port, 443 unless the reference gives another. The container's port \
             plays no part in it.",

@@ -11,6 +11,7 @@ pub const CHECK: Check = Check {
     id: "webhook/target-port",
     depth: Depth::Manifests,
     needs: None,
+    reads: &[],
     summary: "The Service of a webhook or aggregated API sends to a port that the server does not have",
     cause: "The server was moved to another port and the Service's `targetPort` stayed behind, or the other way \
             round. The pods are ready, and every call ends in \"connection refused\".",

@@ -9,6 +9,7 @@ pub const CHECK: Check = Check {
     id: "webhook/unreachable",
     depth: Depth::Api,
     needs: Some(Phase::Probe),
+    reads: Check::STATE,
     summary: "The API server cannot call a webhook or aggregated API",
     cause: "A real call failed, and no other check knows why. Requests that need the hook fail, or go through \
             unchecked if its failure policy is Ignore.",

@@ -10,9 +10,11 @@ use kube::api::LogParams;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
-    cluster::{ApiError, Cluster, ClusterError, ClusterRequest, Stream, WriteOptions, access::until},
-    host::{Progress, cache_dir},
+    client::{ApiError, WriteOptions},
+    cluster::Cluster,
+    host::{Progress, Stream, cache_dir},
     manifest::{decode, parse},
+    provider::{ClusterError, ClusterRequest, access::until},
 };
 
 /// Whether a test can run here. Under CI it must.

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::bench::{Bench, IMAGE, get, image};
-use crate::cluster::{access::until, connect, pki::Authority};
+use crate::{client::connect, host::tls::pki::Authority, provider::access::until};
 
 /// Exempt from the profile.
 pub const PLAIN: &str = "plain";
@@ -32,7 +32,10 @@ spec: {type: NodePort, selector: {app: server}, ports: [{port: 80, targetPort: 8
     assert_eq!(bench.log(PLAIN, "server", "serving").await, "serving\n");
 
     let client = bench.client();
-    assert!(get(|| connect(&client, PLAIN, "server", 8080)).await.ends_with("greetings\n"), "port-forward");
+    assert!(
+        get(|| async { Ok(connect(&client, PLAIN, "server", 8080).await?) }).await.ends_with("greetings\n"),
+        "port-forward"
+    );
     let by_name = r"until printf 'GET / HTTP/1.0\r\n\r\n' | socat -t 9 - tcp:server.plain.svc:80; do sleep 1; done";
     assert!(bench.output(PLAIN, "client", by_name).await.contains("greetings"), "by name");
     assert!(get(|| bench.cluster.dial_node_port(30080)).await.ends_with("greetings\n"), "by node port");

@@ -11,8 +11,8 @@ use super::{
     clauses::{PLAIN, an_image_loads, make_namespace},
 };
 use crate::{
-    cluster::{ClusterRequest, access::until, native::prerequisites},
     model::ProviderKind,
+    provider::{ClusterRequest, access::until, prerequisites},
 };
 
 async fn node(outside: bool) -> Bench {
@@ -58,7 +58,7 @@ fn host_settings() -> Vec<Option<String>> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stack_can_treat_it_as_a_machine_and_the_host_never_notices() {
-    if !available(prerequisites().await) {
+    if !available(prerequisites(ProviderKind::Native).await) {
         return;
     }
     let before = host_settings();
@@ -91,7 +91,7 @@ async fn a_stack_can_treat_it_as_a_machine_and_the_host_never_notices() {
 /// Runs itself again under `fixtures/outside`, since a process has but one environment and one network.
 #[tokio::test(flavor = "multi_thread")]
 async fn pods_and_pulls_reach_the_outside_unless_it_is_off() {
-    if !available(prerequisites().await) {
+    if !available(prerequisites(ProviderKind::Native).await) {
         return;
     }
     if env::var_os("OUTSIDE").is_none() {

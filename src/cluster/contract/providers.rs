@@ -9,8 +9,8 @@ use super::{
     clauses::*,
 };
 use crate::{
-    cluster::{ClusterError, ClusterRequest, tool::name_of},
     model::{Profile, ProviderKind},
+    provider::{ClusterError, ClusterRequest, tool::name_of},
 };
 
 /// Docker is used only where `scripts/engine` says which, so that `cargo test` never surprises a developer's own.
@@ -19,7 +19,7 @@ async fn prerequisites(provider: ProviderKind) -> Result<(), ClusterError> {
         let install = "run the tests under scripts/engine".into();
         return Err(ClusterError::Missing { what: "an engine".into(), install });
     }
-    crate::cluster::prerequisites(provider).await
+    crate::provider::prerequisites(provider).await
 }
 
 #[rstest]

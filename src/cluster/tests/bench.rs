@@ -3,10 +3,12 @@
 use serde_json::Value;
 
 use crate::{
-    cluster::{Api, ApiError, Cluster, ClusterRequest, WriteOptions, access::until},
+    client::{Api, ApiError, WriteOptions},
+    cluster::Cluster,
     host::Progress,
     manifest,
     model::{Object, Objects, Profile, ProviderKind},
+    provider::{ClusterRequest, access::until},
 };
 
 pub struct Bench {
@@ -42,6 +44,7 @@ impl Bench {
         for object in &objects {
             self.api.create(object, WriteOptions::default()).await.unwrap_or_else(|e| panic!("{}: {e}", object.id()));
         }
+        self.cluster.cache().catch_up(|_| true).await.unwrap();
         self.cluster.stand_ins_settled().await.unwrap();
     }
 

@@ -2,9 +2,10 @@ use serde_json::json;
 
 use super::bench::{Bench, objects};
 use crate::{
-    cluster::{ClusterRequest, WriteOptions},
+    client::WriteOptions,
     host::http_client,
     model::{Profile, ProviderKind},
+    provider::ClusterRequest,
 };
 
 const DAEMON_SET: &str = "
@@ -42,7 +43,7 @@ async fn two_control_planes_are_private_work_and_leave_nothing() {
         let refusals = one.cluster.audit_log().await.unwrap().unwrap().refusals;
         refusals.into_iter().find(|entry| entry.code == 422).ok_or("no entry")
     };
-    let entry = crate::cluster::access::until("the audit log", is_logged).await.unwrap();
+    let entry = crate::provider::access::until("the audit log", is_logged).await.unwrap();
     assert_eq!(
         (entry.user.as_str(), entry.verb.as_str(), entry.resource.as_str()),
         ("shakedown", "create", "configmaps")
@@ -56,7 +57,7 @@ async fn two_control_planes_are_private_work_and_leave_nothing() {
 #[tokio::test]
 async fn a_collector_that_was_put_off_takes_what_was_orphaned_before_it_ran() {
     const PODS: &str = "/api/v1/namespaces/default/pods";
-    let request = ClusterRequest { needs_accounting: false, ..ClusterRequest::new(ProviderKind::ControlPlane) };
+    let request = ClusterRequest { needs_gc_and_quota: false, ..ClusterRequest::new(ProviderKind::ControlPlane) };
     let bench = Bench::of(&request).await;
     bench.install(DAEMON_SET).await;
     bench.await_at(PODS, |pods| pods.at("/items/0").exists()).await;

@@ -2,8 +2,10 @@ use serde_json::{Value, json};
 
 use super::bench::Bench;
 use crate::{
-    cluster::{WriteOptions, access::until, https, pki::Authority},
+    client::WriteOptions,
+    host::tls::{https, pki::Authority},
     model::{Object, Profile, scc::UidRange},
+    provider::access::until,
 };
 
 const GIVEN: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: given}}";

@@ -3,8 +3,9 @@ use serde_json::{Value, json};
 
 use super::bench::Bench;
 use crate::{
-    cluster::{WriteOptions, access::until},
+    client::WriteOptions,
     model::{Object, Profile},
+    provider::access::until,
 };
 
 /// A root, a CA issuer on it, and an account that may patch one webhook configuration.

@@ -13,6 +13,7 @@ use tokio::{
 };
 
 use super::group::{Group, RunError, retry_while_busy};
+use crate::host::timeouts;
 
 /// How long to go on reading after the program's group has ended: only a child that left it can still hold the pipes.
 const STRAGGLERS: Duration = Duration::from_secs(2);
@@ -29,7 +30,7 @@ pub struct RunOptions {
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(600), stdin: Vec::new(), capture: 1 << 20 }
+        Self { timeout: timeouts().program, stdin: Vec::new(), capture: 1 << 20 }
     }
 }
 

@@ -7,7 +7,13 @@ use std::{
     path::Path,
 };
 
-use super::store::Format;
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Format {
+    Conda,
+    TarBz2,
+    /// The bare program of that name.
+    Program(&'static str),
+}
 
 /// Writes the programs in `download` straight into `folder`.
 pub(super) fn unpack(download: File, format: Format, folder: &Path) -> io::Result<()> {

@@ -10,8 +10,9 @@ use std::{
 use futures::future::try_join_all;
 
 use super::{
+    archive::Format,
     pins::{CLIENT, NODE, Pin, SERVER, fits, pinned_versions},
-    store::{Download, Format, ProgramError, Store, first_word},
+    store::{Download, ProgramError, Store, first_word},
 };
 use crate::{
     host::{Progress, RunOptions, run},

@@ -4,7 +4,7 @@ use std::{env, path::PathBuf};
 
 use rattler_conda_types::{Channel, ChannelConfig};
 
-use super::store::{Download, Format};
+use super::{archive::Format, store::Download};
 use crate::model::KubeVersion;
 
 pub(super) const SERVER: &str = "kubernetes-server";

@@ -9,7 +9,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::archive;
+use super::archive::{self, Format};
 use crate::host::{FileError, Progress, RunError, cache_dir, http_client};
 
 const ATTEMPTS: u32 = 3;
@@ -43,14 +43,6 @@ impl ProgramError {
             _ => false,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Format {
-    Conda,
-    TarBz2,
-    /// The bare program of that name.
-    Program(&'static str),
 }
 
 #[derive(Clone, Debug)]

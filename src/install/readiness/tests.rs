@@ -2,6 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::{evidence::install::Trouble, model::Object};
 
 fn object(kind: &str, name: &str, mut json: Value) -> Object {
     json_patch::merge(&mut json, &json!({"kind": kind, "metadata": {"name": name, "namespace": "a", "uid": name}}));
@@ -17,8 +18,8 @@ fn event(order: u32, kind: &str, reason: &str, message: &str) -> Object {
     object("Event", &format!("event-{order}"), json)
 }
 
-fn wait_for(subject: Object, others: Vec<Object>) -> Option<Wait> {
-    View::new(&others.into(), true).wait_for(&subject)
+fn not_ready(subject: Object, others: Vec<Object>) -> Option<NotReady> {
+    View::new(&others.into(), true).not_ready(&subject)
 }
 
 #[rstest]
@@ -38,8 +39,8 @@ fn a_failed_mount_counts_while_its_cause_lasts(
         "FailedMount",
         r#"MountVolume.SetUp failed for volume "v" : secret "tls" not found"#,
     ));
-    let wait = wait_for(object("Pod", "pod", json!({"status": {"conditions": conditions}})), live);
-    assert_eq!(matches!(wait, Some(Wait::Troubled { .. })), is, "{wait:?}");
+    let wait = not_ready(object("Pod", "pod", json!({"status": {"conditions": conditions}})), live);
+    assert_eq!(matches!(wait, Some(NotReady::Troubled { .. })), is, "{wait:?}");
 }
 
 #[rstest]
@@ -47,19 +48,63 @@ fn a_failed_mount_counts_while_its_cause_lasts(
 #[case(json!({"running": {}}), false)]
 fn a_container_that_runs_again_may_come_up(#[case] state: Value, #[case] is_troubled: bool) {
     let status = json!({"state": state, "lastState": {"terminated": {"exitCode": 1}}, "restartCount": 3});
-    let wait = wait_for(object("Pod", "pod", json!({"status": {"containerStatuses": [status]}})), Vec::new());
-    assert_eq!(matches!(wait, Some(Wait::Troubled { .. })), is_troubled, "{wait:?}");
+    let wait = not_ready(object("Pod", "pod", json!({"status": {"containerStatuses": [status]}})), Vec::new());
+    assert_eq!(matches!(wait, Some(NotReady::Troubled { .. })), is_troubled, "{wait:?}");
 }
 
 #[rstest]
-#[case(json!({"status": {}}), Value::Null, Some(Wait::Unanswered))]
+#[case(json!({"status": {}}), Value::Null, Some(NotReady::NoStatus))]
 #[case(json!({}), Value::Null, None)]
-#[case(json!({"status": {}}), json!({"conditions": [{"type": "Ready", "status": "Unknown"}]}), Some(Wait::Courtesy))]
+#[case(json!({"status": {}}), json!({"conditions": [{"type": "Ready", "status": "Unknown"}]}), Some(NotReady::BestEffort))]
 #[case(json!({"status": {}}), json!({"conditions": [{"type": "Ready", "status": "True"}]}), None)]
 #[case(json!({"status": {}}), json!({"phase": "Up"}), None)]
-fn a_custom_resource_is_waited_for(#[case] subresources: Value, #[case] status: Value, #[case] wait: Option<Wait>) {
+fn a_custom_resource_is_waited_for(#[case] subresources: Value, #[case] status: Value, #[case] wait: Option<NotReady>) {
     let spec = json!({"group": "a.test", "names": {"kind": "Shop"}, "versions": [{"subresources": subresources}]});
     let crd =
         object("CustomResourceDefinition", "shops", json!({"apiVersion": "apiextensions.k8s.io/v1", "spec": spec}));
-    assert_eq!(wait_for(object("Shop", "one", json!({"apiVersion": "a.test/v1", "status": status})), vec![crd]), wait);
+    assert_eq!(not_ready(object("Shop", "one", json!({"apiVersion": "a.test/v1", "status": status})), vec![crd]), wait);
+}
+
+fn stateful_set(status: Value, strategy: Value) -> Object {
+    let (metadata, spec) = (json!({"generation": 2}), json!({"replicas": 2, "updateStrategy": strategy}));
+    object("StatefulSet", "db", json!({"apiVersion": "apps/v1", "metadata": metadata, "spec": spec, "status": status}))
+}
+
+#[rstest]
+#[case::rolled_out((2, 2, 2, 2), json!({}), true)]
+#[case::of_the_last_generation((1, 2, 2, 2), json!({}), false)]
+#[case::one_is_not_ready((2, 1, 2, 2), json!({}), false)]
+#[case::one_is_old((2, 2, 1, 2), json!({}), false)]
+#[case::and_is_meant_to_be((2, 2, 1, 2), json!({"rollingUpdate": {"partition": 1}}), true)]
+#[case::one_too_many((2, 2, 2, 3), json!({}), false)]
+fn a_workload_is_ready_once_it_has_rolled_out(
+    #[case] counts: (u8, u8, u8, u8),
+    #[case] strategy: Value,
+    #[case] is: bool,
+) {
+    let status = json!({"observedGeneration": counts.0, "readyReplicas": counts.1, "updatedReplicas": counts.2, "replicas": counts.3});
+    assert_eq!(not_ready(stateful_set(status, strategy), Vec::new()).is_none(), is);
+}
+
+#[rstest]
+#[case("serviceaccount \"a\" not found", false)]
+#[case("violates PodSecurity \"restricted\"", true)]
+fn only_a_policys_refusal_is_for_good(#[case] words: &str, #[case] is_final: bool) {
+    let refusal =
+        event(1, "Warning", "FailedCreate", words).edited(|event| event["involvedObject"]["uid"] = "db".into());
+    match not_ready(stateful_set(json!({"observedGeneration": 2}), Value::Null), vec![refusal]).unwrap() {
+        NotReady::Failed { cause, .. } => assert!(is_final, "{cause}"),
+        other => {
+            assert_eq!(other, NotReady::Troubled { kind: Trouble::PodsRefused, cause: words.into(), attempts: Some(1) })
+        }
+    }
+}
+
+#[rstest]
+#[case("NamesAccepted", "ShortNamesConflict", true)]
+#[case("Established", "InvalidCABundle", true)]
+#[case("Established", "Installing", false)]
+fn a_crd_says_why_it_will_not_be_served(#[case] kind: &str, #[case] reason: &str, #[case] is_fault: bool) {
+    let status = json!({"conditions": [{"type": kind, "status": "False", "reason": reason, "message": "no"}]});
+    assert_eq!(crd_fault(&object("CustomResourceDefinition", "a", json!({"status": status}))).is_some(), is_fault);
 }

@@ -1,17 +1,16 @@
 //! A direct TLS connection to a pod behind a hook.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{error::Error, sync::Arc};
 
 use rustls::{ClientConfig, crypto::CryptoProvider, pki_types::ServerName};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{
-    cluster::{self, AnyCertificate, Cluster, Stream},
+    client,
+    cluster::Cluster,
+    host::{Stream, timeouts, tls::AnyCertificate},
     model::{Object, Objects, Workload, exposure, hook::Hook},
 };
-
-/// The longest that the API server would wait for a webhook.
-pub const DEADLINE: Duration = Duration::from_secs(30);
 
 /// Only ever quoted, as the reason why something could not be tried.
 pub type Obstacle = Box<dyn Error + Send + Sync>;
@@ -46,9 +45,9 @@ impl<'a> Backend<'a> {
         let name = ServerName::try_from(self.host.clone())?;
         let handshake = async {
             let client = &cluster.access().client;
-            let stream = cluster::connect(client, self.pod.namespace(), self.pod.name(), self.port).await?;
+            let stream = client::connect(client, self.pod.namespace(), self.pod.name(), self.port).await?;
             Ok(TlsConnector::from(Arc::new(config)).connect(name, stream).await?)
         };
-        tokio::time::timeout(DEADLINE, handshake).await?
+        tokio::time::timeout(timeouts().answer, handshake).await?
     }
 }

@@ -1,9 +1,6 @@
 //! Has each of the stack's hooks called, and at depth `pods` examines those that can be reached.
 
-use std::time::Duration;
-
 use futures::future::join_all;
-use tokio::time::{Instant, sleep};
 
 use super::{
     backend::Backend,
@@ -12,23 +9,18 @@ use super::{
     repetition, sample,
 };
 use crate::{
-    cluster::ApiError,
+    client::ApiError,
     evidence::{
-        install::Resource,
+        Resource,
         probe::{Answer, HookCall},
     },
+    host::{Wait, timeouts},
     model::{
         Objects,
         hook::{Hook, HookKind},
     },
-    probe::survey::Subject,
+    probe::Subject,
 };
-
-/// How long after a pod is ready its Service may still lead nowhere, or its CA be on the way.
-const PATIENCE: Duration = Duration::from_secs(12);
-/// Stand-ins need only learn of the last write.
-const STAND_IN_PATIENCE: Duration = Duration::from_millis(600);
-const PAUSE: Duration = Duration::from_millis(300);
 
 /// The hooks that the stack declares, and those that were registered at run time for one of its Services.
 fn of_stack<'a>(subject: Subject<'a>) -> Vec<Hook<'a>> {
@@ -40,21 +32,24 @@ fn of_stack<'a>(subject: Subject<'a>) -> Vec<Hook<'a>> {
 
 /// Calls each hook through the API server, again and again while it fails and might yet recover.
 pub async fn call_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError> {
-    let deadline = Instant::now() + if subject.runs_pods() { PATIENCE } else { STAND_IN_PATIENCE };
+    // A Service may still lead nowhere and a CA be on its way, whereas stand-ins need only learn of the last write.
+    let limit = if subject.runs_pods() { timeouts().routing + timeouts().silence * 4 } else { timeouts().silence };
+    let mut wait = Wait::polling_slowly(limit);
     let (mut open, mut calls) = (of_stack(subject), Vec::<HookCall>::new());
     while !open.is_empty() {
-        let is_last = Instant::now() > deadline;
+        let is_last = wait.elapsed() >= limit;
         let answers = call_once(subject, &open).await?;
         for (hook, answer) in std::mem::take(&mut open).into_iter().zip(answers) {
             let may_recover = !subject.runs_pods() || Backend::of(&hook, subject.live).is_some();
-            if answer.failure().is_some() && may_recover && !is_last {
+            let has_failed = |call: &HookCall| call.is_to(&hook) && call.answer.failure().is_some();
+            if answer.failure().is_some() && may_recover && !is_last && !subject.earlier.iter().any(has_failed) {
                 open.push(hook);
             } else {
                 calls.push(HookCall::new(&hook, answer));
             }
         }
         if !open.is_empty() {
-            sleep(PAUSE).await;
+            wait.again().await;
         }
     }
     calls.sort_by(|a, b| (&a.owner, &a.name).cmp(&(&b.owner, &b.name)));
@@ -69,7 +64,7 @@ pub async fn examine_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError
 }
 
 async fn examine(subject: Subject<'_>, hooks: &[Hook<'_>], mut call: HookCall) -> HookCall {
-    let Some(hook) = hooks.iter().find(|hook| *hook.owner.id() == call.owner && hook.name == call.name) else {
+    let Some(hook) = hooks.iter().find(|hook| call.is_to(hook)) else {
         return call;
     };
     let backend = Backend::of(hook, subject.live);
@@ -78,7 +73,7 @@ async fn examine(subject: Subject<'_>, hooks: &[Hook<'_>], mut call: HookCall) -
     }
     // A server that completes a handshake and then hangs up has panicked over the request.
     if let Some(words) = call.answer.failure().filter(|words| words.ends_with(": EOF") && call.certificate.is_some()) {
-        call.answer = isolation::choked(words);
+        call.answer = isolation::errored(words);
     }
     if hook.kind == HookKind::Mutating && call.answer.is_alive() {
         call.repetition = Some(repetition::of(subject, hook, backend.as_ref()).await);

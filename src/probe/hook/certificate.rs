@@ -4,31 +4,28 @@ use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
 use x509_parser::{extensions::GeneralName, parse_x509_certificate, pem::parse_x509_pem};
 
 use super::backend::Backend;
 use crate::{
     evidence::probe::{Renewal, ServedCertificate},
+    host::{Wait, timeouts},
     model::{Lineage, Object, Workload},
-    probe::{pod, survey::Subject},
+    probe::{Subject, pod},
 };
-
-/// A kubelet brings a changed Secret into a pod within its sync period of a minute, with jitter, plus its cache's lag.
-const DELIVERY: Duration = Duration::from_secs(120);
-/// Some servers look at their files only every ten seconds.
-const RELOAD: Duration = Duration::from_secs(15);
 
 pub async fn served(subject: Subject<'_>, backend: &Backend<'_>) -> Option<ServedCertificate> {
     let mut served = presented(subject, backend).await?;
     let Some(renewed) = renewed(subject, backend).await else { return Some(served) };
     let age = Duration::try_from(Timestamp::now().duration_since(renewed.written)).unwrap_or_default();
-    let mut deadline = Instant::now() + DELIVERY.saturating_sub(age) + RELOAD;
-    while served.serial != renewed.serial && Instant::now() < deadline {
-        if renewed.has_reached(backend.pod) {
-            deadline = deadline.min(Instant::now() + RELOAD);
+    // A kubelet brings a changed Secret into a pod within a minute or two, and some servers look only every ten seconds.
+    let mut wait = Wait::polling_slowly(timeouts().pod_start.saturating_sub(age) + timeouts().listening);
+    let mut reached = None;
+    while served.serial != renewed.serial && wait.again().await {
+        reached = reached.or(renewed.has_reached(backend.pod).then(|| wait.elapsed()));
+        if reached.is_some_and(|reached| wait.elapsed() > reached + timeouts().listening) {
+            break;
         }
-        sleep(Duration::from_secs(1)).await;
         served = presented(subject, backend).await?;
     }
     let workload = Lineage::new(subject.stack, subject.live).workload(backend.pod).id().clone();

@@ -6,14 +6,12 @@
 //! thus ends with the copy's failure, with its denial, or at the stop, which proves that the copy has answered. A stop
 //! that asks for another version than the one sent makes the server call a conversion webhook in the same way.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
 
 use crate::{
-    cluster::{Api, ApiError, WriteOptions},
-    evidence::{install::Resource, probe::Answer},
+    client::{Api, ApiError, WriteOptions, answer},
+    evidence::{Resource, probe::Answer},
+    host::{Wait, timeouts},
     model::{
         Object,
         hook::{Hook, HookKind},
@@ -22,9 +20,7 @@ use crate::{
 
 const LABEL: &str = "shakedown.test/probe";
 const STOP: &str = "stop.probe.shakedown.test";
-/// How long an API server may take to learn of a new configuration.
-const UPTAKE: Duration = Duration::from_secs(30);
-const DRY_RUN: WriteOptions = WriteOptions { dry_run: true, force: false, brief: true };
+const DRY_RUN: WriteOptions = WriteOptions { dry_run: true, force: false, metadata_only: true };
 
 /// One request to make.
 pub struct Trial<'a> {
@@ -90,20 +86,17 @@ impl Drop for Temporary {
 
 /// The server's words, if it said no.
 fn refusal<T>(result: Result<T, ApiError>) -> Result<Option<String>, ApiError> {
-    match result {
-        Err(error @ ApiError::Unreachable(_)) => Err(error),
-        result => Ok(result.err().map(|error| error.to_string())),
-    }
+    Ok(answer(result)?.err().map(|status| status.to_string()))
 }
 
 /// Waits until requests reach the stops, or says what is in their way.
 async fn await_uptake(api: &Api, canary: &Object) -> Result<Option<String>, ApiError> {
-    let deadline = Instant::now() + UPTAKE;
+    let mut wait = Wait::polling(timeouts().propagation);
     loop {
         match refusal(api.create(canary, DRY_RUN).await)? {
             Some(words) if words.contains(STOP) => return Ok(None),
-            words if Instant::now() > deadline => return Ok(Some(not_reached(words.as_deref()))),
-            _ => sleep(Duration::from_millis(10)).await,
+            words if !wait.again().await => return Ok(Some(not_reached(words.as_deref()))),
+            _ => {}
         }
     }
 }
@@ -165,7 +158,7 @@ impl Trial<'_> {
 
 fn interpret(hook: &Hook<'_>, words: String) -> Answer {
     /// How the server says that it reached a webhook, which then broke down over the request.
-    const CHOKED: [&str; 3] = ["an error on the server", "stream error", "the server rejected our request"];
+    const ERRORED: [&str; 3] = ["an error on the server", "stream error", "the server rejected our request"];
     /// How it says that it did not, as against a conversion webhook's own complaint.
     const TRANSPORT: [&str; 6] =
         ["https://", "the server ", "x509", "root certificates", "couldn't get version/kind", "service \""];
@@ -176,8 +169,8 @@ fn interpret(hook: &Hook<'_>, words: String) -> Answer {
         Answer::Denied(words)
     } else if !hook.is_blamed_by(&words) {
         Answer::Untried(not_reached(Some(&words)))
-    } else if says(&CHOKED) {
-        choked(&words)
+    } else if says(&ERRORED) {
+        errored(&words)
     } else if hook.kind == HookKind::Conversion && !says(&TRANSPORT) {
         Answer::Denied(words)
     } else {
@@ -186,8 +179,8 @@ fn interpret(hook: &Hook<'_>, words: String) -> Answer {
 }
 
 /// The object was of the harness's making, so the stack is not blamed.
-pub fn choked(words: &str) -> Answer {
+pub fn errored(words: &str) -> Answer {
     Answer::Untried(format!(
-        "it was reached, but broke down over the harness's object, for which a scenario can apply a real one: {words}"
+        "the webhook returned an error for the synthetic test object, and a scenario can apply a real one: {words}"
     ))
 }

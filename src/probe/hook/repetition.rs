@@ -13,13 +13,14 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 
 use super::{
-    backend::{Backend, DEADLINE, Obstacle},
+    backend::{Backend, Obstacle},
     sample,
 };
 use crate::{
-    evidence::{install::Resource, probe::Repetition},
+    evidence::{Resource, probe::Repetition},
+    host::timeouts,
     model::{Object, diff, hook::Hook},
-    probe::survey::Subject,
+    probe::Subject,
 };
 
 /// Twice the largest object that an API server takes.
@@ -54,7 +55,7 @@ struct Webhook<'a> {
 
 impl Webhook<'_> {
     async fn mutate(&self, object: &Object) -> Result<Object, Obstacle> {
-        let reply = tokio::time::timeout(DEADLINE, self.post(self.review(object))).await??;
+        let reply = tokio::time::timeout(timeouts().answer, self.post(self.review(object))).await??;
         let response = &reply["response"];
         if response["allowed"] != true {
             let reason = response["status"]["message"].as_str().unwrap_or("no reason given");

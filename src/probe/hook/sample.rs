@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::schema;
 use crate::{
-    evidence::install::Resource,
+    evidence::Resource,
     model::{Field, Object, Objects, hook::Hook, selector},
 };
 

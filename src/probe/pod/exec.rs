@@ -1,15 +1,15 @@
 //! Looks into containers on another machine, as far as their images and their kubelet allow.
 
-use std::time::Duration;
-
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client, api::AttachParams};
 use tokio::io::AsyncReadExt;
 
-use super::{procfs, status, view::Inside};
-use crate::{evidence::probe::Process, model::Object};
+use super::{
+    procfs::{self, Inside},
+    status,
+};
+use crate::{evidence::probe::Process, host::timeouts, model::Object};
 
-const DEADLINE: Duration = Duration::from_secs(20);
 const LARGEST_OUTPUT: u64 = 8 << 20;
 
 /// One container with `cat` shows the sockets of the whole pod.
@@ -19,8 +19,11 @@ pub async fn inside(client: &Client, pod: &Object) -> Inside {
         ["/spec/hostPID", "/spec/shareProcessNamespace"].map(|key| pod.at(key).bool()).contains(&Some(true));
     for status in status::running(pod) {
         let container = status.get("name").text();
-        let output =
-            tokio::time::timeout(DEADLINE, cat(client, pod, container)).await.ok().flatten().unwrap_or_default();
+        let output = tokio::time::timeout(timeouts().answer, cat(client, pod, container))
+            .await
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         if output.contains("local_address") {
             inside.sockets = Some(procfs::listeners(&output));
         }

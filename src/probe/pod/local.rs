@@ -2,7 +2,10 @@
 
 use std::{fs, io::Read, path::PathBuf};
 
-use super::{procfs, status, view::Inside};
+use super::{
+    procfs::{self, Inside},
+    status,
+};
 use crate::model::Object;
 
 const LARGEST_FILE: u64 = 1 << 20;

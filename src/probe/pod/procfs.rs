@@ -4,6 +4,13 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::evidence::probe::{Process, Socket};
 
+/// What is seen inside one pod.
+#[derive(Default)]
+pub struct Inside {
+    pub sockets: Option<Vec<Socket>>,
+    pub processes: Vec<Process>,
+}
+
 /// The tables of sockets, under a process's folder.
 pub const SOCKET_TABLES: [&str; 4] = ["net/tcp", "net/tcp6", "net/udp", "net/udp6"];
 

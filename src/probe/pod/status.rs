@@ -1,13 +1,12 @@
 //! What a pod's status, events and logs tell of its containers.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client, api::LogParams};
 
 use crate::{
     evidence::probe::ContainerTrouble,
+    host::timeouts,
     model::{Field, Object, Objects},
     redact::clip,
 };
@@ -15,7 +14,6 @@ use crate::{
 /// Enough to get past a stack trace to the error above it.
 const LOG_LINES: i64 = 120;
 const LONGEST_LINE: usize = 600;
-const LOG_DEADLINE: Duration = Duration::from_secs(20);
 
 fn all(pod: &Object) -> impl Iterator<Item = Field<'_>> {
     pod.at("/status/initContainerStatuses").items().chain(pod.at("/status/containerStatuses").items())
@@ -94,7 +92,7 @@ async fn log(client: &Client, pod: &Object, container: &str, previous: bool) -> 
         ..LogParams::default()
     };
     let pods = Api::<Pod>::namespaced(client.clone(), pod.namespace());
-    let Ok(Ok(text)) = tokio::time::timeout(LOG_DEADLINE, pods.logs(pod.name(), &params)).await else {
+    let Ok(Ok(text)) = tokio::time::timeout(timeouts().answer, pods.logs(pod.name(), &params)).await else {
         return Vec::new();
     };
     // The kubelet says so in place of a log that it has removed.

@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::{exec, local};
 use crate::{
-    cluster::{Cluster, ClusterRequest, WriteOptions},
+    client::WriteOptions,
+    cluster::Cluster,
     host::{Progress, cache_dir},
     model::{Object, ProviderKind},
+    provider::ClusterRequest,
 };
 
 #[tokio::test]

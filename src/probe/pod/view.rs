@@ -1,29 +1,18 @@
 //! Puts together the view of each of the stack's pods.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use tokio::time::{Instant, sleep};
 
-use super::{exec, local, status};
+use super::{exec, local, procfs::Inside, status};
 use crate::{
-    evidence::probe::{PodView, Process, Socket},
+    evidence::probe::PodView,
+    host::{Wait, timeouts},
     model::{
         Lineage, Object, Workload,
         exposure::{self, Exposure},
     },
-    probe::survey::Subject,
+    probe::Subject,
 };
-
-/// With no readiness probe a pod is ready before it listens. One this young gets the rest of that time.
-const STARTUP: Duration = Duration::from_secs(15);
-
-#[derive(Default)]
-pub struct Inside {
-    pub sockets: Option<Vec<Socket>>,
-    pub processes: Vec<Process>,
-}
 
 pub async fn view_all(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<PodView> {
     let pods = subject.live.of_kind("Pod").filter(|pod| !pod.is_deleted() && lineage.is_of_stack(pod));
@@ -34,17 +23,17 @@ async fn view(subject: Subject<'_>, pod: &Object, workload: &Object) -> PodView 
     let troubles = status::troubles(&subject.cluster.access().client, pod, subject.live).await;
     let expected = Workload::of(pod).map(|pods| exposure::of(subject.live, &pods)).unwrap_or_default();
     let age = status::started(pod).map_or(SignedDuration::MAX, |started| Timestamp::now().duration_since(started));
-    let deadline = Instant::now() + STARTUP.saturating_sub(age.try_into().unwrap_or_default());
+    // With no readiness probe a pod is Ready before it listens.
+    let mut wait = Wait::polling_slowly(timeouts().listening.saturating_sub(age.try_into().unwrap_or_default()));
     loop {
         let Inside { sockets, processes } = inside(subject, pod).await;
         let is_starting = sockets.as_ref().is_some_and(|sockets| {
             let is_open = |wanted: &Exposure<'_>| sockets.iter().any(|socket| socket.port == wanted.port);
             expected.iter().any(|wanted| !is_open(wanted) && !wanted.is_spare(subject.stack, &expected, is_open))
         });
-        if !is_starting || Instant::now() >= deadline {
+        if !is_starting || !wait.again().await {
             return PodView { pod: pod.id().clone(), workload: workload.id().clone(), sockets, processes, troubles };
         }
-        sleep(Duration::from_millis(500)).await;
     }
 }
 

@@ -1,0 +1,82 @@
+//! One request to the API server, with a deadline.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use bytes::Bytes;
+use http::{Method, Request, Response, header::RETRY_AFTER};
+use kube::client::Body;
+use serde_json::Value;
+
+use super::ApiError;
+use crate::{
+    evidence::Resource,
+    host::{Wait, timeouts},
+    model::Status,
+};
+
+/// The field manager of all that the harness writes on the user's behalf.
+pub const MANAGER: &str = "shakedown";
+
+/// A handle on an API server. Clones share what was discovered.
+#[derive(Clone)]
+pub struct Api {
+    pub(super) client: kube::Client,
+    pub(super) manager: &'static str,
+    pub(super) discovered: Arc<Mutex<HashMap<String, Vec<Resource>>>>,
+}
+
+impl Api {
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, manager: MANAGER, discovered: Arc::default() }
+    }
+
+    /// The same server, written to under another field manager.
+    pub fn as_manager(&self, manager: &'static str) -> Self {
+        Self { manager, ..self.clone() }
+    }
+
+    /// Gets any path, such as that of an aggregated API.
+    pub async fn fetch(&self, path: &str) -> Result<Value, ApiError> {
+        let request = Request::get(path).body(Vec::new()).map_err(ApiError::unreachable)?;
+        json(self.send(request).await?.body())
+    }
+
+    /// Unlike kube's own methods, this keeps the reply's headers, in which the server's warnings are.
+    pub(super) async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Bytes>, ApiError> {
+        let request = request.map(Bytes::from);
+        let exchange = async {
+            let mut wait = Wait::polling_slowly(timeouts().request);
+            loop {
+                let began = Instant::now();
+                let (head, body) = self.client.send(request.clone().map(Body::from)).await?.into_parts();
+                let body = body.collect_bytes().await?;
+                let (method, path) = (request.method(), request.uri().path());
+                tracing::trace!(%method, path, status = head.status.as_u16(), ms = began.elapsed().as_millis());
+                if head.status.is_success() {
+                    return Ok(Response::from_parts(head, body));
+                }
+                let error = ApiError::of_reply(head.status.as_u16(), &body);
+                // The server sheds load, or its cache is behind. A cache that needs a broken webhook stays so.
+                let is_for_good = method == Method::GET && error.status().is_some_and(Status::is_failed_webhook_call);
+                let is_busy = matches!(error.code(), Some(429 | 504)) && head.headers.contains_key(RETRY_AFTER);
+                if !is_busy || is_for_good {
+                    return Err(error);
+                }
+                if !wait.again().await {
+                    return Err(ApiError::Unreachable(error.to_string()));
+                }
+            }
+        };
+        tokio::time::timeout(timeouts().request, exchange).await.map_err(ApiError::unreachable)?
+    }
+}
+
+/// An aggregated API that sends something else has answered all the same.
+pub(super) fn json(body: &[u8]) -> Result<Value, ApiError> {
+    let unreadable = |error| ApiError::Refused(Status::new(502, "", &format!("the reply is not JSON: {error}")));
+    serde_json::from_slice(body).map_err(unreadable)
+}

@@ -1,0 +1,84 @@
+//! What a native node needs of the machine, and where that is.
+
+use std::{
+    env::{self, consts::ARCH},
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use nix::unistd::geteuid;
+
+use crate::{
+    model::ProviderKind,
+    provider::{ClusterError, tool},
+};
+
+const INSTALL: &str =
+    "apt-get install containerd runc containernetworking-plugins iptables iproute2 slirp4netns util-linux";
+/// Those that the harness, containerd and kube-proxy call by name.
+const PROGRAMS: [&str; 10] = [
+    "containerd",
+    "containerd-shim-runc-v2",
+    "ctr",
+    "runc",
+    "iptables-restore",
+    "ip",
+    "slirp4netns",
+    "unshare",
+    "nsenter",
+    "pivot_root",
+];
+pub const CNI_PLUGINS: [&str; 4] = ["loopback", "ptp", "host-local", "portmap"];
+/// Debian's, Fedora's and upstream's.
+const CNI_FOLDERS: [&str; 3] = ["/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"];
+const USUAL_PATH: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+/// The bit of `CAP_SYS_ADMIN`, which root lacks in an unprivileged container.
+const SYS_ADMIN: u64 = 1 << 21;
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// The folders that hold the programs above, and the usual ones.
+    pub folders: Vec<PathBuf>,
+    pub cni: PathBuf,
+}
+
+impl Machine {
+    pub fn inspect() -> Result<Self, ClusterError> {
+        if ARCH != "x86_64" {
+            return Err(ClusterError::Unsupported { provider: ProviderKind::Native, what: "run except on x86-64" });
+        }
+        let missing = |what: &str, install: &str| ClusterError::Missing { what: what.into(), install: install.into() };
+        if !geteuid().is_root() || !may_make_namespaces() {
+            let remedy = "run shakedown with sudo (in a container, a privileged one), or use --cluster kind";
+            return Err(missing("root privilege", remedy));
+        }
+        let mut folders = Vec::new();
+        for program in PROGRAMS {
+            folders.extend(tool::find(program, INSTALL)?.parent().map(Path::to_owned));
+        }
+        folders.extend(USUAL_PATH.map(PathBuf::from));
+        let mut seen = std::collections::HashSet::new();
+        folders.retain(|folder| folder.is_absolute() && folder.is_dir() && seen.insert(folder.clone()));
+        let mut cni = CNI_FOLDERS.into_iter().map(PathBuf::from);
+        let cni = cni.find(|folder| CNI_PLUGINS.iter().all(|plugin| folder.join(plugin).is_file()));
+        Ok(Self { folders, cni: cni.ok_or_else(|| missing("a folder of CNI plugins", INSTALL))? })
+    }
+
+    /// The `PATH` of everything on the node.
+    pub fn path(&self) -> OsString {
+        env::join_paths(&self.folders).expect("these came from a search path")
+    }
+
+    /// The full path of one of the programs that [`Machine::inspect`] found.
+    pub fn program(&self, name: &str) -> PathBuf {
+        let mut places = self.folders.iter().map(|folder| folder.join(name));
+        places.find(|path| path.is_file()).unwrap_or_else(|| name.into())
+    }
+}
+
+fn may_make_namespaces() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let effective = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    effective.is_some_and(|capabilities| capabilities & SYS_ADMIN != 0)
+}

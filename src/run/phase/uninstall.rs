@@ -1,0 +1,63 @@
+//! Removes the stack, and installs it once more if anything could be in the way of that.
+
+use async_trait::async_trait;
+
+use super::{
+    RunPhase,
+    definition::{left_to_fresh_install, not_run},
+};
+use crate::{
+    check,
+    evidence::Omission,
+    install::Removal,
+    model::Phase,
+    run::{Failure, Plan, Rendered, Session, Skippable},
+    scenario::Scenarios,
+    suite::StageList,
+};
+
+pub struct Uninstall;
+
+#[async_trait(?Send)]
+impl RunPhase for Uninstall {
+    fn phase(&self) -> Phase {
+        Phase::Uninstall
+    }
+
+    fn omission(&self, plan: &Plan, rendered: &Rendered) -> Option<Omission> {
+        let flags = plan.options.cluster.as_ref()?;
+        left_to_fresh_install(plan, rendered).or(match () {
+            () if flags.skip.contains(&Skippable::Uninstall) => not_run("left out by --skip uninstall"),
+            () if flags.keep => not_run("left out by --keep"),
+            () if !plan.capabilities().is_disposable && !flags.uninstall => {
+                not_run("on a cluster of yours it needs --uninstall")
+            }
+            () => None,
+        })
+    }
+
+    async fn run(&self, session: &mut Session<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
+        let is_disposable = session.plan.capabilities().is_disposable;
+        // A command may keep state where no watch sees it.
+        let has_uninstaller = session.rendered.stages.iter().any(|prepared| prepared.spec.uninstall.is_some());
+        let to_the_end = has_uninstaller || !is_disposable;
+        let mut removal = Removal::begin(&session.target, &session.rendered.stages, scenarios.clean_up().await).await?;
+        let mut outcome = removal.outcome(to_the_end).await?;
+        session.evidence.writers = session.target.inventory.writers();
+        let has_leftovers = |outcome: &_| !check::leftovers(&session.evidence, outcome).is_empty();
+        if !to_the_end && outcome.stuck.is_empty() && has_leftovers(&outcome) {
+            // A pod may remove them as it ends, and if none does, the stack is installed again.
+            outcome = removal.outcome(true).await?;
+        }
+        let was_sound = session.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_none());
+        let is_clear = outcome.stuck.is_empty() && outcome.slow.is_empty() && outcome.spared.is_empty();
+        if (has_uninstaller || has_leftovers(&outcome)) && was_sound && is_clear {
+            outcome.again = Some(session.install(StageList::Install, Phase::Uninstall).await?);
+            if !is_disposable {
+                Removal::begin(&session.target, &session.rendered.stages, Vec::new()).await?.outcome(true).await?;
+            }
+        }
+        session.evidence.uninstall = Some(outcome);
+        Ok(())
+    }
+}
