@@ -58,3 +58,5 @@ snapshots:
 waive:
   - check: inference/error-reply
     reason: kserve 0.21 answers a tensor that does not fill its shape with 500, not 400
+  - check: install/needs-cert-manager
+    reason: like KServe it expects cert-manager on the cluster, which the stand-in plays here

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use rstest::{fixture, rstest};
-use shakedown::{Cluster, Error, Status, Verdict};
+use shakedown::{Cluster, Error, Profile, Status, Verdict};
 
 #[fixture]
 async fn cluster() -> Cluster {
@@ -45,5 +45,14 @@ async fn a_step_that_does_not_pass_says_why(#[future(awt)] cluster: Cluster) -> 
     assert!(matches!(wrong.await, Err(Error::Failed(why)) if why.contains(r#"expected "fancy", found "plain""#)));
     assert!(matches!(stack.steps("- http: {service: web}").await, Err(Error::NotChecked(_))));
     assert!(matches!(stack.steps("- aply: widget.yaml").await, Err(Error::Input(_))));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_profile_holds_for_a_second_stack_too() -> Result<(), Error> {
+    let cluster = Cluster::builder().profile(Profile::Openshift).start().await?;
+    cluster.install(["fixtures/cases/fixed-uid/fixed.yaml"]).await?.resources().await?;
+    let report = cluster.install(["fixtures/cases/fixed-uid/broken.yaml"]).await?.check().await?;
+    assert!(report.findings.iter().any(|finding| finding.check == "identity/fixed-uid"), "{:#?}", report.findings);
     Ok(())
 }

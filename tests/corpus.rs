@@ -2,12 +2,12 @@
 
 mod common;
 
-use common::{Desk, corpus};
+use common::{TestEnv, corpus};
 use rstest::rstest;
 
-fn kserve(path: impl Fn(&str) -> String, release: &str, kubernetes: &str) -> common::Ran {
+fn kserve(path: impl Fn(&str) -> String, release: &str, kubernetes: &str) -> common::RunOutput {
     let files = ["kserve_kubeflow.yaml", "kserve-runtimes.yaml"].map(|file| path(&format!("kserve/{release}/{file}")));
-    Desk::new().run(["run", &files[0], &files[1], "--kubernetes", kubernetes, "--skip", "uninstall"])
+    TestEnv::new().run(["run", &files[0], &files[1], "--kubernetes", kubernetes, "--skip", "uninstall"])
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn kserve_0_11_1_fails_on_its_two_wrong_annotations() {
 fn kserve_0_11_0_fails_on_five_annotations_and_its_certificate() {
     let Some(path) = corpus() else { return };
     let stack = path("kserve/v0.11.0/kserve_kubeflow.yaml");
-    let ran = Desk::new().run(["run", &stack, "--kubernetes", "1.30", "--skip", "uninstall"]).exits(1);
+    let ran = TestEnv::new().run(["run", &stack, "--kubernetes", "1.30", "--skip", "uninstall"]).exits(1);
     assert_eq!(ran.of("webhook/ca-source-missing").len(), 5);
     assert_eq!(ran.only("webhook/certificate-names").name(), "serving-cert");
     assert_eq!(ran.errors().len(), 6, "{}", ran.stdout);
@@ -57,7 +57,7 @@ fn kfserving_under_openshift(
     let Some(path) = corpus() else { return };
     let flags =
         ["run", "--kubernetes", "1.17", "--profile", "openshift", "--skip", "reinstall,uninstall"].map(String::from);
-    let ran = Desk::new().run(flags.into_iter().chain(files.iter().map(|file| path(&format!("kserve/{file}")))));
+    let ran = TestEnv::new().run(flags.into_iter().chain(files.iter().map(|file| path(&format!("kserve/{file}")))));
     assert_eq!(ran.runs()[0]["depth"], "api", "{}", ran.stdout);
     let names = |check| ran.of(check).iter().map(|finding| finding.name().to_owned()).collect::<Vec<_>>();
     assert_eq!(names("port/privileged"), on_low_port);
@@ -82,7 +82,7 @@ fn kubeflows_istio_fixes_a_node_port(
         .map(|stage| path(&format!("kubeflow/v1.0.0/istio-1-3-1/{stage}")));
     let common =
         ["run", &stages[0], &stages[1], "--kubernetes", "1.17", "--namespace", "istio-system", "--skip", "uninstall"];
-    let ran = Desk::new().write("squatter.yaml", SQUATTER).run(common.iter().chain(flags)).exits(code);
+    let ran = TestEnv::new().write("squatter.yaml", SQUATTER).run(common.iter().chain(flags)).exits(code);
     let is_it = |finding: &common::Finding| {
         finding.name() == "istio-ingressgateway" && finding.severity == severity && finding.observed().contains(words)
     };
@@ -99,20 +99,28 @@ fn kubeflows_istio_fixes_a_node_port(
 #[case::kubeflow("kubeflow/latest/all-except-pipelines-trainer.yaml")]
 fn a_healthy_stack_passes_and_says_what_needs_pods(#[case] stack: &str) {
     let Some(path) = corpus() else { return };
-    let desk = Desk::new();
-    let ran = desk.run(["run", &path(stack)]).exits(0);
+    let env = TestEnv::new();
+    let ran = env.run(["run", &path(stack)]).exits(0);
     assert_eq!(ran.status("install/refused"), "passed");
     assert_eq!(ran.status("uninstall/leftover"), "passed");
     assert_eq!(ran.status("port/not-listening"), "not-checked");
-    assert_eq!(desk.leftovers(), [""; 0]);
+    assert_eq!(env.leftovers(), [""; 0]);
 }
 
 #[test]
 fn kserve_0_16_cannot_be_applied_over_0_11_2_and_its_injected_ca() {
     let Some(path) = corpus() else { return };
     let (old, new) = (path("kserve/v0.11.2/kserve.yaml"), path("kserve/v0.16.0/kserve.yaml"));
-    let ran =
-        Desk::new().run(["run", &new, "--upgrade-from", &old, "--kubernetes", "1.30", "--skip", "reinstall,uninstall"]);
+    let ran = TestEnv::new().run([
+        "run",
+        &new,
+        "--upgrade-from",
+        &old,
+        "--kubernetes",
+        "1.30",
+        "--skip",
+        "reinstall,uninstall",
+    ]);
     let [error] = ran.exits(1).errors().try_into().unwrap();
     assert_eq!((error.check.as_str(), error.name()), ("upgrade/refused", "inferenceservices.serving.kserve.io"));
     assert!(error.observed().contains("spec.conversion.strategy: Required value"), "{error:?}");

@@ -3,7 +3,7 @@
 mod common;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use common::{Desk, Ran, files_in};
+use common::{RunOutput, TestEnv, files_in};
 use proptest::{prelude::*, test_runner::RngSeed};
 use rstest::rstest;
 
@@ -11,9 +11,9 @@ const QUICK: &str = "--skip reinstall,uninstall";
 
 /// Searches the terminal and every file in these folders.
 #[track_caller]
-fn holds_none(desk: &Desk, ran: &Ran, folders: &[&str], markers: &[impl AsRef<str>]) {
+fn holds_none(env: &TestEnv, ran: &RunOutput, folders: &[&str], markers: &[impl AsRef<str>]) {
     let mut outputs = vec![("stdout".to_owned(), ran.stdout.clone()), ("stderr".to_owned(), ran.stderr.clone())];
-    outputs.extend(folders.iter().flat_map(|folder| files_in(&desk.path(folder))));
+    outputs.extend(folders.iter().flat_map(|folder| files_in(&env.path(folder))));
     for (name, text) in &outputs {
         for marker in markers.iter().map(AsRef::as_ref) {
             // A part of one is too much already.
@@ -85,13 +85,13 @@ spec:
 /// The last two are `--set` and the environment.
 const PLACES: usize = 21;
 
-fn plant(desk: &Desk, markers: &[String]) {
+fn plant(env: &TestEnv, markers: &[String]) {
     for (name, text) in FILES {
         let planted =
             (1..=PLACES).rev().fold(text.to_owned(), |text, n| text.replace(&format!("@{n}"), &markers[n - 1]));
-        desk.write(name, planted);
+        env.write(name, planted);
     }
-    desk.write("all", markers.join("\n"));
+    env.write("all", markers.join("\n"));
 }
 
 proptest! {
@@ -101,74 +101,74 @@ proptest! {
     fn a_marker_planted_in_any_place_is_in_no_output(
         markers in proptest::collection::vec("[A-Za-z][A-Za-z0-9]{7}[._+~-]?[A-Za-z0-9]{8,24}", 2 * PLACES),
     ) {
-        let desk = Desk::new();
+        let env = TestEnv::new();
         let folders = ["shakedown-report", "snapshots", "first"];
         // The second run has other values, and meets the snapshots and the resources of the first.
         for (turn, flags) in [(0, "--update-snapshots --report-dir first"), (1, "--skip uninstall")] {
             let own = &markers[turn * PLACES..][..PLACES];
-            plant(&desk, own);
+            plant(&env, own);
             let line = format!("run suite.yaml --snapshots snapshots --set adminPassword={} {flags}", own[19]);
-            let mut command = desk.command(line.split(' '));
+            let mut command = env.command(line.split(' '));
             command.env("CI_TOKEN", &own[20]).env("SHAKEDOWN_LOG", "trace").env("GITHUB_ACTIONS", "true");
-            let ran = desk.finish(command.output().unwrap()).exits(1).says("<withheld>");
-            holds_none(&desk, &ran, &folders, &markers);
+            let ran = env.finish(command.output().unwrap()).exits(1).says("<withheld>");
+            holds_none(&env, &ran, &folders, &markers);
         }
-        assert!(desk.read("shakedown-report/bundles/planted/prod.env").contains("DB_PASS='<withheld>'"));
-        assert_eq!(desk.sh("replay shakedown-report/bundles/planted").exits(1).of("snapshot/changed").len(), 0);
-        holds_none(&desk, &desk.sh("diff first snapshots").exits(0), &folders, &markers);
+        assert!(env.read("shakedown-report/bundles/planted/prod.env").contains("DB_PASS='<withheld>'"));
+        assert_eq!(env.sh("replay shakedown-report/bundles/planted").exits(1).of("snapshot/changed").len(), 0);
+        holds_none(&env, &env.sh("diff first snapshots").exits(0), &folders, &markers);
     }
 }
 
 #[test]
 fn a_value_that_is_withheld_in_one_field_shows_in_no_other() {
-    let desk = Desk::with("faults/named-credentials-leak");
+    let env = TestEnv::with("faults/named-credentials-leak");
     let markers = ["MK15envpass", "MK44stageenv", "MK43setvalue"];
     for (verb, code) in [("lint", 0), ("run", 1)] {
-        let ran = desk.sh(&format!("{verb} suite.yaml --set adminPassword=MK43setvalue")).exits(code);
-        holds_none(&desk, &ran, &["shakedown-report"], &markers);
+        let ran = env.sh(&format!("{verb} suite.yaml --set adminPassword=MK43setvalue")).exits(code);
+        holds_none(&env, &ran, &["shakedown-report"], &markers);
         assert_eq!(ran.runs()[0]["command"], format!("shakedown {verb} suite.yaml --set 'adminPassword=<withheld>'"));
     }
-    holds_none(&desk, &desk.sh("lint suite.yaml --set typoPassword=MK43setvalue").exits(2), &[], &markers);
+    holds_none(&env, &env.sh("lint suite.yaml --set typoPassword=MK43setvalue").exits(2), &[], &markers);
 }
 
 #[test]
 fn a_snapshot_that_holds_a_password_does_not_pass_it_on() {
-    let desk = Desk::with("formats/release-0.1");
-    desk.edit("stack.yaml", "name: DB_PASSWORD, value: made-up-literal", "name: DB_PASS, value: another-literal");
-    let ran = desk.sh(&format!("run suite.yaml {QUICK}")).exits(1).says("DB_PASS");
-    holds_none(&desk, &ran, &["shakedown-report"], &["made-up-literal", "another-literal"]);
-    holds_none(&desk, &desk.sh("diff snapshots shakedown-report").exits(1), &[], &["made-up-literal"]);
+    let env = TestEnv::with("formats/release-0.1");
+    env.edit("stack.yaml", "name: DB_PASSWORD, value: made-up-literal", "name: DB_PASS, value: another-literal");
+    let ran = env.sh(&format!("run suite.yaml {QUICK}")).exits(1).says("DB_PASS");
+    holds_none(&env, &ran, &["shakedown-report"], &["made-up-literal", "another-literal"]);
+    holds_none(&env, &env.sh("diff snapshots shakedown-report").exits(1), &[], &["made-up-literal"]);
 }
 
 #[test]
 fn a_bundle_names_the_file_that_a_command_reads_and_does_not_take_it() {
-    let desk = Desk::with("faults/bundle-copies-credential-files");
+    let env = TestEnv::with("faults/bundle-copies-credential-files");
     let ran =
-        desk.edit("suite.yaml", ". ./prod.env", "set -x; . ./prod.env").sh(&format!("run suite.yaml {QUICK}")).exits(1);
-    holds_none(&desk, &ran, &["shakedown-report"], &["MK40dotenvpass", "MK41dotenvaws"]);
-    assert!(!desk.path("shakedown-report/bundles/s/prod.env").exists());
-    assert!(desk.read("shakedown-report/bundles/s/README.txt").contains("needs prod.env, which is not included"));
+        env.edit("suite.yaml", ". ./prod.env", "set -x; . ./prod.env").sh(&format!("run suite.yaml {QUICK}")).exits(1);
+    holds_none(&env, &ran, &["shakedown-report"], &["MK40dotenvpass", "MK41dotenvaws"]);
+    assert!(!env.path("shakedown-report/bundles/s/prod.env").exists());
+    assert!(env.read("shakedown-report/bundles/s/README.txt").contains("needs prod.env, which is not included"));
 }
 
 #[test]
 fn a_secret_that_holds_a_common_word_changes_no_name_and_no_image() {
-    let desk = Desk::with("faults/common-word-secret");
-    let ran = desk.sh(&format!("run pg.yaml --snapshots kept --update-snapshots {QUICK}")).exits(1);
-    holds_none(&desk, &ran, &["shakedown-report", "kept"], &["MK60realpassword", "MK61envpassword"]);
+    let env = TestEnv::with("faults/common-word-secret");
+    let ran = env.sh(&format!("run pg.yaml --snapshots kept --update-snapshots {QUICK}")).exits(1);
+    holds_none(&env, &ran, &["shakedown-report", "kept"], &["MK60realpassword", "MK61envpassword"]);
     ran.says("Service default/postgres-db");
-    let again = desk.sh(&format!("run shakedown-report/bundles/pg/suite.yaml {QUICK}")).exits(0);
+    let again = env.sh(&format!("run shakedown-report/bundles/pg/suite.yaml {QUICK}")).exits(0);
     assert_eq!(again.status("install/refused"), "passed");
 
     // So the first release stored it.
-    desk.edit("kept/Deployment.apps_default_postgres-db.yaml", "image: postgres:16", "image: <withheld>:16");
-    assert_eq!(desk.sh(&format!("run pg.yaml --snapshots kept {QUICK}")).status("snapshot/changed"), "passed");
+    env.edit("kept/Deployment.apps_default_postgres-db.yaml", "image: postgres:16", "image: <withheld>:16");
+    assert_eq!(env.sh(&format!("run pg.yaml --snapshots kept {QUICK}")).status("snapshot/changed"), "passed");
 }
 
 #[rstest]
 fn a_secret_that_holds_one_of_the_harnesss_words_spoils_no_report(
     #[values("error", "install", "passed", "fail")] word: &str,
 ) {
-    let desk = Desk::with("faults/common-word-secret");
-    let ran = desk.edit("pg.yaml", "MK60realpassword", word).sh("lint pg.yaml").exits(1);
+    let env = TestEnv::with("faults/common-word-secret");
+    let ran = env.edit("pg.yaml", "MK60realpassword", word).sh("lint pg.yaml").exits(1);
     assert_eq!((&*ran.errors()[0].phase, ran.status("port/listed-twice")), ("install", "passed"));
 }

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use common::Desk;
+use common::TestEnv;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{api::PostParams, config::Kubeconfig};
 use nix::{
@@ -81,12 +81,12 @@ fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
     }
 }
 
-/// Starts a run from a folder of the desk, and returns once its installer is waiting.
-fn begin(desk: &Desk, folder: &str) -> Child {
-    desk.write(&format!("{folder}/suite.yaml"), WAITING).write(&format!("{folder}/install.sh"), INSTALLER);
-    let mut command = desk.command(["run", &format!("{folder}/suite.yaml"), "--skip", "reinstall,uninstall"]);
+/// Starts a run from a folder of the env, and returns once its installer is waiting.
+fn begin(env: &TestEnv, folder: &str) -> Child {
+    env.write(&format!("{folder}/suite.yaml"), WAITING).write(&format!("{folder}/install.sh"), INSTALLER);
+    let mut command = env.command(["run", &format!("{folder}/suite.yaml"), "--skip", "reinstall,uninstall"]);
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_for("the installer", || desk.path(folder).join("begun").exists() || run.try_wait().unwrap().is_some());
+    wait_for("the installer", || env.path(folder).join("begun").exists() || run.try_wait().unwrap().is_some());
     run
 }
 
@@ -100,9 +100,9 @@ fn processes_in(folder: &Path) -> Vec<(Pid, String)> {
     fs::read_dir("/proc").unwrap().flatten().filter_map(inspect).collect()
 }
 
-fn nothing_is_left(desk: &Desk) {
-    wait_for("the processes to end", || processes_in(desk.temporary.path()).is_empty());
-    assert_eq!(desk.leftovers(), Vec::<String>::new());
+fn nothing_is_left(env: &TestEnv) {
+    wait_for("the processes to end", || processes_in(env.temporary.path()).is_empty());
+    assert_eq!(env.leftovers(), Vec::<String>::new());
 }
 
 /// Ends a kept cluster even if its test fails.
@@ -116,11 +116,11 @@ impl Drop for Cleaner {
 
 #[tokio::test]
 async fn a_kept_cluster_goes_on_with_its_stand_ins_and_profile_until_it_is_cleaned() {
-    let desk = Desk::new();
-    let _cleaner = Cleaner(desk.command(["clean"]));
-    desk.write("stack.yaml", WEBHOOK);
+    let env = TestEnv::new();
+    let _cleaner = Cleaner(env.command(["clean"]));
+    env.write("stack.yaml", WEBHOOK);
     let ran =
-        desk.run(["run", "stack.yaml", "--profile", "openshift", "--keep", "--skip", "reinstall,uninstall"]).exits(0);
+        env.run(["run", "stack.yaml", "--profile", "openshift", "--keep", "--skip", "reinstall,uninstall"]).exits(0);
     let said = ran.stdout + &ran.stderr;
     let path = said.lines().find_map(|line| line.split_once("export KUBECONFIG=")).expect(&said).1;
 
@@ -133,90 +133,87 @@ async fn a_kept_cluster_goes_on_with_its_stand_ins_and_profile_until_it_is_clean
     let pod = pods.create(&PostParams::default(), &serde_json::from_value(pod).unwrap()).await.unwrap();
     assert_eq!(pod.metadata.annotations.unwrap()["openshift.io/scc"], "restricted-v2");
 
-    assert!(desk.run(["clean"]).exits(0).stdout.contains("(kept)"));
-    nothing_is_left(&desk);
+    assert!(env.run(["clean"]).exits(0).stdout.contains("(kept)"));
+    nothing_is_left(&env);
 }
 
 #[test]
 fn a_killed_run_leaves_no_process_and_clean_takes_its_files_but_no_live_runs() {
-    let desk = Desk::new();
-    let bystander = desk.temporary.path().join("shakedown-notes-1");
+    let env = TestEnv::new();
+    let bystander = env.temporary.path().join("shakedown-notes-1");
     fs::create_dir(&bystander).unwrap();
     let (mut doomed, live) = std::thread::scope(|scope| {
-        let doomed = scope.spawn(|| begin(&desk, "doomed"));
-        let live = begin(&desk, "live");
+        let doomed = scope.spawn(|| begin(&env, "doomed"));
+        let live = begin(&env, "live");
         (doomed.join().unwrap(), live)
     });
     doomed.kill().unwrap();
     doomed.wait().unwrap();
-    let servers = || processes_in(desk.temporary.path()).iter().filter(|(_, name)| name == "etcd").count();
-    wait_for("the killed run's processes to end", || servers() == 1 && processes_in(&desk.path("doomed")).is_empty());
+    let servers = || processes_in(env.temporary.path()).iter().filter(|(_, name)| name == "etcd").count();
+    wait_for("the killed run's processes to end", || servers() == 1 && processes_in(&env.path("doomed")).is_empty());
 
-    assert!(desk.run(["clean"]).exits(0).stdout.contains("left by a killed run"));
-    assert_eq!(desk.run(["clean"]).exits(0).stdout, "nothing to clean\n");
-    desk.write("live/go", "");
-    desk.finish(live.wait_with_output().unwrap()).exits(0);
+    assert!(env.run(["clean"]).exits(0).stdout.contains("left by a killed run"));
+    assert_eq!(env.run(["clean"]).exits(0).stdout, "nothing to clean\n");
+    env.write("live/go", "");
+    env.finish(live.wait_with_output().unwrap()).exits(0);
     fs::remove_dir(bystander).unwrap();
-    nothing_is_left(&desk);
+    nothing_is_left(&env);
 }
 
 #[rstest]
 fn a_server_that_dies_is_the_machines_fault(#[values("etcd", "kube-apiserver")] server: &str) {
-    let desk = Desk::new();
-    let run = begin(&desk, "stack");
-    let (pid, _) = processes_in(desk.temporary.path()).into_iter().find(|(_, name)| name == server).unwrap();
+    let env = TestEnv::new();
+    let run = begin(&env, "stack");
+    let (pid, _) = processes_in(env.temporary.path()).into_iter().find(|(_, name)| name == server).unwrap();
     kill(pid, Signal::SIGKILL).unwrap();
-    let ran = desk.finish(run.wait_with_output().unwrap()).exits(3);
+    let ran = env.finish(run.wait_with_output().unwrap()).exits(3);
     assert!(ran.report["verdict"] == "error" && ran.errors().is_empty(), "{}", ran.stdout);
     // A request may fail before the end of the process is noticed.
     let report = ran.report.to_string();
     assert!(report.contains(&format!("{server} ended")) || report.contains("does not answer"), "{report}");
-    nothing_is_left(&desk);
+    nothing_is_left(&env);
 }
 
 #[test]
 fn a_server_that_will_not_start_is_quoted() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let script = "#!/bin/sh\n[ \"$1\" = --version ] && exec echo Kubernetes v1.34.3\necho no can do >&2; exit 1\n";
-    desk.write("stack.yaml", WEBHOOK).write("assets/kube-apiserver", script);
-    fs::set_permissions(desk.path("assets/kube-apiserver"), fs::Permissions::from_mode(0o755)).unwrap();
-    let output = desk.command(["run", "stack.yaml"]).env("KUBEBUILDER_ASSETS", "assets").output().unwrap();
-    let ran = desk.finish(output).exits(3);
+    env.write("stack.yaml", WEBHOOK).write("assets/kube-apiserver", script);
+    fs::set_permissions(env.path("assets/kube-apiserver"), fs::Permissions::from_mode(0o755)).unwrap();
+    let output = env.command(["run", "stack.yaml"]).env("KUBEBUILDER_ASSETS", "assets").output().unwrap();
+    let ran = env.finish(output).exits(3);
     assert!((ran.stdout + &ran.stderr).contains("no can do"));
-    nothing_is_left(&desk);
+    nothing_is_left(&env);
 }
 
 #[test]
 fn a_failed_download_is_the_machines_fault() {
-    let desk = Desk::new();
-    desk.write("stack.yaml", WEBHOOK);
+    let env = TestEnv::new();
+    env.write("stack.yaml", WEBHOOK);
     let mirror = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", mirror.local_addr().unwrap());
     std::thread::spawn(move || mirror.incoming().for_each(drop));
-    let mut command = desk.command(["run", "stack.yaml"]);
-    command
-        .env("SHAKEDOWN_CACHE_DIR", desk.path("cache"))
-        .env("CONDA_CHANNEL_ALIAS", &url)
-        .env("NO_PROXY", "127.0.0.1");
-    let ran = desk.finish(command.output().unwrap()).exits(3);
+    let mut command = env.command(["run", "stack.yaml"]);
+    command.env("SHAKEDOWN_CACHE_DIR", env.path("cache")).env("CONDA_CHANNEL_ALIAS", &url).env("NO_PROXY", "127.0.0.1");
+    let ran = env.finish(command.output().unwrap()).exits(3);
     assert!((ran.stdout + &ran.stderr).contains(&format!("cannot download {url}/conda-forge/")));
-    nothing_is_left(&desk);
+    nothing_is_left(&env);
 }
 
 #[test]
 fn doctor_says_what_works_and_what_is_lacking() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let doctor = |cache: &str| {
-        let mut command = desk.command(["doctor"]);
-        command.env("PATH", "").env("SHAKEDOWN_CACHE_DIR", desk.path(cache));
-        command.env("DOCKER_HOST", format!("unix://{}", desk.path("no-engine.sock").display()));
-        let said = desk.finish(command.output().unwrap()).exits(0).stdout;
+        let mut command = env.command(["doctor"]);
+        command.env("PATH", "").env("SHAKEDOWN_CACHE_DIR", env.path(cache));
+        command.env("DOCKER_HOST", format!("unix://{}", env.path("no-engine.sock").display()));
+        let said = env.finish(command.output().unwrap()).exits(0).stdout;
         said.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect::<Vec<_>>()
     };
     let lines = doctor("cache");
     assert_eq!(lines[0], "control-plane ready depth api");
     assert!(lines.iter().any(|line| line.starts_with("kind not ready") && line.contains("is missing")), "{lines:?}");
-    desk.write("file", "");
+    env.write("file", "");
     assert!(doctor("file")[0].starts_with("control-plane not ready cannot write to"));
-    nothing_is_left(&desk);
+    nothing_is_left(&env);
 }

@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use common::{Desk, Ran, project, skip};
+use common::{RunOutput, TestEnv, project, skip};
 use serde_json::{Value, json};
 
 /// The folder into which `scripts/setup` installs the servers, if it has.
@@ -36,17 +36,17 @@ struct Server {
 
 impl Server {
     /// `command` is given the ports for HTTP and gRPC.
-    fn start(desk: &Desk, command: impl FnOnce(&str, &str) -> Command) -> Self {
+    fn start(env: &TestEnv, command: impl FnOnce(&str, &str) -> Command) -> Self {
         // Below the range from which the system hands out ports, so that no other test's socket takes them meanwhile.
         let free = || {
             std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
                 .find(|port| TcpListener::bind(("0.0.0.0", *port)).is_ok())
         };
         let (http, grpc) = (free().unwrap(), free().unwrap());
-        let log = desk.path(&format!("server-{http}.log"));
+        let log = env.path(&format!("server-{http}.log"));
         let output = fs::File::create(&log).unwrap();
         let mut command = command(&http.to_string(), &grpc.to_string());
-        command.current_dir(desk.path("")).stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
+        command.current_dir(env.path("")).stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
         Self { child: command.spawn().unwrap(), log, http, grpc }
     }
 
@@ -73,7 +73,7 @@ impl Drop for Server {
 }
 
 /// The inference findings of one scenario, each as `severity check`.
-fn findings_of(ran: &Ran, scenario: &str) -> BTreeSet<String> {
+fn findings_of(ran: &RunOutput, scenario: &str) -> BTreeSet<String> {
     let own = ran.findings().into_iter().filter(|finding| finding.message.ends_with(&format!("(scenario {scenario})")));
     own.map(|finding| format!("{} {}", finding.severity, finding.check.trim_start_matches("inference/"))).collect()
 }
@@ -81,20 +81,20 @@ fn findings_of(ran: &Ran, scenario: &str) -> BTreeSet<String> {
 #[test]
 fn kserve_and_mlserver_answer_in_every_protocol_and_datatype() {
     let Some(servers) = servers() else { return };
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let kserve = |script: &str, http: &str, grpc: &str| {
         let mut command = Command::new(servers.join("kserve/bin/python"));
         command.arg(project(script)).args(["--model_name", "iris", "--http_port", http, "--grpc_port", grpc]);
         command
     };
-    let mut iris = Server::start(&desk, |http, grpc| kserve("fixtures/servers/iris.py", http, grpc));
-    let mut parrot = Server::start(&desk, |http, grpc| kserve("fixtures/servers/parrot.py", http, grpc));
-    let mut mlserver = Server::start(&desk, |http, grpc| {
+    let mut iris = Server::start(&env, |http, grpc| kserve("fixtures/servers/iris.py", http, grpc));
+    let mut parrot = Server::start(&env, |http, grpc| kserve("fixtures/servers/parrot.py", http, grpc));
+    let mut mlserver = Server::start(&env, |http, grpc| {
         let parameters = json!({"version": "v1", "uri": servers.join("iris/model.joblib")});
         let model =
             json!({"name": "iris", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": parameters});
         let settings = json!({"http_port": http, "grpc_port": grpc, "parallel_workers": 0, "metrics_endpoint": null});
-        desk.write("mlserver/model-settings.json", model.to_string())
+        env.write("mlserver/model-settings.json", model.to_string())
             .write("mlserver/settings.json", settings.to_string());
         let mut command = Command::new(servers.join("mlserver/bin/mlserver"));
         command.args(["start", "mlserver"]);
@@ -113,7 +113,7 @@ fn kserve_and_mlserver_answer_in_every_protocol_and_datatype() {
     ];
     let flags = ports.map(|(name, port)| format!("--set={name}={port}"));
     let args = ["run".into(), project("fixtures/scenarios/real-servers.yaml"), "--skip=uninstall".into()];
-    let ran = desk.run(args.into_iter().chain(flags)).exits(0);
+    let ran = env.run(args.into_iter().chain(flags)).exits(0);
 
     let calls = ran.runs()[0]["inference"].as_array().unwrap();
     assert_eq!(calls.len(), 16, "{calls:#?}");
@@ -177,8 +177,8 @@ fn step(server: &Server, fault: &str, protocol: &str) -> Value {
 #[test]
 fn each_broken_duty_gives_its_own_finding() {
     let Some(servers) = servers() else { return };
-    let desk = Desk::new();
-    let mut server = Server::start(&desk, |http, grpc| {
+    let env = TestEnv::new();
+    let mut server = Server::start(&env, |http, grpc| {
         let mut command = Command::new(servers.join("kserve/bin/python"));
         command.args([&project("fixtures/servers/faulty.py"), http, grpc]);
         command
@@ -198,10 +198,8 @@ fn each_broken_duty_gives_its_own_finding() {
         "install": [{"manifests": [project("fixtures/scenarios/stack.yaml")]}],
         "scenarios": scenarios.collect::<Value>(),
     });
-    let ran = desk
-        .write("suite.yaml", format!("{suite:#}"))
-        .run(["run", "suite.yaml", "--skip=reinstall,uninstall"])
-        .exits(1);
+    let ran =
+        env.write("suite.yaml", format!("{suite:#}")).run(["run", "suite.yaml", "--skip=reinstall,uninstall"]).exits(1);
 
     for (fault, protocol, finding) in cases {
         let expected: BTreeSet<_> =

@@ -9,7 +9,7 @@ use std::{
     process::Stdio,
 };
 
-use common::Desk;
+use common::TestEnv;
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -33,25 +33,25 @@ fn a_signal_in_any_phase_leaves_nothing(
     #[values("provision", "install", "scenarios", "reinstall", "uninstall")] phase: &str,
     #[values(Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL)] signal: Signal,
 ) {
-    let desk = Desk::new();
-    desk.write("suite.yaml", SUITE).write("hold.sh", format!("[ $1 != {phase} ] || {{ echo; sleep 1000; }} >held"));
-    nix::unistd::mkfifo(&desk.path("held"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-    let mut child = desk.command(["run", "suite.yaml"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let env = TestEnv::new();
+    env.write("suite.yaml", SUITE).write("hold.sh", format!("[ $1 != {phase} ] || {{ echo; sleep 1000; }} >held"));
+    nix::unistd::mkfifo(&env.path("held"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let mut child = env.command(["run", "suite.yaml"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap());
     progress.read_line(&mut String::new()).unwrap();
-    let mut held = (phase != "provision").then(|| BufReader::new(File::open(desk.path("held")).unwrap()));
+    let mut held = (phase != "provision").then(|| BufReader::new(File::open(env.path("held")).unwrap()));
     held.iter_mut().for_each(|pipe| _ = pipe.read_line(&mut String::new()).unwrap());
     kill(Pid::from_raw(child.id() as i32), signal).unwrap();
-    let ran = desk.finish(child.wait_with_output().unwrap());
+    let ran = env.finish(child.wait_with_output().unwrap());
     if signal == Signal::SIGKILL {
         assert_eq!(ran.code, None);
         // The kernel ends the installer's group after the harness, and the writer of this pipe with it.
         held.iter_mut().for_each(|pipe| _ = pipe.read_line(&mut String::new()).unwrap());
-        desk.run(["clean"]).exits(0);
+        env.run(["clean"]).exits(0);
     } else {
         let ran = ran.exits(130);
         assert_eq!((&ran.report["verdict"], &ran.runs()[0]["error"]), (&"error".into(), &"interrupted".into()));
         assert!(ran.findings().is_empty());
     }
-    assert_eq!(desk.leftovers(), [""; 0]);
+    assert_eq!(env.leftovers(), [""; 0]);
 }

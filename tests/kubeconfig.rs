@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use common::{Desk, Ran, SUITE, files_in, kubectl, program};
+use common::{RunOutput, SUITE, TestEnv, files_in, kubectl, program};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -19,22 +19,22 @@ const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings},
 
 struct Shared {
     cluster: Cluster,
-    desk: Desk,
+    env: TestEnv,
     _runtime: tokio::runtime::Runtime,
 }
 
 impl Shared {
-    fn with(desk: Desk) -> Self {
+    fn with(env: TestEnv) -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let cluster = runtime.block_on(Cluster::start()).unwrap();
-        desk.write("kubeconfig", fs::read(cluster.kubeconfig()).unwrap());
-        Self { cluster, desk, _runtime: runtime }
+        env.write("kubeconfig", fs::read(cluster.kubeconfig()).unwrap());
+        Self { cluster, env, _runtime: runtime }
     }
 
     #[track_caller]
     fn admin(&self, mut program: Command, line: &str) -> String {
-        program.args(line.split(' ')).current_dir(self.desk.path("")).env("KUBECONFIG", self.cluster.kubeconfig());
-        let output = program.env("HOME", self.desk.path("home")).output().unwrap();
+        program.args(line.split(' ')).current_dir(self.env.path("")).env("KUBECONFIG", self.cluster.kubeconfig());
+        let output = program.env("HOME", self.env.path("home")).output().unwrap();
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
@@ -50,19 +50,19 @@ impl Shared {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = self.desk.command(format!("run {line} --cluster kubeconfig --context shakedown").split(' '));
-        command.env("KUBECONFIG", self.desk.path("kubeconfig"));
+        let mut command = self.env.command(format!("run {line} --cluster kubeconfig --context shakedown").split(' '));
+        command.env("KUBECONFIG", self.env.path("kubeconfig"));
         command
     }
 
-    fn run(&self, line: &str) -> Ran {
-        self.desk.finish(self.command(line).output().unwrap())
+    fn run(&self, line: &str) -> RunOutput {
+        self.env.finish(self.command(line).output().unwrap())
     }
 }
 
 #[test]
 fn a_run_stops_before_its_first_write_if_it_would_change_what_it_did_not_make() {
-    let shared = Shared::with(Desk::with("faults/kubeconfig-unannounced"));
+    let shared = Shared::with(TestEnv::with("faults/kubeconfig-unannounced"));
     shared.kubectl("create namespace shop");
     shared.kubectl("label namespace shop pod-security.kubernetes.io/enforce=restricted");
     shared.kubectl("create secret generic db --from-literal=pw=of-the-user");
@@ -81,8 +81,8 @@ fn a_run_stops_before_its_first_write_if_it_would_change_what_it_did_not_make() 
 
 #[test]
 fn a_command_is_stopped_at_the_write_and_an_object_that_it_would_not_change_is_left_untouched() {
-    let shared = Shared::with(Desk::new());
-    shared.desk.write("map.yaml", MAP);
+    let shared = Shared::with(TestEnv::new());
+    shared.env.write("map.yaml", MAP);
     shared.kubectl("apply -f map.yaml");
     let before = shared.state();
     shared.run("map.yaml --uninstall").exits(0);
@@ -94,19 +94,19 @@ fn a_command_is_stopped_at_the_write_and_an_object_that_it_would_not_change_is_l
         "delete --raw /api/v1/namespaces/default/configmaps",
     ] {
         let command = format!("kubectl create configmap new && kubectl {write}; true");
-        shared.desk.write("suite.yaml", format!("{SUITE}install: [command: '{command}']"));
+        shared.env.write("suite.yaml", format!("{SUITE}install: [command: '{command}']"));
         shared.run("suite.yaml").exits(2).says("ConfigMap default/settings would");
         assert_eq!(shared.state(), before, "{write}");
     }
     let stage = "{command: kubectl create configmap new, uninstall: kubectl delete configmap --all --wait=false; true}";
-    shared.desk.write("suite.yaml", format!("{SUITE}install: [{stage}]"));
+    shared.env.write("suite.yaml", format!("{SUITE}install: [{stage}]"));
     shared.run("suite.yaml --uninstall --skip reinstall --allow-overwrite").exits(0);
     assert_eq!(shared.state(), before);
 }
 
 #[test]
 fn a_helm_release_that_was_there_is_never_uninstalled() {
-    let shared = Shared::with(Desk::with("faults/helm-uninstall-deletes-existing"));
+    let shared = Shared::with(TestEnv::with("faults/helm-uninstall-deletes-existing"));
     let path = program("kubernetes-helm", "helm");
     let helm = |line: &str| shared.admin(Command::new(&path), line);
     let empty = shared.state();
@@ -114,7 +114,7 @@ fn a_helm_release_that_was_there_is_never_uninstalled() {
     assert_eq!(shared.state(), empty, "a release of the run's own goes");
 
     helm("install db chart");
-    shared.desk.write(
+    shared.env.write(
         "thing.yaml",
         "{apiVersion: t.example.com/v1, kind: Thing, metadata: {name: mine}, spec: {owner: somebody}}",
     );
@@ -126,7 +126,7 @@ fn a_helm_release_that_was_there_is_never_uninstalled() {
 
     let [upgrade, uninstall] =
         ["upgrade --install db chart", "uninstall db"].map(|line| format!("{} {line}", path.display()));
-    shared.desk.write("suite.yaml", format!("{SUITE}install: [{{command: {upgrade}, uninstall: {uninstall}}}]"));
+    shared.env.write("suite.yaml", format!("{SUITE}install: [{{command: {upgrade}, uninstall: {uninstall}}}]"));
     shared.run("suite.yaml --uninstall").exits(2).says("would upgrade a Helm release that was there before");
     assert_eq!(shared.state(), before);
 
@@ -134,22 +134,22 @@ fn a_helm_release_that_was_there_is_never_uninstalled() {
     shared.run("chart --uninstall --allow-overwrite --snapshots kept --update-snapshots").exits(0);
     shared.kubectl("get thing/mine pvc/db-data configmap/db-cfg");
     assert!(helm("status db").contains("STATUS: deployed"));
-    assert!(!files_in(&shared.desk.path("kept")).keys().any(|name| name.starts_with("Thing")));
+    assert!(!files_in(&shared.env.path("kept")).keys().any(|name| name.starts_with("Thing")));
 }
 
 #[test]
 fn what_a_run_made_goes_after_an_interrupt_and_what_a_neighbour_made_meanwhile_stays() {
-    let shared = Shared::with(Desk::with("faults/kubeconfig-unannounced"));
-    nix::unistd::mkfifo(&shared.desk.path("reached"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-    shared.desk.edit("suite.yaml", "sleep ${nap}", "echo > reached; sleep 600");
+    let shared = Shared::with(TestEnv::with("faults/kubeconfig-unannounced"));
+    nix::unistd::mkfifo(&shared.env.path("reached"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    shared.env.edit("suite.yaml", "sleep ${nap}", "echo > reached; sleep 600");
     let before = shared.state();
     let child = shared.command("suite.yaml").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    shared.desk.read("reached");
+    shared.env.read("reached");
     shared.kubectl("create configmap neighbours");
     kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
-    shared.desk.finish(child.wait_with_output().unwrap()).exits(130);
+    shared.env.finish(child.wait_with_output().unwrap()).exits(130);
     shared.kubectl("delete configmap neighbours");
-    assert_eq!((shared.state(), shared.desk.leftovers()), (before, vec![]));
+    assert_eq!((shared.state(), shared.env.leftovers()), (before, vec![]));
 }
 
 #[test]
@@ -163,15 +163,15 @@ spec:
   template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db:1}]}}
   volumeClaimTemplates: [{metadata: {name: d}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}]
 ";
-    let shared = Shared::with(Desk::with("faults/helm-uninstall-deletes-existing"));
+    let shared = Shared::with(TestEnv::with("faults/helm-uninstall-deletes-existing"));
     let neighbour = format!("kubectl --kubeconfig {} apply -f", shared.cluster.kubeconfig().display());
-    shared.desk.write("thing.yaml", "{apiVersion: t.example.com/v1, kind: Thing, metadata: {name: theirs}}");
-    shared.desk.write("map.yaml", MAP).write("theirs.yaml", MAP.replace("a: b", "a: theirs")).write("set.yaml", SET);
+    shared.env.write("thing.yaml", "{apiVersion: t.example.com/v1, kind: Thing, metadata: {name: theirs}}");
+    shared.env.write("map.yaml", MAP).write("theirs.yaml", MAP.replace("a: b", "a: theirs")).write("set.yaml", SET);
     let stages = format!(
         "[manifests: [chart/templates/crd.yaml], command: {neighbour} thing.yaml -f theirs.yaml, \
          command: 'kubectl apply -f set.yaml && kubectl wait --for create pvc/d-db-0 && kubectl delete sts db', manifests: [map.yaml]]"
     );
-    shared.desk.write("suite.yaml", format!("{SUITE}install: {stages}"));
+    shared.env.write("suite.yaml", format!("{SUITE}install: {stages}"));
     shared
         .run("suite.yaml --uninstall")
         .exits(2)
@@ -183,26 +183,26 @@ spec:
 
 #[test]
 fn other_tenants_objects_are_neither_the_stacks_nor_in_its_bundle() {
-    let shared = Shared::with(Desk::with("faults/bundle-holds-whole-cluster"));
+    let shared = Shared::with(TestEnv::with("faults/bundle-holds-whole-cluster"));
     shared.kubectl("apply -f other-team.yaml");
     shared.kubectl("create configmap next-door --from-literal=a=MK54nextdoor");
     // It writes past the guard, as another tenant does.
     let neighbour =
         format!("kubectl --kubeconfig {} create configmap late-comer-$$", shared.cluster.kubeconfig().display());
-    shared.desk.write("neighbour", neighbour).write("map.yaml", MAP);
+    shared.env.write("neighbour", neighbour).write("map.yaml", MAP);
     let stages = "install: [manifests: [bad.yaml], command: sh neighbour && kubectl apply -f map.yaml]";
-    shared.desk.write("suite.yaml", [SUITE, stages].concat());
+    shared.env.write("suite.yaml", [SUITE, stages].concat());
     let ran = shared.run("suite.yaml --uninstall").exits(1);
     assert_eq!(Vec::from_iter(ran.findings().into_iter().map(|finding| finding.check)), ["install/refused"]);
     assert_eq!(ran.runs()[0]["objects"], 2);
-    for (name, text) in files_in(&shared.desk.path("shakedown-report")) {
+    for (name, text) in files_in(&shared.env.path("shakedown-report")) {
         let told =
             ["MK5", "payments", "billing", "next-door", "late-comer"].into_iter().find(|word| text.contains(word));
         assert_eq!(told, None, "in {name}");
     }
     assert_eq!(shared.kubectl("get configmap -o name").matches("late-comer").count(), 2);
 
-    let evidence: Value = serde_json::from_str(&shared.desk.read("shakedown-report/bundles/s/evidence.json")).unwrap();
+    let evidence: Value = serde_json::from_str(&shared.env.read("shakedown-report/bundles/s/evidence.json")).unwrap();
     let listed = evidence["sight"]["only"].as_array().unwrap();
     assert!(
         !listed.is_empty() && listed.iter().all(|part| part["namespace"] == "default" || part["name"] == "default")
@@ -211,16 +211,16 @@ fn other_tenants_objects_are_neither_the_stacks_nor_in_its_bundle() {
 
 #[test]
 fn a_secret_that_a_command_reads_elsewhere_is_withheld() {
-    let shared = Shared::with(Desk::with("faults/bundle-holds-whole-cluster"));
+    let shared = Shared::with(TestEnv::with("faults/bundle-holds-whole-cluster"));
     shared.kubectl("apply -f other-team.yaml");
-    shared.desk.write("read", "kubectl -n payments get secret unrelated -o jsonpath={.data.pw} | base64 -d; false");
-    shared.desk.write("suite.yaml", format!("{SUITE}install: [command: sh read]"));
+    shared.env.write("read", "kubectl -n payments get secret unrelated -o jsonpath={.data.pw} | base64 -d; false");
+    shared.env.write("suite.yaml", format!("{SUITE}install: [command: sh read]"));
     assert!(!shared.run("suite.yaml --skip reinstall").exits(1).says("<withheld>").stdout.contains("MK51"));
 }
 
 #[test]
 fn the_administrator_of_one_namespace_gets_a_true_verdict() {
-    let shared = Shared::with(Desk::with("faults/named-credentials-leak"));
+    let shared = Shared::with(TestEnv::with("faults/named-credentials-leak"));
     for (namespace, role) in [("team", "--clusterrole=admin"), ("blind", "--role=writer")] {
         shared.kubectl(&format!("create namespace {namespace}"));
         shared
@@ -233,7 +233,7 @@ fn the_administrator_of_one_namespace_gets_a_true_verdict() {
       - {name: new-namespace, steps: [command: 'true']}
       - {name: own, namespace: {name: team}, steps: [assert: {kind: Deployment, metadata: {name: web}}]}
       - {name: beyond, namespace: {name: team}, steps: [assert: {kind: ClusterRole, metadata: {name: view}}]}";
-    shared.desk.write("suite.yaml", format!("{SUITE}install: [manifests: [app.yaml]]\n{scenario}"));
+    shared.env.write("suite.yaml", format!("{SUITE}install: [manifests: [app.yaml]]\n{scenario}"));
 
     let ran = shared.run("suite.yaml -n team --timeout 3s --skip reinstall").exits(1);
     assert_eq!(Vec::from_iter(ran.errors().iter().map(common::Finding::name)), ["web"], "{}", ran.stdout);

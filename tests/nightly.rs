@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Desk, corpus, project};
+use common::{TestEnv, corpus, project};
 use serde_json::Value;
 
 const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
@@ -19,8 +19,8 @@ fn names(runs: &[Value]) -> Vec<String> {
 
 #[test]
 fn every_cell_falls_in_exactly_one_shard() {
-    let desk = Desk::new();
-    let listed = desk
+    let env = TestEnv::new();
+    let listed = env
         .write("map.yaml", MAP)
         .write("suite.yaml", SUITE)
         .run(["matrix", "suite.yaml", "--format", "github"])
@@ -30,7 +30,7 @@ fn every_cell_falls_in_exactly_one_shard() {
     assert_eq!((cells.len(), &matrix["include"][0]["kubernetes"]), (5, &"1.30".into()));
     for count in [2, 5, 7] {
         let shard =
-            |index| names(desk.run(["lint", "suite.yaml", "--shard", &format!("{index}/{count}")]).exits(0).runs());
+            |index| names(env.run(["lint", "suite.yaml", "--shard", &format!("{index}/{count}")]).exits(0).runs());
         let mut ran: Vec<_> = (1..=count).flat_map(shard).collect();
         ran.sort();
         assert_eq!(ran, cells);
@@ -39,38 +39,38 @@ fn every_cell_falls_in_exactly_one_shard() {
 
 #[test]
 fn a_cell_whose_cluster_will_not_start_does_not_stop_the_others() {
-    let desk = Desk::new();
-    desk.write("map.yaml", MAP)
+    let env = TestEnv::new();
+    env.write("map.yaml", MAP)
         .write("suite.yaml", SUITE.split("  kubernetes").next().unwrap().to_owned() + "  kubernetes: [1.99, 1.34]");
-    let ran = desk.run(["run", "suite.yaml", "--jobs", "2", "--repeat", "2", "--skip", "uninstall"]).exits(3);
+    let ran = env.run(["run", "suite.yaml", "--jobs", "2", "--repeat", "2", "--skip", "uninstall"]).exits(3);
     let verdicts: Vec<_> = ran.runs().iter().map(|run| run["verdict"].as_str().unwrap()).collect();
     assert_eq!(verdicts, ["error", "error", "pass", "pass"]);
-    assert_eq!(desk.leftovers(), [""; 0]);
+    assert_eq!(env.leftovers(), [""; 0]);
 }
 
 #[test]
 fn two_shards_of_kserve_0_11_2_merge_into_a_pass_and_two_failures() {
     let Some(path) = corpus() else { return };
     let stack = path("kserve/v0.11.2/kserve_kubeflow.yaml");
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let head = "apiVersion: shakedown/v1\nkind: Suite\nname: kserve\nmatrix: {kubernetes: [1.30, 1.31, 1.34]}";
-    desk.write("suite.yaml", format!("{head}\ninstall: [{{manifests: [{stack:?}]}}]"));
+    env.write("suite.yaml", format!("{head}\ninstall: [{{manifests: [{stack:?}]}}]"));
     for (shard, dir) in [("1/2", "shard-1"), ("2/2", "shard-2")] {
-        desk.run(["run", "suite.yaml", "--shard", shard, "--report-dir", dir, "--skip", "uninstall"]).exits(1);
+        env.run(["run", "suite.yaml", "--shard", shard, "--report-dir", dir, "--skip", "uninstall"]).exits(1);
     }
-    let merged = desk.run(["merge", "shard-1", "shard-2"]).exits(1);
+    let merged = env.run(["merge", "shard-1", "shard-2"]).exits(1);
     assert_eq!(
         merged.runs().iter().map(|run| run["verdict"].as_str().unwrap()).collect::<Vec<_>>(),
         ["pass", "fail", "fail"]
     );
-    assert!(desk.read("shakedown-report/report.html").contains("inferenceservices.serving.kserve.io"));
+    assert!(env.read("shakedown-report/report.html").contains("inferenceservices.serving.kserve.io"));
 }
 
 #[test]
 fn an_indexed_job_runs_each_cell_once_on_native() {
     let cache =
         std::env::var("SHAKEDOWN_CACHE_DIR").or_else(|_| std::env::var("HOME").map(|home| home + "/.cache/shakedown"));
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let logs = |index: usize, cell: &str| {
         format!(
             "  - command: kubectl logs -n default -l batch.kubernetes.io/job-completion-index={index} --tail=99 >log && [ $(grep -c '^run ' log) = 1 ] && grep -F {cell} log\n"
@@ -88,7 +88,7 @@ scenarios:\n- name: shards\n  steps:\n{}{}",
         logs(1, "profile=restricted"),
     );
     let inner = SUITE.split("  kubernetes").next().unwrap().to_owned() + "  profile: [default, restricted]";
-    desk.write("inner/map.yaml", MAP).write("inner/suite.yaml", inner).write("suite.yaml", suite);
-    let ran = desk.run(["run", "suite.yaml", "--skip", "reinstall,uninstall"]).exits(0);
+    env.write("inner/map.yaml", MAP).write("inner/suite.yaml", inner).write("suite.yaml", suite);
+    let ran = env.run(["run", "suite.yaml", "--skip", "reinstall,uninstall"]).exits(0);
     assert_eq!(ran.status("scenario/step-failed"), "passed");
 }

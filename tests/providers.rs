@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use common::{Desk, Ran, project, skip};
+use common::{RunOutput, TestEnv, project, skip};
 use nix::{
     sys::signal::{Signal, killpg},
     unistd::{Pid, geteuid},
@@ -45,31 +45,31 @@ fn can_run(provider: &str) -> bool {
     able
 }
 
-fn desk_with(suite: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write("pod.yaml", POD).write("settings.yaml", SETTINGS);
-    desk.write("suite.yaml", format!("apiVersion: shakedown/v1\nkind: Suite\nname: test\n{suite}\n"));
-    desk
+fn env_with(suite: &str) -> TestEnv {
+    let env = TestEnv::new();
+    env.write("pod.yaml", POD).write("settings.yaml", SETTINGS);
+    env.write("suite.yaml", format!("apiVersion: shakedown/v1\nkind: Suite\nname: test\n{suite}\n"));
+    env
 }
 
 /// A run in a process group of its own, as a terminal would start it.
 struct Running<'a> {
-    desk: &'a Desk,
+    env: &'a TestEnv,
     child: Child,
 }
 
 impl<'a> Running<'a> {
-    fn start(desk: &'a Desk, provider: &str) -> Self {
-        let mut command = desk.command(["run", "suite.yaml", "--cluster", provider]);
+    fn start(env: &'a TestEnv, provider: &str) -> Self {
+        let mut command = env.command(["run", "suite.yaml", "--cluster", provider]);
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap();
-        Self { desk, child }
+        Self { env, child }
     }
 
     /// Waits until `come_so_far` holds, and then returns the cluster's folder.
     fn until(&mut self, provider: &str, come_so_far: impl Fn(&Path) -> bool) -> PathBuf {
         let deadline = Instant::now() + Duration::from_secs(500);
         loop {
-            if let Some(folder) = folder_of(self.desk, provider).filter(|folder| come_so_far(folder)) {
+            if let Some(folder) = folder_of(self.env, provider).filter(|folder| come_so_far(folder)) {
                 return folder;
             }
             if self.child.try_wait().unwrap().is_some() {
@@ -80,14 +80,14 @@ impl<'a> Running<'a> {
         }
     }
 
-    fn end(self, signal: Signal) -> Ran {
+    fn end(self, signal: Signal) -> RunOutput {
         killpg(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
-        self.desk.finish(self.child.wait_with_output().unwrap())
+        self.env.finish(self.child.wait_with_output().unwrap())
     }
 }
 
-fn folder_of(desk: &Desk, provider: &str) -> Option<PathBuf> {
-    let mut folders = fs::read_dir(desk.temporary.path()).unwrap().flatten();
+fn folder_of(env: &TestEnv, provider: &str) -> Option<PathBuf> {
+    let mut folders = fs::read_dir(env.temporary.path()).unwrap().flatten();
     let prefix = format!("shakedown-{provider}-");
     folders.find(|folder| folder.file_name().to_string_lossy().starts_with(&prefix)).map(|folder| folder.path())
 }
@@ -98,21 +98,21 @@ fn traces(folder: &Path) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn error_of(ran: &Ran) -> &str {
+fn error_of(ran: &RunOutput) -> &str {
     ran.runs()[0]["error"].as_str().unwrap()
 }
 
 /// Ends the run, as a user would, and shows that nothing is left of it.
 fn nothing_outlives(run: Running, signal: Signal, folder: &Path) {
-    let desk = run.desk;
+    let env = run.env;
     let ran = run.end(signal);
     if signal == Signal::SIGKILL {
         assert_ne!(traces(folder), "");
-        desk.run(["clean"]).exits(0);
+        env.run(["clean"]).exits(0);
     } else {
         ran.exits(130);
     }
-    assert_eq!((traces(folder), desk.leftovers()), (String::new(), vec![]));
+    assert_eq!((traces(folder), env.leftovers()), (String::new(), vec![]));
 }
 
 /// A native node is cut short while its pod runs. The others are cut short as their container comes to be, which is
@@ -125,10 +125,10 @@ fn a_run_that_is_cut_short_leaves_nothing(
     if !can_run(provider) {
         return;
     }
-    let desk = desk_with(&format!("{POD_STAGE}\n{LAST_STAGE}"));
-    let mut run = Running::start(&desk, provider);
+    let env = env_with(&format!("{POD_STAGE}\n{LAST_STAGE}"));
+    let mut run = Running::start(&env, provider);
     let folder = run.until(provider, |folder| match (provider, signal) {
-        ("native", _) => desk.path("reached").exists(),
+        ("native", _) => env.path("reached").exists(),
         (_, Signal::SIGINT) => true,
         _ => traces(folder).contains("container"),
     });
@@ -140,7 +140,7 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
     if !can_run("native") {
         return;
     }
-    let owner = desk_with(POD_STAGE);
+    let owner = env_with(POD_STAGE);
     let kept =
         owner.run(["run", "suite.yaml", "--cluster", "native", "--keep", "--skip", "reinstall,uninstall"]).exits(0);
     let folder = folder_of(&owner, "native").unwrap();
@@ -150,14 +150,14 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
 
     let cluster = format!("cluster: {{config: {kubeconfig:?}, context: shakedown}}");
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
-        let guest = desk_with(&format!("{cluster}\ninstall:\n{LAST_STAGE}"));
+        let guest = env_with(&format!("{cluster}\ninstall:\n{LAST_STAGE}"));
         let mut run = Running::start(&guest, "kubeconfig");
         let folder = run.until("kubeconfig", |_| guest.path("reached").exists());
         nothing_outlives(run, signal, &folder);
     }
 
     // The Deployment was there before, so only the ConfigMap is the guest's to delete.
-    let guest = desk_with(&format!("{cluster}\ninstall:\n  - manifests: [pod.yaml, settings.yaml]"));
+    let guest = env_with(&format!("{cluster}\ninstall:\n  - manifests: [pod.yaml, settings.yaml]"));
     let ran = guest.run(["run", "suite.yaml", "--cluster", "kubeconfig", "--uninstall"]).exits(0);
     assert!(ran.stderr.contains("context shakedown: about to write the 2 objects"), "{}", ran.stderr);
     let again = guest.run(["run", "suite.yaml", "--cluster=kubeconfig", "--apply=create", "--skip=reinstall"]).exits(1);
@@ -173,14 +173,14 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
 #[case::native("native", "apt-get install containerd")]
 #[case::kind("kind", "apt-get install kind")]
 #[case::k3s("k3s", "apt-get install docker.io")]
-fn a_missing_program_is_the_machines_fault_and_comes_with_its_cure(#[case] provider: &str, #[case] cure: &str) {
+fn a_missing_program_is_the_machines_fault_and_comes_with_its_fix(#[case] provider: &str, #[case] fix: &str) {
     if !can_run(provider) {
         return;
     }
-    let desk = desk_with("");
-    let output = desk.command(["run", "settings.yaml", "--cluster", provider]).env("PATH", "/nowhere").output();
-    let ran = desk.finish(output.unwrap()).exits(3);
-    assert!(error_of(&ran).contains(cure), "{}", ran.stdout);
+    let env = env_with("");
+    let output = env.command(["run", "settings.yaml", "--cluster", provider]).env("PATH", "/nowhere").output();
+    let ran = env.finish(output.unwrap()).exits(3);
+    assert!(error_of(&ran).contains(fix), "{}", ran.stdout);
 }
 
 #[rstest]
@@ -194,8 +194,8 @@ fn a_node_that_fails_has_the_last_word(#[case] provider: &str, #[case] config: &
     if !can_run(provider) {
         return;
     }
-    let desk = desk_with("cluster: {config: node.yaml}\ninstall: [{manifests: [settings.yaml]}]");
-    let ran = desk.write("node.yaml", config).run(["run", "suite.yaml", "--cluster", provider]).exits(3);
+    let env = env_with("cluster: {config: node.yaml}\ninstall: [{manifests: [settings.yaml]}]");
+    let ran = env.write("node.yaml", config).run(["run", "suite.yaml", "--cluster", provider]).exits(3);
     assert!(error_of(&ran).contains(words), "{}", ran.stdout);
-    assert_eq!(desk.leftovers(), [""; 0]);
+    assert_eq!(env.leftovers(), [""; 0]);
 }

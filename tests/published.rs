@@ -2,25 +2,25 @@
 
 mod common;
 
-use common::{Desk, Ran, corpus, project, runs_pods};
+use common::{RunOutput, TestEnv, corpus, project, runs_pods};
 use serde_json::Value;
 
-fn kserve(flags: &[&str]) -> Option<Ran> {
+fn kserve(flags: &[&str]) -> Option<RunOutput> {
     let corpus = corpus().filter(|_| runs_pods())?;
     let overlays = ["offline", "models", "ingress", "kserve-0.16"]
         .map(|name| format!("--overlay={}", project(&format!("fixtures/published/overlays/{name}.yaml"))));
     let own = ["run".into(), project("suites/kserve/suite.yaml"), format!("--set=corpus={}", corpus("."))];
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let args = own.iter().chain(&overlays).map(String::as_str).chain(flags.iter().copied());
-    let ran = desk.run(args.chain(["--fail-on=warning"])).exits(0);
-    assert_eq!(desk.leftovers(), [""; 0]);
+    let ran = env.run(args.chain(["--fail-on=warning"])).exits(0);
+    assert_eq!(env.leftovers(), [""; 0]);
     let scenarios = ran.runs()[0]["scenarios"].as_array().unwrap();
     assert!(scenarios.len() == 5 && scenarios.iter().all(|scenario| scenario["status"] == "passed"), "{}", ran.stdout);
     Some(ran)
 }
 
 /// The checks of the errors that the suite waives.
-fn waived_errors(ran: &Ran) -> Vec<&Value> {
+fn waived_errors(ran: &RunOutput) -> Vec<&Value> {
     let waivers = ran.runs()[0]["waivers"].as_array().unwrap();
     let findings = waivers.iter().flat_map(|waiver| waiver["findings"].as_array().unwrap());
     findings.filter(|finding| finding["severity"] == "error").map(|finding| &finding["check"]).collect()
@@ -51,6 +51,6 @@ fn with_no_overlay_the_suite_takes_the_published_cert_manager_and_ingress() {
     ];
     let args = ["lint".into(), project("suites/kserve/suite.yaml"), "--fail-on=warning".into()];
     let ran =
-        Desk::new().run(args.into_iter().chain(vars.map(|(name, path)| format!("--set={name}={}", corpus(path)))));
+        TestEnv::new().run(args.into_iter().chain(vars.map(|(name, path)| format!("--set={name}={}", corpus(path)))));
     assert_eq!(ran.exits(0).status("port/loopback"), "waived");
 }

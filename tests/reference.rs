@@ -2,22 +2,22 @@
 
 mod common;
 
-use common::{Desk, Ran, project, runs_pods, skip};
+use common::{RunOutput, TestEnv, project, runs_pods, skip};
 use rstest::rstest;
 
 /// Runs a suite, and expects it to pass.
-fn run(suite: &str, flags: &str) -> Option<Ran> {
+fn run(suite: &str, flags: &str) -> Option<RunOutput> {
     if !runs_pods() {
         return None;
     }
-    let (desk, suite) = (Desk::new(), project(&format!("suites/{suite}.yaml")));
-    let ran = desk.run(["run", &suite].into_iter().chain(flags.split_whitespace())).exits(0);
-    assert_eq!(desk.leftovers(), Vec::<String>::new());
+    let (env, suite) = (TestEnv::new(), project(&format!("suites/{suite}.yaml")));
+    let ran = env.run(["run", &suite].into_iter().chain(flags.split_whitespace())).exits(0);
+    assert_eq!(env.leftovers(), Vec::<String>::new());
     Some(ran)
 }
 
 #[track_caller]
-fn assert_sound(ran: &Ran) {
+fn assert_sound(ran: &RunOutput) {
     assert!(ran.findings().is_empty(), "{}", ran.stdout);
     let must_have_run = [
         "webhook/unreachable",

@@ -4,7 +4,7 @@ mod common;
 
 use std::{collections::BTreeMap, env, fs, path::Path, process::Command};
 
-use common::{Desk, project, skip};
+use common::{TestEnv, project, skip};
 use serde_json::{Value, json};
 
 const QUICK: [&str; 2] = ["--skip", "reinstall,uninstall"];
@@ -37,25 +37,25 @@ fn files(dir: &Path) -> BTreeMap<String, String> {
 
 #[test]
 fn fresh_clusters_give_identical_snapshots_and_a_change_shows_without_its_secret() {
-    let desk = Desk::new();
-    let run = |flags: &[&str]| desk.run([&["run", "stack.yaml", "--snapshots"], flags, &QUICK].concat());
-    desk.write("stack.yaml", STACK);
+    let env = TestEnv::new();
+    let run = |flags: &[&str]| env.run([&["run", "stack.yaml", "--snapshots"], flags, &QUICK].concat());
+    env.write("stack.yaml", STACK);
     run(&["first", "--update-snapshots"]).exits(0);
     run(&["second", "--update-snapshots"]).exits(0);
-    let snapshots = files(&desk.path("first"));
-    assert_eq!(snapshots, files(&desk.path("second")));
+    let snapshots = files(&env.path("first"));
+    assert_eq!(snapshots, files(&env.path("second")));
     assert!(snapshots["Secret_shop_db.yaml"].contains("password: <withheld>"), "{snapshots:#?}");
-    desk.run(["diff", "first", "second"]).exits(0);
+    env.run(["diff", "first", "second"]).exits(0);
 
-    desk.write("stack.yaml", STACK.replace("mode=safe", "mode=fast"));
+    env.write("stack.yaml", STACK.replace("mode=safe", "mode=fast"));
     let ran = run(&["first"]).exits(1);
     let finding = ran.only("snapshot/changed");
     assert_eq!((finding.name(), finding.line(), ran.errors().len()), ("settings", 9, 1));
     assert!(ran.stdout.contains("password=<withheld> mode=fast"), "{}", ran.stdout);
-    let diff = desk.finish(desk.command(["diff", "first", "shakedown-report"]).output().unwrap()).exits(1).stdout;
+    let diff = env.finish(env.command(["diff", "first", "shakedown-report"]).output().unwrap()).exits(1).stdout;
     assert!(diff.contains("~ ConfigMap shop/settings") && diff.ends_with("0 added, 0 removed, 1 changed\n"), "{diff}");
 
-    let outputs = snapshots.into_iter().chain(files(&desk.path("shakedown-report")));
+    let outputs = snapshots.into_iter().chain(files(&env.path("shakedown-report")));
     for (name, text) in outputs.chain([("stdout".into(), ran.stdout), ("stderr".into(), ran.stderr)]) {
         assert!(!text.contains("planted-password") && !text.contains("cGxhbnRlZC1wYXNzd29yZA"), "{name}");
     }
@@ -71,35 +71,34 @@ fn service(name: &str, node_port: &str) -> String {
 
 #[test]
 fn a_baseline_excuses_old_findings_wherever_they_move() {
-    let desk = Desk::new();
-    let lint = |flags: &[&str]| desk.run([&["lint", "stack.yaml", "--fail-on", "warning"], flags].concat());
-    desk.write("stack.yaml", service("old", "31380"));
+    let env = TestEnv::new();
+    let lint = |flags: &[&str]| env.run([&["lint", "stack.yaml", "--fail-on", "warning"], flags].concat());
+    env.write("stack.yaml", service("old", "31380"));
     lint(&["--report-dir", "before"]).exits(1);
-    desk.write("stack.yaml", format!("\n\n{}", service("old", "31380")));
+    env.write("stack.yaml", format!("\n\n{}", service("old", "31380")));
     let excused = lint(&["--baseline", "before/report.json"]).exits(0);
     assert_eq!(excused.runs()[0]["baselined"], json!([excused.findings()[0].fingerprint]));
-    desk.write("stack.yaml", service("new", "31390") + &service("old", "31380"));
+    env.write("stack.yaml", service("new", "31390") + &service("old", "31380"));
     let stdout = lint(&["--baseline", "before/report.json"]).exits(1).stdout;
     assert!(stdout.contains("31390") && !stdout.contains("31380"), "{stdout}");
 }
 
 #[test]
 fn github_gets_annotations_and_a_summary_after_what_other_steps_wrote() {
-    let desk = Desk::new();
-    desk.write("a, b.yaml", service("gate", "31380")).write("summary", "earlier\n");
-    let mut command = desk.command(["lint", "a, b.yaml"]);
-    let ran =
-        desk.finish(command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary").output().unwrap());
+    let env = TestEnv::new();
+    env.write("a, b.yaml", service("gate", "31380")).write("summary", "earlier\n");
+    let mut command = env.command(["lint", "a, b.yaml"]);
+    let ran = env.finish(command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary").output().unwrap());
     assert!(ran.stdout.contains("::warning file=a%2C b.yaml,line=9,title=port/fixed-node-port::"), "{}", ran.stdout);
-    assert_eq!(desk.read("summary"), format!("earlier\n{}\n", desk.read("shakedown-report/summary.md")));
+    assert_eq!(env.read("summary"), format!("earlier\n{}\n", env.read("shakedown-report/summary.md")));
 }
 
 /// Three cells, of which the first is sound.
-fn matrix(desk: &Desk) {
+fn matrix(env: &TestEnv) {
     for (release, node_port) in [("a", "30080"), ("b", "99"), ("c", "99")] {
-        desk.write(&format!("{release}.yaml"), service("gate", node_port));
+        env.write(&format!("{release}.yaml"), service("gate", node_port));
     }
-    desk.write(
+    env.write(
         "suite.yaml",
         "apiVersion: shakedown/v1\nkind: Suite\nname: gate\nvars: {release: a}\nmatrix: {release: [a, b, c]}\n\
          install:\n  - manifests: ['${release}.yaml']\n",
@@ -108,52 +107,52 @@ fn matrix(desk: &Desk) {
 
 #[test]
 fn shards_merge_only_if_all_are_there_and_alike() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let shard =
-        |shard: &str, dir: &str| desk.run(["lint", "suite.yaml", "--shard", shard, "--report-dir", dir]).exits(1);
-    matrix(&desk);
+        |shard: &str, dir: &str| env.run(["lint", "suite.yaml", "--shard", shard, "--report-dir", dir]).exits(1);
+    matrix(&env);
     shard("1/2", "one");
     shard("2/2", "two");
-    let merged = desk.run(["merge", "two/report.json", "one"]).exits(1);
+    let merged = env.run(["merge", "two/report.json", "one"]).exits(1);
     assert_eq!(merged.runs().iter().map(|run| &run["verdict"]).collect::<Vec<_>>(), ["pass", "fail", "fail"]);
     assert_eq!(merged.stdout.matches("error[").count(), 1, "{}", merged.stdout);
 
-    assert!(desk.run(["merge", "one"]).exits(2).stderr.contains("shard 2/2 is missing"));
-    desk.write("suite.yaml", desk.read("suite.yaml") + "# edited\n");
+    assert!(env.run(["merge", "one"]).exits(2).stderr.contains("shard 2/2 is missing"));
+    env.write("suite.yaml", env.read("suite.yaml") + "# edited\n");
     shard("2/2", "two");
-    assert!(desk.run(["merge", "one", "two"]).exits(2).stderr.contains("different inputs"));
+    assert!(env.run(["merge", "one", "two"]).exits(2).stderr.contains("different inputs"));
 }
 
 #[test]
 fn diff_says_what_it_cannot_compare() {
-    let desk = Desk::new();
-    matrix(&desk);
-    desk.write("notes/readme.txt", "").run(["lint", "suite.yaml", "--report-dir", "linted"]).exits(1);
+    let env = TestEnv::new();
+    matrix(&env);
+    env.write("notes/readme.txt", "").run(["lint", "suite.yaml", "--report-dir", "linted"]).exits(1);
     for (args, cause) in [
         (&["notes", "notes"][..], "neither snapshots nor a report"),
         (&["absent", "notes"], "absent: No such file"),
         (&["linted", "linted"], "--run"),
         (&["linted", "linted", "--run", "=b"], "resources were not stored"),
     ] {
-        let stderr = desk.run([&["diff"], args].concat()).exits(2).stderr;
+        let stderr = env.run([&["diff"], args].concat()).exits(2).stderr;
         assert!(stderr.contains(cause), "{stderr}");
     }
 }
 
 /// Opens the report in Chromium, and gives the value of `script` there.
-fn in_browser(desk: &Desk, script: &str, flags: &[&str]) -> Option<Value> {
+fn in_browser(env: &TestEnv, script: &str, flags: &[&str]) -> Option<Value> {
     let Some(browser) = ["chromium-headless-shell", "chromium"].into_iter().find_map(|name| which::which(name).ok())
     else {
         skip("no Chromium is installed; run scripts/setup");
         return None;
     };
     let probe = format!("<script>document.body.textContent = JSON.stringify((() => {{ {script} }})())</script></body>");
-    desk.write("probed.html", desk.read("shakedown-report/report.html").replace("</body>", &probe));
+    env.write("probed.html", env.read("shakedown-report/report.html").replace("</body>", &probe));
     let mut command = Command::new(browser);
     command.args(["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]).args(flags);
     command.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-    command.arg(format!("--user-data-dir={}", desk.path("browser").display()));
-    let output = command.arg(format!("file://{}", desk.path("probed.html").display())).output().unwrap();
+    command.arg(format!("--user-data-dir={}", env.path("browser").display()));
+    let output = command.arg(format!("file://{}", env.path("probed.html").display())).output().unwrap();
     let page = String::from_utf8_lossy(&output.stdout);
     let body = page.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>")).map(|(body, _)| body);
     Some(serde_json::from_str(body.unwrap_or_default()).unwrap_or_else(|_| panic!("{output:?}")))
@@ -161,10 +160,10 @@ fn in_browser(desk: &Desk, script: &str, flags: &[&str]) -> Option<Value> {
 
 #[test]
 fn the_page_filters_five_hundred_findings_and_has_a_dark_mode() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let services = (0..500).map(|n| service(&format!("gate-{n}-x"), &(31000 + n).to_string()));
     let marked_up = service("broken", "99 # <img src=x>");
-    desk.write("stack.yaml", services.collect::<String>() + &marked_up).run(["lint", "stack.yaml"]).exits(1);
+    env.write("stack.yaml", services.collect::<String>() + &marked_up).run(["lint", "stack.yaml"]).exits(1);
     let script = "
         const form = document.forms.filter;
         const shown = (field, value) => {
@@ -179,24 +178,24 @@ fn the_page_filters_five_hundred_findings_and_has_a_dark_mode() {
             quoted: document.body.textContent.includes('<img src=x>'),
             paper: getComputedStyle(document.body).backgroundColor,
         };";
-    let Some(light) = in_browser(&desk, script, &[]) else { return };
+    let Some(light) = in_browser(&env, script, &[]) else { return };
     assert_eq!(light, json!({"shown": [501, 1, 0, 1], "fetched": 0, "quoted": true, "paper": "rgb(255, 255, 255)"}));
-    let dark = in_browser(&desk, script, &["--blink-settings=preferredColorScheme=0"]).unwrap();
+    let dark = in_browser(&env, script, &["--blink-settings=preferredColorScheme=0"]).unwrap();
     assert_eq!(dark["paper"], "rgb(20, 23, 28)");
 }
 
 #[test]
 fn the_qualification_guide_works_as_written() {
-    let (desk, guide) = (Desk::new(), fs::read_to_string(project("docs/qualification.md")).unwrap());
+    let (env, guide) = (TestEnv::new(), fs::read_to_string(project("docs/qualification.md")).unwrap());
     let blocks = |fence| guide.split(fence).skip(1).map(|rest| rest.split("```").next().unwrap()).collect::<String>();
-    std::os::unix::fs::symlink(project("fixtures"), desk.path("fixtures")).unwrap();
+    std::os::unix::fs::symlink(project("fixtures"), env.path("fixtures")).unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_shakedown")).parent().unwrap();
     let mut shell = Command::new("sh");
-    shell.args(["-ec", &blocks("```sh\n")]).current_dir(desk.path("")).env_remove("GITHUB_STEP_SUMMARY");
+    shell.args(["-ec", &blocks("```sh\n")]).current_dir(env.path("")).env_remove("GITHUB_STEP_SUMMARY");
     shell.env("PATH", format!("{}:{}", programs.display(), env::var("PATH").unwrap()));
-    desk.finish(shell.output().unwrap()).exits(0);
+    env.finish(shell.output().unwrap()).exits(0);
 
-    let (changes, page) = (desk.read("changes.txt"), desk.read("qualification/report.html"));
+    let (changes, page) = (env.read("changes.txt"), env.read("qualification/report.html"));
     assert!(changes.starts_with(&blocks("```text\n")), "{changes}");
     for text in ["now allows get, list on secrets", "the load balancer is wired", "sha256:", "--upgrade-from"] {
         assert!(page.contains(text), "{text}");

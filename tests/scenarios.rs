@@ -4,17 +4,17 @@ mod common;
 
 use std::fs;
 
-use common::{Desk, Finding, Ran, cached, project, skip};
+use common::{Finding, RunOutput, TestEnv, cached, project, skip};
 use rstest::rstest;
 use serde_json::Value;
 
-/// A desk with a copy of the fixtures, since commands write beside their suite.
-fn desk() -> Desk {
-    let desk = Desk::new();
+/// A env with a copy of the fixtures, since commands write beside their suite.
+fn env() -> TestEnv {
+    let env = TestEnv::new();
     for file in fs::read_dir(project("fixtures/scenarios")).unwrap().flatten() {
-        desk.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
+        env.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
     }
-    desk
+    env
 }
 
 fn scenario<'a>(run: &'a Value, name: &str) -> &'a Value {
@@ -26,24 +26,24 @@ fn statuses(trials: &Value) -> Vec<&str> {
 }
 
 #[track_caller]
-fn finding_of(ran: &Ran, scenario: &str) -> Finding {
+fn finding_of(ran: &RunOutput, scenario: &str) -> Finding {
     let is_its = |finding: &Finding| finding.message.ends_with(&format!("(scenario {scenario})"));
     ran.findings().into_iter().find(is_its).unwrap_or_else(|| panic!("nothing on {scenario} in:\n{}", ran.stdout))
 }
 
 #[test]
 fn steps_that_hold_pass_side_by_side_and_leave_nothing() {
-    let desk = desk();
-    let ran = desk.run(["run", "steps.yaml", "--tag", "sound", "--fail-on", "warning"]).exits(0);
+    let env = env();
+    let ran = env.run(["run", "steps.yaml", "--tag", "sound", "--fail-on", "warning"]).exits(0);
     assert_eq!(statuses(&ran.runs()[0]["scenarios"]), ["passed"; 4]);
     assert_eq!(ran.status("idempotency/outage"), "passed");
-    assert_eq!(desk.leftovers(), [""; 0]);
+    assert_eq!(env.leftovers(), [""; 0]);
 }
 
 #[test]
 fn each_failure_names_its_line_and_its_cause() {
-    let desk = desk();
-    let ran = desk.run(["run", "steps.yaml", "--skip", "reinstall,uninstall"]).exits(1);
+    let env = env();
+    let ran = env.run(["run", "steps.yaml", "--skip", "reinstall,uninstall"]).exits(1);
     let shown = |found: &Finding| {
         format!("{}:{} {}: {}\n  {}", found.file(), found.line(), found.check, found.message, found.observed())
     };
@@ -51,12 +51,12 @@ fn each_failure_names_its_line_and_its_cause() {
     let run = &ran.runs()[0];
     assert_eq!(statuses(&scenario(run, "mismatch")["steps"]), ["passed", "failed", "not-checked"]);
     assert_eq!(statuses(&scenario(run, "imported")["steps"][0]["steps"]), ["passed", "failed"]);
-    assert!(desk.read("shakedown-report/junit.xml").contains("e2e good"));
+    assert!(env.read("shakedown-report/junit.xml").contains("e2e good"));
 }
 
 #[test]
 fn without_pods_only_what_needs_the_stack_is_not_checked() {
-    let ran = desk().run(["run", "shallow.yaml", "--skip", "reinstall,uninstall"]).exits(0);
+    let ran = env().run(["run", "shallow.yaml", "--skip", "reinstall,uninstall"]).exits(0);
     let steps = statuses(&ran.runs()[0]["scenarios"][0]["steps"]);
     let passed: Vec<_> = (0..steps.len()).filter(|&index| steps[index] != "not-checked").collect();
     assert_eq!(passed, [1, 5], "{steps:?}");
@@ -65,13 +65,13 @@ fn without_pods_only_what_needs_the_stack_is_not_checked() {
 
 #[test]
 fn a_webhook_that_is_merely_down_rejects_nothing() {
-    let ran = desk().run(["run", "down.yaml", "--filter", "valid", "--skip", "reinstall,uninstall"]).exits(1);
+    let ran = env().run(["run", "down.yaml", "--filter", "valid", "--skip", "reinstall,uninstall"]).exits(1);
     assert!(ran.only("scenario/not-rejected").observed().contains("failed calling webhook"));
 }
 
 #[test]
 fn what_an_upgrade_or_a_second_install_breaks_is_found() {
-    let ran = desk().run(["run", "upgrade.yaml", "--skip", "uninstall"]).exits(1);
+    let ran = env().run(["run", "upgrade.yaml", "--skip", "uninstall"]).exits(1);
     let broken = ran.only("upgrade/old-object-broken");
     assert!(broken.name() == "small" && broken.message.ends_with("cannot be edited"), "{broken:?}");
     assert!(ran.only("upgrade/outage").observed().contains(r#"data.mode: expected "plain", found "strict""#));
@@ -84,7 +84,7 @@ fn requests_and_logs_reach_pods_and_failures_are_explained() {
     if !nix::unistd::geteuid().is_root() {
         return skip("the native provider needs root");
     }
-    let ran = desk().run(["run", "pods.yaml", "--skip", "uninstall"]).exits(1);
+    let ran = env().run(["run", "pods.yaml", "--skip", "uninstall"]).exits(1);
     assert_eq!(scenario(&ran.runs()[0], "requests")["status"], "passed", "{}", ran.stdout);
     assert!(ran.of("idempotency/outage").is_empty(), "{}", ran.stdout);
     assert!(finding_of(&ran, "shut port").message.contains("connection refused"), "{}", ran.stdout);
@@ -104,7 +104,7 @@ fn an_existing_chainsaw_test_runs_as_a_step_and_reports_its_cases() {
     }
     let flags =
         ["run", "chainsaw.yaml", "--skip=reinstall,uninstall", &format!("--set=chainsaw={}", chainsaw.display())];
-    let ran = desk().run(flags).exits(1);
+    let ran = env().run(flags).exits(1);
     let cases = &ran.runs()[0]["scenarios"][0]["steps"][0]["steps"];
     let mut statuses = statuses(cases);
     statuses.sort();
@@ -122,7 +122,7 @@ fn a_mistake_in_a_step_shows_before_any_cluster_starts(#[case] step: &str, #[cas
     let suite = format!(
         "apiVersion: shakedown/v1\nkind: Suite\nname: a\ninstall: [{{manifests: [stack.yaml]}}]\nscenarios: [{{name: a, steps: [{step}]}}]"
     );
-    let ran = desk().write("suite.yaml", suite).write("suite.yaml.txt", "a: b").run(["lint", "suite.yaml"]).exits(2);
+    let ran = env().write("suite.yaml", suite).write("suite.yaml.txt", "a: b").run(["lint", "suite.yaml"]).exits(2);
     assert!(ran.stderr.contains(expected) && ran.stderr.contains("suite.yaml"), "{}", ran.stderr);
 }
 
@@ -134,24 +134,24 @@ const SETTINGS: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: setti
 #[case(&[("config/default/kustomization.yaml", "resources: [a.yaml]"), ("config/default/a.yaml", SETTINGS)], "- kustomize: config/default")]
 #[case(&[("charts/app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"), ("charts/app/templates/a.yaml", SETTINGS)], "\n  - helm: {chart: charts/app}")]
 fn init_writes_a_suite_that_works_and_overwrites_nothing(#[case] files: &[(&str, &str)], #[case] stage: &str) {
-    let desk = Desk::new();
-    files.iter().for_each(|(name, content)| _ = desk.write(name, content));
-    desk.run(["init"]).exits(0);
-    assert!(desk.read("shakedown.yaml").contains(stage), "{}", desk.read("shakedown.yaml"));
-    assert_eq!(desk.run(["lint"]).exits(0).runs()[0]["objects"], 1);
-    assert!(desk.run(["init"]).exits(2).stderr.contains("--force"));
+    let env = TestEnv::new();
+    files.iter().for_each(|(name, content)| _ = env.write(name, content));
+    env.run(["init"]).exits(0);
+    assert!(env.read("shakedown.yaml").contains(stage), "{}", env.read("shakedown.yaml"));
+    assert_eq!(env.run(["lint"]).exits(0).runs()[0]["objects"], 1);
+    assert!(env.run(["init"]).exits(2).stderr.contains("--force"));
 }
 
 #[test]
 fn init_refuses_a_folder_with_nothing_to_install() {
-    let desk = Desk::new();
-    desk.run(["init"]).exits(2);
-    assert!(!desk.path("shakedown.yaml").exists());
+    let env = TestEnv::new();
+    env.run(["init"]).exits(2);
+    assert!(!env.path("shakedown.yaml").exists());
 }
 
 #[test]
 fn the_schema_describes_every_key() {
-    let schema: Value = serde_json::from_str(&Desk::new().run(["schema"]).exits(0).stdout).unwrap();
+    let schema: Value = serde_json::from_str(&TestEnv::new().run(["schema"]).exits(0).stdout).unwrap();
     assert!(schema["definitions"]["Step"]["properties"]["infer"].is_object());
     for (name, definition) in schema["definitions"].as_object().unwrap().iter().chain([(&"Suite".into(), &schema)]) {
         for (key, property) in definition["properties"].as_object().into_iter().flatten() {

@@ -3,7 +3,7 @@
 use super::Facts;
 use crate::{
     evidence::Installer,
-    model::{Depth, Object, ObjectId},
+    model::{Depth, Key, Object, ObjectId},
 };
 
 impl<'a> Facts<'a> {
@@ -33,10 +33,11 @@ impl<'a> Facts<'a> {
                     || long.ends_with(short)
                     || (long.len() - short.len() <= 2 && strsim::osa_distance(short, long) <= 2))
         };
-        let candidates = || self.stack.of_kind(&missing.kind).filter(|object| object.id() != missing);
-        let namesake = candidates().filter(|object| object.name() == missing.name).min_by_key(|object| object.id());
+        let ObjectId { kind, namespace, name, .. } = missing;
+        let candidates = |key| self.stack.with(key).filter(|object| object.id() != missing);
+        let namesake = candidates(Key::Named { kind, name }).min_by_key(|object| object.id());
         namesake.or_else(|| {
-            let neighbours = candidates().filter(|object| object.namespace() == missing.namespace);
+            let neighbours = candidates(Key::InNamespace { kind, namespace });
             neighbours.filter(|object| resembles(object.name())).min_by_key(|object| object.id())
         })
     }

@@ -22,7 +22,7 @@ pub struct Check {
     /// Why it happens, and what users see.
     pub cause: &'static str,
     /// How to mend it.
-    pub cure: &'static str,
+    pub remediation: &'static str,
     pub rule: fn(&Facts<'_>, &mut Outcome),
 }
 

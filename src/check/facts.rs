@@ -9,7 +9,7 @@ use crate::{
     },
     model::{
         Depth, Field, Lineage, Object, ObjectId, Objects, Profile,
-        rbac::{self, Permissions, Request},
+        rbac::{Powers, Request},
     },
 };
 
@@ -20,7 +20,7 @@ pub struct Facts<'a> {
     pub stack: &'a Objects,
     /// All that a reference may resolve to: what is live, given and in the stack. The user's text wins.
     pub world: &'a Objects,
-    accounts: OnceCell<Vec<Permissions<'a>>>,
+    powers: OnceCell<Powers<'a>>,
     lineage: OnceCell<Lineage<'a>>,
 }
 
@@ -30,13 +30,12 @@ impl<'a> Facts<'a> {
         let stack = evidence.stack();
         let given = Stage::objects_of(&evidence.given);
         let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
-        then(&Facts { evidence, stack: &stack, world: &world, accounts: OnceCell::new(), lineage: OnceCell::new() })
+        then(&Facts { evidence, stack: &stack, world: &world, powers: OnceCell::new(), lineage: OnceCell::new() })
     }
 
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.
     pub fn stack_may(&self, request: Request<'_>) -> bool {
-        let accounts = self.accounts.get_or_init(|| rbac::of_workloads(self.world, self.stack));
-        accounts.iter().any(|permissions| permissions.allows(request))
+        self.powers.get_or_init(|| Powers::of(self.world, self.stack)).allow(request)
     }
 
     /// The refusals that a retry mended. Where no pods run, what was not up yet can only have been a stand-in.

@@ -107,7 +107,7 @@ fn quiet_status(outcome: &Outcome) -> (Status, Option<String>) {
 
 fn complete(mut finding: Finding, check: &Check, facts: &Facts<'_>) -> Finding {
     finding.check = check.id.into();
-    finding.help.get_or_insert_with(|| check.cure.into());
+    finding.help.get_or_insert_with(|| check.remediation.into());
     if let Some(phase) = check.needs.filter(|&phase| phase > finding.phase) {
         finding.phase = phase;
     }
@@ -132,6 +132,7 @@ impl Judgement {
         for (index, finding) in self.findings.iter().enumerate() {
             finding.explains.iter().for_each(|symptom| causes.entry(symptom.clone()).or_default().push(index));
         }
+        let mut explains: Vec<_> = self.findings.iter().map(|finding| finding.explains.clone()).collect();
         let mut folded = BTreeSet::new();
         for index in 0..self.findings.len() {
             let symptom = self.findings[index].clone();
@@ -140,7 +141,11 @@ impl Judgement {
             let candidates = candidates.rev().filter(|&cause| *cause != index);
             let Some(&cause) = candidates.max_by_key(|&&cause| self.findings[cause].severity) else { continue };
             // What the folded finding explained is now explained by its cause.
-            causes.values_mut().flatten().filter(|known| **known == index).for_each(|known| *known = cause);
+            for explained in std::mem::take(&mut explains[index]) {
+                let known = causes.get_mut(&explained).into_iter().flatten();
+                known.filter(|known| **known == index).for_each(|known| *known = cause);
+                explains[cause].push(explained);
+            }
             let cause = &mut self.findings[cause];
             cause.parts.extend(symptom.parts.iter().cloned());
             if symptom.phase == Phase::Scenarios {

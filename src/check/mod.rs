@@ -1,13 +1,13 @@
 //! Pure functions from evidence to findings. One file holds one check: its id, depth, explanation and rule.
 
 mod absence;
-#[cfg(test)]
-pub mod bench;
 mod catalog;
 mod causes;
 mod coverage;
 mod definition;
 mod facts;
+#[cfg(test)]
+pub mod fixtures;
 mod idempotency;
 mod identity;
 mod inference;
@@ -23,7 +23,7 @@ mod rbac;
 mod scenario;
 mod snapshot;
 #[cfg(test)]
-mod specimen;
+mod stack_fixture;
 mod uninstall;
 mod upgrade;
 pub mod waiver;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::Path, sync::LazyLock};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::Value;
 
-use super::{all, bench, judge};
+use super::{all, fixtures, judge};
 use crate::model::Profile;
 
 /// The checks for which the order is the fault.
@@ -16,7 +16,7 @@ static STACKS: LazyLock<Vec<Vec<Value>>> = LazyLock::new(|| {
     let folders = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/cases")).unwrap();
     let files: BTreeSet<_> = folders.map(|folder| folder.unwrap().path().join("broken.yaml")).collect();
     let texts = files.iter().filter(|file| file.is_file()).map(|file| fs::read_to_string(file).unwrap());
-    let objects = |text: String| bench::objects(&text).iter().map(|object| object.json().clone()).collect();
+    let objects = |text: String| fixtures::objects(&text).iter().map(|object| object.json().clone()).collect();
     texts.filter(|text| text.len() < 100_000).map(objects).collect()
 });
 
@@ -37,7 +37,7 @@ fn with_shuffled_keys(value: &Value, random: &mut fastrand::Rng) -> String {
 
 /// All that `lint` says, but for the lines.
 fn findings(documents: &[String], profile: Profile) -> BTreeSet<String> {
-    let mut evidence = bench::linted(&documents.join("\n---\n"));
+    let mut evidence = fixtures::linted(&documents.join("\n---\n"));
     evidence.setting.profile = profile;
     let findings = judge(&evidence, &all()).findings.into_iter().filter(|f| !OF_ORDER.contains(&f.check.as_str()));
     findings.map(|f| format!("{:?}", (f.check, f.severity, f.fingerprint, f.message, f.help, f.related))).collect()

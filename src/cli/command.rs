@@ -20,7 +20,7 @@ Examples:
   shakedown run new.yaml --upgrade-from old.yaml    qualify an upgrade
   shakedown run suite.yaml --shard 2/6              one sixth of a nightly matrix
   shakedown lint overlays/prod                      what the files alone prove
-  shakedown explain port/privileged                 the cause and cure of a finding
+  shakedown explain port/privileged                 the cause and fix of a finding
 
 Exit codes:
   0 conforms, 1 findings, 2 bad input or usage, 3 the harness could not do its job, 130 interrupted";
@@ -47,7 +47,7 @@ enum Command {
     Init(super::init::Args),
     /// Print the JSON Schema of a suite file
     Schema,
-    /// Give the cause and cure of a check's findings, or list the checks
+    /// Give the cause and fix of a check's findings, or list the checks
     Explain(super::explain::Args),
     /// List the cells of a suite's matrix
     Matrix(Box<super::matrix::Args>),

@@ -24,7 +24,11 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
         say(page().trim_end());
     } else if let Some(check) = check::find(wanted) {
         say(format!("{}: {}\nneeds depth: {}\n", check.id, check.summary, check.depth));
-        say(format!("{}\n\n{}", wrap(&format!("Cause: {}", check.cause)), wrap(&format!("Cure: {}.", check.cure))));
+        say(format!(
+            "{}\n\n{}",
+            wrap(&format!("Cause: {}", check.cause)),
+            wrap(&format!("Fix: {}.", check.remediation))
+        ));
     } else if family.is_empty() {
         let nearest = check::all().into_iter().min_by_key(|check| strsim::levenshtein(check.id, wanted));
         let help = format!("did you mean {}? `shakedown explain` lists them all", nearest.map_or("", |check| check.id));
@@ -58,9 +62,9 @@ fn page() -> String {
     );
     for family in check::all().chunk_by(|a, b| family_of(a) == family_of(b)) {
         page += &format!("\n## {}\n", family_of(family[0]));
-        for Check { id, depth, summary, cause, cure, .. } in family {
-            let (about, cure) = (format!("**{summary}.** Depth `{depth}`. {cause}"), format!("Cure: {cure}."));
-            page += &format!("\n### `{id}`\n\n{}\n\n{}\n", wrap(&about), wrap(&cure));
+        for Check { id, depth, summary, cause, remediation, .. } in family {
+            let (about, fix) = (format!("**{summary}.** Depth `{depth}`. {cause}"), format!("Fix: {remediation}."));
+            page += &format!("\n### `{id}`\n\n{}\n\n{}\n", wrap(&about), wrap(&fix));
         }
     }
     page

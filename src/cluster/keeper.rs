@@ -24,7 +24,7 @@ use crate::{
 
 /// The hidden subcommand that calls [`run_keeper`] with its one argument.
 pub const KEEPER_COMMAND: &str = "keeper";
-const ORDERS: &str = "keeper.json";
+const STATE: &str = "keeper.json";
 const AT_WORK: &str = "keeper.ready";
 
 /// How to reach a cluster that was kept.
@@ -43,7 +43,7 @@ impl fmt::Display for Kept {
 
 /// Read only by the program that wrote it, so it needs no version.
 #[derive(Serialize, Deserialize)]
-struct Orders {
+struct KeeperState {
     kubeconfig: PathBuf,
     stand_ins: Option<stand_in::Handover>,
     /// Its socket is the keeper's standard input.
@@ -59,8 +59,8 @@ pub(super) async fn hand_over(
 ) -> Result<Kept, ClusterError> {
     let stand_ins = futures::future::OptionFuture::from(stand_ins.map(StandIns::hand_over)).await;
     let (profile, socket) = enforcer.map(Enforcer::hand_over).transpose()?.unzip();
-    let orders = Orders { kubeconfig: access.kubeconfig.clone(), stand_ins, profile };
-    scratch.write(ORDERS, serde_json::json!(orders).to_string())?;
+    let orders = KeeperState { kubeconfig: access.kubeconfig.clone(), stand_ins, profile };
+    scratch.write(STATE, serde_json::json!(orders).to_string())?;
     let mut command = Command::new(env::current_exe().map_err(FileError::at("find", Path::new("this program")))?);
     command.arg(KEEPER_COMMAND).arg(scratch.path());
     let input = socket.map_or_else(Stdio::null, |socket| OwnedFd::from(socket).into());
@@ -76,8 +76,8 @@ pub(super) async fn hand_over(
 
 /// The keeper's whole life. It returns only with an error.
 pub async fn run_keeper(folder: &Path) -> Result<(), ClusterError> {
-    let path = folder.join(ORDERS);
-    let orders: io::Result<Orders> = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+    let path = folder.join(STATE);
+    let orders: io::Result<KeeperState> = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
     let orders = orders.map_err(FileError::at("read", &path))?;
     let _lifeline = Scratch::adopt(folder)?;
     let access = Access::from_kubeconfig(&orders.kubeconfig).await?;

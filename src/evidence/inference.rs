@@ -153,7 +153,7 @@ pub enum Fault {
 
 impl Fault {
     /// Whether the request seems to have ended before it reached a model server.
-    pub fn is_from_the_way(&self) -> bool {
+    pub fn is_gateway_error(&self) -> bool {
         match self {
             Self::Unreachable(_) => true,
             Self::Http { status, well_formed, .. } => !well_formed && Self::is_of_gateway(*status),

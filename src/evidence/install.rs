@@ -45,8 +45,8 @@ impl Pass {
         Self { phase, refusals, warnings, interventions, failures, unsettled, passed_over, writes, written, gap: None }
     }
 
-    pub fn needing(&self, remedy: Remedy) -> impl Iterator<Item = &Intervention> {
-        self.interventions.iter().filter(move |intervention| intervention.remedy == remedy)
+    pub fn needing(&self, workaround: Workaround) -> impl Iterator<Item = &Intervention> {
+        self.interventions.iter().filter(move |intervention| intervention.workaround == workaround)
     }
 
     /// The first thing that failed for good, in the cluster's words.
@@ -74,15 +74,15 @@ pub struct Refusal {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Intervention {
     pub object: ObjectId,
-    pub remedy: Remedy,
+    pub workaround: Workaround,
     /// The server's refusal, unless that was certain without asking.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
 }
 
 impl Intervention {
-    pub fn new(object: &ObjectId, remedy: Remedy) -> Self {
-        Self { object: object.clone(), remedy, status: None }
+    pub fn new(object: &ObjectId, workaround: Workaround) -> Self {
+        Self { object: object.clone(), workaround, status: None }
     }
 
     pub fn words(&self) -> &str {
@@ -92,7 +92,7 @@ impl Intervention {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Remedy {
+pub enum Workaround {
     /// Its namespace was not there yet.
     CreatedNamespace,
     /// Its CRD is in the same stage.
@@ -153,7 +153,7 @@ pub struct Write {
     pub manager: Option<String>,
     /// Whether another object owns this one.
     pub owned: bool,
-    /// With a Secret's values withheld.
+    /// With a Secret's values redacted.
     pub changes: Vec<Change>,
 }
 

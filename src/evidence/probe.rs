@@ -5,13 +5,13 @@ use std::{fmt, net::IpAddr};
 use serde::{Deserialize, Serialize};
 
 use super::cluster::AuditEntry;
-use crate::model::{ObjectId, diff::Change, hook::Hook};
+use crate::model::{ObjectId, diff::Change, webhook::Webhook};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ProbeEvidence {
     /// One for each hook of the stack that is on the cluster.
-    pub hooks: Vec<HookCall>,
+    pub hooks: Vec<WebhookCall>,
     /// The pods of the stack's workloads and of its custom resources. Empty below depth `pods`.
     pub pods: Vec<PodView>,
     /// What the API server has refused to service accounts, or `None` where its audit log cannot be read.
@@ -20,12 +20,12 @@ pub struct ProbeEvidence {
 }
 
 impl ProbeEvidence {
-    pub fn call_of(&self, hook: &Hook<'_>) -> Option<&HookCall> {
+    pub fn call_of(&self, hook: &Webhook<'_>) -> Option<&WebhookCall> {
         self.hooks.iter().find(|call| call.is_to(hook))
     }
 
     /// The API server's words, if it could not call the hook.
-    pub fn failure_of(&self, hook: &Hook<'_>) -> Option<&str> {
+    pub fn failure_of(&self, hook: &Webhook<'_>) -> Option<&str> {
         self.call_of(hook)?.answer.failure()
     }
 }
@@ -33,10 +33,10 @@ impl ProbeEvidence {
 /// What came of making the API server call one admission webhook, conversion webhook or aggregated API.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct HookCall {
+pub struct WebhookCall {
     /// The webhook configuration, CRD or APIService.
     pub owner: ObjectId,
-    /// As [`Hook::name`].
+    /// As [`Webhook::name`].
     pub name: String,
     pub answer: Answer,
     /// At depth `pods`, where a ready pod could be reached.
@@ -47,12 +47,12 @@ pub struct HookCall {
     pub repetition: Option<Repetition>,
 }
 
-impl HookCall {
-    pub fn is_to(&self, hook: &Hook<'_>) -> bool {
+impl WebhookCall {
+    pub fn is_to(&self, hook: &Webhook<'_>) -> bool {
         self.owner == *hook.owner.id() && self.name == hook.name
     }
 
-    pub fn new(hook: &Hook<'_>, answer: Answer) -> Self {
+    pub fn new(hook: &Webhook<'_>, answer: Answer) -> Self {
         Self { owner: hook.owner.id().clone(), name: hook.name.into(), answer, certificate: None, repetition: None }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Resource, Writers,
     cluster::StandInLog,
-    install::{Intervention, Pass, Refusal, Remedy, Uninstall, Upgrade},
+    install::{Intervention, Pass, Refusal, Uninstall, Upgrade, Workaround},
     probe::ProbeEvidence,
     scenario::ScenarioEvidence,
     sight::Sight,
@@ -138,9 +138,9 @@ impl Evidence {
         self.install.iter().flat_map(|pass| &pass.refusals).filter(|refusal| !refusal.healed)
     }
 
-    /// Where the first install needed this remedy.
-    pub fn interventions(&self, remedy: Remedy) -> impl Iterator<Item = &Intervention> {
-        self.install.iter().flat_map(move |pass| pass.needing(remedy))
+    /// Where the first install needed this workaround.
+    pub fn interventions(&self, workaround: Workaround) -> impl Iterator<Item = &Intervention> {
+        self.install.iter().flat_map(move |pass| pass.needing(workaround))
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     writes,
 };
 use crate::{
-    evidence::install::{Failure, Intervention, Pass, Refusal, Remedy},
+    evidence::install::{Failure, Intervention, Pass, Refusal, Workaround},
     model::{ObjectId, Objects, Phase},
 };
 
@@ -29,7 +29,7 @@ pub async fn install(
     for (index, prepared) in stages.iter_mut().enumerate() {
         target.progress.stage(format!("{phase}: {}", prepared.stage.name));
         let played = target.cluster.serve_cert_manager(&prepared.stage.objects).await?;
-        run.pass.interventions.extend(played.iter().map(|id| Intervention::new(id, Remedy::ServedKind)));
+        run.pass.interventions.extend(played.iter().map(|id| Intervention::new(id, Workaround::ServedKind)));
         if target.cluster.guard().is_some() {
             target.inventory.watchlist.follow(&prepared.stage.objects).await?;
         }

@@ -12,10 +12,10 @@ use super::{
 use crate::{
     evidence::{
         install::{Trouble, Unsettled},
-        probe::HookCall,
+        probe::WebhookCall,
     },
     host::timeouts,
-    model::{Lineage, Object, ObjectId, Objects, Workload, hook::Hook, pull::is_registry_down},
+    model::{Lineage, Object, ObjectId, Objects, Workload, pull::is_registry_down, webhook::Webhook},
     probe,
 };
 
@@ -26,7 +26,7 @@ const MOST_SILENCES: usize = 10;
 pub struct Settler {
     custom_resources: BTreeSet<ObjectId>,
     /// The last calls to the stack's webhooks.
-    pub calls: Vec<HookCall>,
+    pub calls: Vec<WebhookCall>,
 }
 
 impl Settler {
@@ -132,9 +132,9 @@ fn subjects<'l>(
 
 /// A webhook that is shipped with no rules gets them from its own server, once that is up.
 async fn await_rules(target: &Target<'_>, stage: &Objects) {
-    let is_blank = |hook: &Hook<'_>| hook.is_admission() && hook.entry.get("rules").items().next().is_none();
-    let owners: Vec<_> = Hook::all(stage).filter(is_blank).map(|hook| hook.owner.id()).collect();
-    let has_rules = |id: &&ObjectId| target.cache.get(id).is_none_or(|live| !Hook::of(&live).iter().any(is_blank));
+    let is_blank = |hook: &Webhook<'_>| hook.is_admission() && hook.entry.get("rules").items().next().is_none();
+    let owners: Vec<_> = Webhook::all(stage).filter(is_blank).map(|hook| hook.owner.id()).collect();
+    let has_rules = |id: &&ObjectId| target.cache.get(id).is_none_or(|live| !Webhook::of(&live).iter().any(is_blank));
     target.cache.wait(timeouts().controller_retry).until(|| owners.iter().all(has_rules)).await;
 }
 

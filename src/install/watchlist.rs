@@ -9,7 +9,7 @@ use crate::{
     client::{Api, ApiError, Feed, answer},
     cluster::Cluster,
     evidence::Resource,
-    model::{ObjectId, Objects, hook::Hook, rbac},
+    model::{ObjectId, Objects, rbac, webhook::Webhook},
     provider::Guard,
 };
 
@@ -85,7 +85,7 @@ impl<'a> Watchlist<'a> {
         used.extend(served.into_iter().filter(is_written));
         let namespaces = {
             let homes = objects.iter().map(|o| if o.is("Namespace") { o.name() } else { o.namespace() }.to_owned());
-            let backends = Hook::all(objects).filter_map(|hook| Some(hook.service()?.0.namespace));
+            let backends = Webhook::all(objects).filter_map(|hook| Some(hook.service()?.0.namespace));
             let mut namespaces = self.namespaces();
             namespaces.extend(homes.chain(backends).chain(places.into_iter().map(|(namespace, ..)| namespace)));
             namespaces.remove("");

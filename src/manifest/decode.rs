@@ -27,7 +27,8 @@ pub fn decode_lossily(name: &str, bytes: &[u8]) -> Result<SourceFile, InputError
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
-    let file = SourceFile { is_garbled, ..SourceFile::new(name, text) };
+    let mut file = SourceFile::new(name, text);
+    file.is_garbled = is_garbled;
     not_text(&file, '\0').map_or(Ok(file), Err)
 }
 

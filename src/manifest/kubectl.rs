@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use libyaml_safer::{ErrorKind, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
+use libyaml_safer::{ErrorKind, EventData, MappingStyle, Mark, Parser, ScalarStyle, SequenceStyle};
 use regex::Regex;
 use serde_json::Value;
 
@@ -43,12 +43,15 @@ pub fn documents(file: &SourceFile) -> Result<Vec<Document>, InputError> {
 fn read(file: &SourceFile, piece: &str, lines_before: u32, tree: &mut Tree<'_>) -> Result<(), InputError> {
     let piece = without_escaped_quotes(piece.trim_start_matches('\u{feff}'));
     let (mut flow_levels, mut has_ended) = (0_usize, false);
+    // The parser's own count of lines includes breaks that no editor shows, such as U+2028.
+    let ends = Vec::from_iter(memchr::memchr_iter(b'\n', piece.as_bytes()));
+    let line_of = |mark: Mark| ends.partition_point(|end| (*end as u64) < mark.index) as u64;
     for next in events(&piece) {
         let at = |line: u64| lines_before + line as u32 + 1;
         let event = next.map_err(|error| {
             // A character that YAML forbids is met as the text is read ahead, where lines are not counted yet.
             let forbidden = || piece.split('\n').position(|line| line.contains(|c: char| c.is_control() && c != '\t'));
-            let marked = error.problem_mark().filter(|_| error.kind() != ErrorKind::Reader).map(|mark| mark.line);
+            let marked = error.problem_mark().filter(|_| error.kind() != ErrorKind::Reader).map(line_of);
             let line = at(marked.or(forbidden().map(|line| line as u64)).unwrap_or(0))
                 .min(at(piece.lines().count() as u64) - 1);
             match piece
@@ -63,7 +66,7 @@ fn read(file: &SourceFile, piece: &str, lines_before: u32, tree: &mut Tree<'_>) 
                 None => hinted(file, line, &format!("not valid YAML: {}", error.problem())),
             }
         })?;
-        let line = at(event.start_mark.line);
+        let line = at(line_of(event.start_mark));
         match event.data {
             EventData::DocumentStart { .. } if has_ended => return Err(dropped(file, line)),
             EventData::DocumentEnd { .. } => has_ended = true,

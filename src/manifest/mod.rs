@@ -8,6 +8,8 @@ mod helm;
 mod hints;
 mod kubectl;
 mod kustomize;
+#[cfg(test)]
+mod like_kubectl;
 mod objects;
 mod reader;
 mod scalar;

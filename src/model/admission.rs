@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Field, KubeVersion, Object, Objects, hook::Hook, rbac, selector};
+use super::{Field, KubeVersion, Object, Objects, rbac, selector, webhook::Webhook};
 
 /// A request to create one object.
 pub struct Creation<'a> {
@@ -29,12 +29,17 @@ impl<'a> Creation<'a> {
         Self { object, resource: rbac::resource_of(world, object.id()), namespace_labels, user }
     }
 
+    /// Whether one of the hook's rules names the object's kind. That holds alike for all of one kind and version.
+    pub fn is_covered(&self, hook: &Webhook<'_>) -> bool {
+        hook.entry.value["rules"].as_array().into_iter().flatten().any(|rule| self.is_covered_by(rule, hook))
+    }
+
     /// Whether the hook is called, or `None` if that hangs on a match condition that only an API server can evaluate.
-    pub fn reaches(&self, hook: &Hook<'_>) -> Option<bool> {
+    pub fn reaches(&self, hook: &Webhook<'_>) -> Option<bool> {
         let entry = hook.entry.value;
         let is_selected = hook.is_admission()
             && self.object.id().group != "admissionregistration.k8s.io"
-            && entry["rules"].as_array().into_iter().flatten().any(|rule| self.is_covered_by(rule, hook))
+            && self.is_covered(hook)
             && selector::matches(&entry["objectSelector"], self.object.labels().value)
             && self.namespace_labels.iter().all(|labels| selector::matches(&entry["namespaceSelector"], labels));
         if !is_selected {
@@ -48,7 +53,7 @@ impl<'a> Creation<'a> {
         self.object.api_version().rsplit('/').next().unwrap_or_default()
     }
 
-    fn is_covered_by(&self, rule: &Value, hook: &Hook<'_>) -> bool {
+    fn is_covered_by(&self, rule: &Value, hook: &Webhook<'_>) -> bool {
         let lists = |key: &str, wanted: &str| {
             rule[key].as_array().into_iter().flatten().any(|entry| entry == wanted || entry == "*" || entry == "*/*")
         };

@@ -74,7 +74,7 @@ spelled! {
 spelled! {
     /// How manifests reach the cluster.
     ApplyMode {
-        /// As `kubectl apply --server-side --force-conflicts`
+        /// As `kubectl apply --server-side`; a conflict is reported, then forced
         ServerSide,
         /// With the real `kubectl apply`
         ClientSide,

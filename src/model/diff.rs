@@ -31,7 +31,7 @@ pub fn between(before: &Value, after: &Value) -> Vec<Change> {
     changes
 }
 
-/// What differs in two states of one object, less status and bookkeeping, with a Secret's values withheld.
+/// What differs in two states of one object, less status and bookkeeping, with a Secret's values redacted.
 pub fn of_content(before: &Object, after: &Object) -> Vec<Change> {
     const BOOKKEEPING: [&str; 8] = [
         "/status",

@@ -19,7 +19,7 @@ pub enum Symptom {
     Failed(usize),
 }
 
-/// One cause of trouble, with its place and its cure.
+/// One cause of trouble, with its place and its fix.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -47,7 +47,7 @@ pub struct Finding {
     /// The fields that differ, where a difference is the fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diff: Vec<Change>,
-    /// Other objects that the fault or its cure involves.
+    /// Other objects that the fault or its fix involves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<ObjectId>,
     /// What is wrong, where findings of one fingerprint can differ in that. A baseline excuses only the causes it has.

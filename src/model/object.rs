@@ -1,11 +1,11 @@
 //! Kubernetes objects of any kind, from a file or from a cluster.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{CERT_MANAGER, Field, ObjectId, Origin, Source, Workload};
+use super::{Field, ObjectId, Origin, Source};
 
 /// The annotation that names the holder of a lock.
 pub const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
@@ -171,112 +171,5 @@ impl Serialize for Object {
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Stored::deserialize(deserializer).map(|stored| Self::with_origin(stored.json, stored.origin))
-    }
-}
-
-/// Objects in their order, with an index. One id may occur twice; lookups then find the later object.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<Object>", into = "Vec<Object>")]
-pub struct Objects {
-    list: Vec<Object>,
-    by_id: HashMap<ObjectId, usize>,
-    by_kind: HashMap<String, Vec<usize>>,
-}
-
-impl Objects {
-    pub fn push(&mut self, object: Object) {
-        self.by_id.insert(object.id().clone(), self.list.len());
-        self.by_kind.entry(object.id().kind.clone()).or_default().push(self.list.len());
-        self.list.push(object);
-    }
-
-    pub fn iter(&self) -> std::slice::Iter<'_, Object> {
-        self.list.iter()
-    }
-
-    pub fn len(&self) -> usize {
-        self.list.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
-    }
-
-    pub fn get(&self, id: &ObjectId) -> Option<&Object> {
-        self.by_id.get(id).map(|&index| &self.list[index])
-    }
-
-    pub fn contains(&self, id: &ObjectId) -> bool {
-        self.by_id.contains_key(id)
-    }
-
-    /// The objects of a kind of Kubernetes or cert-manager, each id once.
-    pub fn of_kind<'a>(&'a self, kind: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let indexes = self.by_kind.get(kind).into_iter().flatten();
-        indexes.filter_map(|&index| {
-            let object = &self.list[index];
-            (object.is(&object.id().kind) && self.by_id[object.id()] == index).then_some(object)
-        })
-    }
-
-    /// One object of a kind of Kubernetes or cert-manager. `namespace` is empty for the cluster's own.
-    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Object> {
-        let group = &self.of_kind(kind).next()?.id().group;
-        let mut groups = std::iter::once(group.as_str()).chain(CERT_MANAGER);
-        groups.find_map(|group| self.get(&ObjectId::new(group, kind, namespace, name)))
-    }
-
-    /// Everything that describes pods, less what a controller made from another such object.
-    pub fn workloads(&self) -> impl Iterator<Item = Workload<'_>> {
-        Workload::KINDS.iter().flat_map(|kind| self.of_kind(kind)).filter_map(Workload::of).filter(|w| !w.is_derived())
-    }
-
-    /// The definition of a custom kind.
-    pub fn definition_of(&self, id: &ObjectId) -> Option<&Object> {
-        self.of_kind("CustomResourceDefinition").find(|crd| {
-            let spec = &crd.json()["spec"];
-            spec["group"] == *id.group && spec["names"]["kind"] == *id.kind
-        })
-    }
-}
-
-impl Extend<Object> for Objects {
-    fn extend<I: IntoIterator<Item = Object>>(&mut self, objects: I) {
-        objects.into_iter().for_each(|object| self.push(object));
-    }
-}
-
-impl FromIterator<Object> for Objects {
-    fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
-        let mut all = Self::default();
-        all.extend(objects);
-        all
-    }
-}
-
-impl<'a> FromIterator<&'a Object> for Objects {
-    fn from_iter<I: IntoIterator<Item = &'a Object>>(objects: I) -> Self {
-        objects.into_iter().cloned().collect()
-    }
-}
-
-impl<'a> IntoIterator for &'a Objects {
-    type Item = &'a Object;
-    type IntoIter = std::slice::Iter<'a, Object>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
-impl From<Vec<Object>> for Objects {
-    fn from(list: Vec<Object>) -> Self {
-        list.into_iter().collect()
-    }
-}
-
-impl From<Objects> for Vec<Object> {
-    fn from(objects: Objects) -> Self {
-        objects.list
     }
 }

@@ -1,6 +1,9 @@
 //! Where in the user's files a value stands.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,18 +35,25 @@ pub struct SourceFile {
     /// Whether bytes that are no text were replaced.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_garbled: bool,
+    #[serde(skip)]
+    line_starts: Arc<OnceLock<Vec<usize>>>,
 }
 
 impl SourceFile {
     const LONGEST_QUOTE: usize = 200;
 
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), text: text.into(), is_garbled: false }
+        Self { name: name.into(), text: text.into(), is_garbled: false, line_starts: Arc::default() }
+    }
+
+    pub fn with_text(&self, text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), line_starts: Arc::default(), ..self.clone() }
     }
 
     pub fn at(&self, line: u32) -> Source {
-        let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end + 1));
-        let start = starts.nth(line.saturating_sub(1) as usize);
+        let ends = || memchr::memchr_iter(b'\n', self.text.as_bytes());
+        let starts = self.line_starts.get_or_init(|| std::iter::once(0).chain(ends().map(|end| end + 1)).collect());
+        let start = starts.get(line.saturating_sub(1) as usize).copied();
         let text = start.and_then(|start| self.text[start..].lines().next()).map(str::trim_end);
         let text = text.filter(|text| text.len() <= Self::LONGEST_QUOTE).map(str::to_owned);
         Source { file: self.name.to_string(), line, text }

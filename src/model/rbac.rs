@@ -1,8 +1,8 @@
 //! Who may do what, as far as the given roles and bindings tell.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Field, Object, ObjectId, Objects, selector};
+use super::{Field, Key, Object, ObjectId, Objects, selector};
 
 /// A request to judge.
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +60,7 @@ pub struct Permissions<'a> {
 impl<'a> Permissions<'a> {
     pub fn of(objects: &'a Objects, account: &ObjectId) -> Self {
         let mut permissions = Self::default();
-        for binding in bindings(objects).filter(|binding| binds(binding, account)) {
+        for binding in bindings_of(objects, account) {
             match role_of(objects, binding) {
                 Some(role) => {
                     let grant = |rule| Grant { rule, namespace: binding.namespace() };
@@ -89,10 +89,29 @@ fn reaches(granted_in: &str, request: Request<'_>) -> bool {
     granted_in.is_empty() || request.namespace.is_none_or(|namespace| namespace == granted_in)
 }
 
-/// The permissions of each account that one of `actors`' workloads runs as, by the roles in `objects`.
-pub fn of_workloads<'a>(objects: &'a Objects, actors: &Objects) -> Vec<Permissions<'a>> {
-    let accounts: BTreeSet<_> = actors.workloads().map(|workload| workload.account()).collect();
-    accounts.iter().map(|account| Permissions::of(objects, account)).collect()
+/// What any of the accounts that some workloads run as is granted, by the namespace in which it holds.
+pub struct Powers<'a>(BTreeMap<&'a str, Permissions<'a>>);
+
+impl<'a> Powers<'a> {
+    /// Of `actors`' workloads, by the roles in `objects`.
+    pub fn of(objects: &'a Objects, actors: &Objects) -> Self {
+        let accounts: BTreeSet<_> = actors.workloads().map(|workload| workload.account()).collect();
+        let mut all: BTreeMap<_, Permissions<'_>> = BTreeMap::new();
+        for Permissions { grants, unresolved } in accounts.iter().map(|account| Permissions::of(objects, account)) {
+            grants.into_iter().for_each(|grant| all.entry(grant.namespace).or_default().grants.push(grant));
+            unresolved
+                .into_iter()
+                .for_each(|binding| all.entry(binding.namespace()).or_default().unresolved.push(binding));
+        }
+        Self(all)
+    }
+
+    pub fn allow(&self, request: Request<'_>) -> bool {
+        match request.namespace {
+            Some(namespace) => ["", namespace].iter().filter_map(|place| self.0.get(place)).any(|p| p.allows(request)),
+            None => self.0.values().any(|permissions| permissions.allows(request)),
+        }
+    }
 }
 
 pub fn bindings(objects: &Objects) -> impl Iterator<Item = &Object> {
@@ -105,23 +124,18 @@ pub fn role_of<'a>(objects: &'a Objects, binding: &Object) -> Option<&'a Object>
     objects.find(kind, if kind == "Role" { binding.namespace() } else { "" }, binding.at("/roleRef/name").text())
 }
 
-fn binds(binding: &Object, account: &ObjectId) -> bool {
-    let subjects = binding.json()["subjects"].as_array().into_iter().flatten();
-    subjects.into_iter().any(|subject| {
-        let name = subject["name"].as_str().unwrap_or_default();
-        match subject["kind"].as_str() {
-            Some("ServiceAccount") => {
-                name == account.name
-                    && subject["namespace"].as_str().unwrap_or(binding.namespace()) == account.namespace
-            }
-            Some("User") => name == format!("system:serviceaccount:{}:{}", account.namespace, account.name),
-            Some("Group") => {
-                matches!(name, "system:serviceaccounts" | "system:authenticated")
-                    || name.strip_prefix("system:serviceaccounts:") == Some(&account.namespace)
-            }
-            _ => false,
-        }
-    })
+fn bindings_of<'a>(objects: &'a Objects, account: &ObjectId) -> Vec<&'a Object> {
+    let ObjectId { namespace, name, .. } = account;
+    let (user, group) =
+        (format!("system:serviceaccount:{namespace}:{name}"), format!("system:serviceaccounts:{namespace}"));
+    let others = [&*user, &group, "system:serviceaccounts", "system:authenticated"];
+    let subjects = others.map(|name| Key::Subject { namespace: "", name }).into_iter();
+    let mut bindings = Vec::from_iter(
+        [Key::Subject { namespace, name }].into_iter().chain(subjects).flat_map(|key| objects.with(key)),
+    );
+    bindings.sort_by_key(|binding| (binding.namespace().is_empty(), binding.id()));
+    bindings.dedup_by_key(|binding| binding.id());
+    bindings
 }
 
 /// Whether Kubernetes fills this role's rules in.

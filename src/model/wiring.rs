@@ -1,6 +1,6 @@
 //! The way of a connection: Service, port, workload, and the Secret that the workload serves.
 
-use super::{Field, Object, ObjectId, Objects, Workload, selector};
+use super::{Field, Key, Object, ObjectId, Objects, Workload, selector};
 
 /// Where a port of a Service leads.
 #[derive(Clone, Debug)]
@@ -37,10 +37,12 @@ pub fn resolve<'a>(objects: &'a Objects, service: &ObjectId, port: i64) -> Resul
 
 /// The workloads whose pods a Service selects, or `None` if it has no selector.
 pub fn selected<'a>(objects: &'a Objects, service: &Object) -> Option<Vec<Workload<'a>>> {
-    let wanted = service.at("/spec/selector").value;
-    wanted.as_object().filter(|pairs| !pairs.is_empty())?;
-    let near = objects.workloads().filter(|workload| workload.object.namespace() == service.namespace());
-    Some(near.filter(|workload| selector::has_all(wanted, workload.pod_labels().value)).collect())
+    let (wanted, namespace) = (service.at("/spec/selector"), service.namespace());
+    let label = objects.rarest(wanted.entries().map(|(key, v)| Key::PodLabel { namespace, key, value: v.text() }))?;
+    let near = objects.with(label).filter_map(Workload::of);
+    let mut workloads = Vec::from_iter(near.filter(|w| selector::has_all(wanted.value, w.pod_labels().value)));
+    workloads.sort_by_key(|workload| Workload::KINDS.iter().position(|kind| workload.object.is(kind)));
+    Some(workloads)
 }
 
 /// The protocol of an entry of `ports`, in a Service or a container.
@@ -63,8 +65,8 @@ pub fn port_number(workload: &Workload<'_>, port: &Field<'_>) -> Option<i64> {
 
 /// The cert-manager Certificate that makes a Secret.
 pub fn certificate_for<'a>(objects: &'a Objects, secret: &ObjectId) -> Option<&'a Object> {
-    let mut certificates = objects.of_kind("Certificate");
-    certificates.find(|c| c.namespace() == secret.namespace && c.at("/spec/secretName").text() == secret.name)
+    let mut certificates = objects.with(Key::InNamespace { kind: "Certificate", namespace: &secret.namespace });
+    certificates.find(|certificate| certificate.at("/spec/secretName").text() == secret.name)
 }
 
 impl<'a> Backend<'a> {

@@ -3,7 +3,7 @@
 use crate::{
     client::Api,
     cluster::Cluster,
-    evidence::{Resource, probe::HookCall},
+    evidence::{Resource, probe::WebhookCall},
     model::Objects,
 };
 
@@ -16,7 +16,7 @@ pub struct Subject<'a> {
     pub live: &'a Objects,
     pub served: &'a [Resource],
     /// A webhook whose call failed among these has had its time to recover.
-    pub earlier: &'a [HookCall],
+    pub earlier: &'a [WebhookCall],
 }
 
 impl Subject<'_> {

@@ -1,11 +1,11 @@
 //! The probe as a whole.
 
-use super::{Subject, hook, pod, restless};
+use super::{Subject, pod, restless, webhook};
 use crate::{
     client::{Api, ApiError},
     cluster::Cluster,
-    evidence::probe::{HookCall, ProbeEvidence},
-    model::{Lineage, Objects, hook::Hook},
+    evidence::probe::{ProbeEvidence, WebhookCall},
+    model::{Lineage, Objects, webhook::Webhook},
     provider::ClusterError,
 };
 
@@ -21,11 +21,14 @@ pub enum ProbeError {
 pub async fn run(subject: Subject<'_>) -> Result<ProbeEvidence, ProbeError> {
     let Subject { cluster, stack, live, .. } = subject;
     if !subject.runs_pods() {
-        return Ok(ProbeEvidence { hooks: hook::call_all(subject).await?, ..ProbeEvidence::default() });
+        return Ok(ProbeEvidence { hooks: webhook::call_all(subject).await?, ..ProbeEvidence::default() });
     }
     let lineage = Lineage::new(stack, live);
-    let (hooks, pods, restless) =
-        tokio::join!(hook::examine_all(subject), pod::view_all(subject, &lineage), restless::find(subject, &lineage));
+    let (hooks, pods, restless) = tokio::join!(
+        webhook::examine_all(subject),
+        pod::view_all(subject, &lineage),
+        restless::find(subject, &lineage)
+    );
     let refusals = cluster.audit_log().await?.map(|log| log.refusals.into_iter());
     let refusals = refusals.map(|entries| entries.filter(|entry| entry.account().is_some()).collect());
     Ok(ProbeEvidence { hooks: hooks?, pods, refusals, restless })
@@ -37,13 +40,13 @@ pub async fn await_hooks(
     cluster: &Cluster,
     api: &Api,
     stack: &Objects,
-    earlier: &[HookCall],
-) -> Result<Vec<HookCall>, ProbeError> {
-    if Hook::all(stack).next().is_none() {
+    earlier: &[WebhookCall],
+) -> Result<Vec<WebhookCall>, ProbeError> {
+    if Webhook::all(stack).next().is_none() {
         return Ok(Vec::new());
     }
     let (served, seen) = (api.resources().await?, cluster.cache().objects());
-    let mut live: Objects = Hook::all(stack).map(|hook| hook.owner).collect();
+    let mut live: Objects = Webhook::all(stack).map(|hook| hook.owner).collect();
     live.extend(["Namespace", "Service", "Pod"].into_iter().flat_map(|kind| seen.of_kind(kind)).cloned());
-    Ok(hook::call_all(Subject { cluster, api, stack, live: &live, served: &served, earlier }).await?)
+    Ok(webhook::call_all(Subject { cluster, api, stack, live: &live, served: &served, earlier }).await?)
 }

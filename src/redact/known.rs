@@ -14,7 +14,7 @@ use crate::model::diff::WITHHELD;
 
 /// Shorter values cannot be told from ordinary text.
 const SHORTEST: usize = 4;
-/// From this length a value is withheld even inside a longer word.
+/// From this length a value is redacted even inside a longer word.
 const DISTINCTIVE: usize = 8;
 /// A line of a longer value is a credential of its own from this length.
 const SHORTEST_LINE: usize = 16;
@@ -112,8 +112,8 @@ impl Known {
         whole.chain(text.match_indices(CUT).filter_map(|(end, _)| search.cut_short(&text[..end]))).collect()
     }
 
-    /// Whether a text is another with some learnt values withheld, whether those are names or not, or with a word
-    /// withheld that stands where a token or a URL's password would.
+    /// Whether a text is another with some learnt values redacted, whether those are names or not, or with a word
+    /// redacted that stands where a token or a URL's password would.
     pub fn may_stand_for(&self, redacted: &str, text: &str) -> bool {
         let Some((head, rest)) = redacted.split_once(WITHHELD) else { return redacted == text };
         let Some(text) = text.strip_prefix(head) else { return false };

@@ -27,7 +27,7 @@ const OWN_WORDS: [&str; 25] = [
     "profile",
     "protocol",
     "provider",
-    "remedy",
+    "workaround",
     "severity",
     "sha256",
     "status",

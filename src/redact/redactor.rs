@@ -80,7 +80,7 @@ impl Redactor {
         serde_json::from_value(json["args"].take()).expect("words stay words")
     }
 
-    /// Keys and types stay, and a Secret can still be applied. Returns what had a value withheld, as `object: key`.
+    /// Keys and types stay, and a Secret can still be applied. Returns what had a value redacted, as `object: key`.
     pub fn json(&self, json: &mut Value) -> BTreeSet<String> {
         let mut withheld = BTreeSet::new();
         self.known().redact(json, Place::default(), ("the suite", ""), &mut withheld);
@@ -103,7 +103,7 @@ impl Redactor {
         serde_json::from_value(json).expect("redaction changes no key, no type and none of the harness's own words")
     }
 
-    /// Whether a stored text is this one with a value withheld that is shown now, since it is a name too.
+    /// Whether a stored text is this one with a value redacted that is shown now, since it is a name too.
     pub fn may_stand_for(&self, stored: &str, text: &str) -> bool {
         self.known().may_stand_for(stored, text)
     }

@@ -4,7 +4,7 @@ use std::{env, fs::OpenOptions, io::Write, path::Path};
 
 use super::{
     Report, markdown,
-    sighting::{Sighting, described},
+    occurrence::{Occurrence, described},
     text::printable,
 };
 use crate::{host::FileError, verdict::Verdict};
@@ -19,7 +19,9 @@ pub fn annotations(report: &Report) -> String {
     for run in report.runs.iter().filter(|run| run.verdict == Verdict::Error) {
         commands += &format!("::error title={}::{}\n", property(&run.title()), data(&run.reason));
     }
-    for Sighting { finding, extent, .. } in Sighting::all(report).iter().filter(|sighting| !sighting.is_baselined) {
+    for Occurrence { finding, extent, .. } in
+        Occurrence::all(report).iter().filter(|occurrence| !occurrence.is_baselined)
+    {
         let place = finding
             .source
             .iter()

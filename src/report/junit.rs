@@ -4,7 +4,7 @@ use std::{io, time::Duration};
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Report, RunReport, overview::spelled, scenario::Trial, sighting::described, text::printable};
+use super::{Report, RunReport, occurrence::described, overview::spelled, scenario::Trial, text::printable};
 use crate::{
     check::{CheckResult, Status},
     model::{Finding, Severity},

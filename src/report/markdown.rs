@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use super::{
     Report,
+    occurrence::Occurrence,
     overview::Grid,
-    sighting::Sighting,
     text::{one_line, some_of},
 };
 
@@ -23,7 +23,7 @@ pub fn render(report: &Report) -> String {
         let rows = grid.cells.into_iter().map(|cell| [cell.values, vec![cell.standing, cell.reason]].concat());
         page += &table("Matrix", &head, rows);
     }
-    let findings = Sighting::all(report).into_iter().map(|Sighting { finding, is_baselined, extent, .. }| {
+    let findings = Occurrence::all(report).into_iter().map(|Occurrence { finding, is_baselined, extent, .. }| {
         let severity = format!("{}{}", finding.severity, if is_baselined { " (in the baseline)" } else { "" });
         let place = finding.source.as_ref().map(ToString::to_string).unwrap_or_default();
         let extent = if extent.is_empty() { extent } else { format!(" (in {extent})") };

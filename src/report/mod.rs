@@ -7,12 +7,12 @@ mod html;
 mod junit;
 mod markdown;
 mod merge;
+mod occurrence;
 mod overview;
 mod print;
 mod run;
 mod sarif;
 mod scenario;
-mod sighting;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{
     Report,
-    sighting::{Sighting, described},
+    occurrence::{Occurrence, described},
 };
 use crate::{check, model::Finding, verdict::Verdict};
 
@@ -15,10 +15,10 @@ pub fn render(report: &Report) -> String {
     // Code scanning drops a result that has no place, so one with no line goes to the top of the first input.
     let fallback = report.runs.iter().flat_map(|run| &run.record.inputs).next().map(|input| input.name.as_str());
     let mut results = Vec::new();
-    for sighting in Sighting::all(report) {
-        let mut result = result(sighting.finding, fallback);
-        result["properties"] = json!({"cells": sighting.cells});
-        if sighting.is_baselined {
+    for occurrence in Occurrence::all(report) {
+        let mut result = result(occurrence.finding, fallback);
+        result["properties"] = json!({"cells": occurrence.cells});
+        if occurrence.is_baselined {
             result["baselineState"] = "unchanged".into();
         }
         results.push(result);
@@ -54,7 +54,7 @@ fn rule(id: &str) -> Value {
         "id": id,
         "shortDescription": {"text": check.summary},
         "fullDescription": {"text": check.cause},
-        "help": {"text": check.cure},
+        "help": {"text": check.remediation},
     })
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, from_value, json};
 
 use super::{terminal::Screen, *};
 use crate::{
-    check::{Judgement, bench},
+    check::{Judgement, fixtures},
     model::{Phase, ProviderKind},
     verdict::{Policy, Verdict},
 };
@@ -38,7 +38,7 @@ fn run_with(version: &str, repeat: Option<u32>, findings: Vec<Value>, policy: &P
         phases: vec![PhaseTime { phase: Phase::Install, start: 1.0, seconds: 2.5 }],
         ..Record::default()
     };
-    let mut evidence = bench::installed(SECRET);
+    let mut evidence = fixtures::installed(SECRET);
     evidence.stand_ins.took_part.insert("cert-manager".into());
     let steps =
         json!([{"title": "command pytest", "outcome": "passed", "tests": [{"name": "t1", "outcome": "passed"}]}]);
@@ -157,7 +157,7 @@ fn a_report_is_read_or_refused_clearly(#[case] text: &str, #[case] cause: Option
 #[test]
 fn a_report_is_read_back_as_it_was_written() {
     let (folder, mut report) = (tempfile::tempdir().unwrap(), single());
-    report.runs[0].record.resources = Some(bench::objects("{apiVersion: v1, kind: Namespace, metadata: {name: a}}"));
+    report.runs[0].record.resources = Some(fixtures::objects("{apiVersion: v1, kind: Namespace, metadata: {name: a}}"));
     write(folder.path(), &report).unwrap();
     let read = read_with_resources(folder.path()).unwrap();
     assert_eq!(json!(read), json!(report));

@@ -36,8 +36,9 @@ impl Attempt<'_, '_> {
             let request = client.send(step.method(), path, headers.clone(), body.clone().into_bytes());
             let mut reply = self.along(&way, request).await?;
             way.clarify(&mut reply);
-            let has_no_route =
-                reply.as_ref().map_or_else(Fault::is_from_the_way, |reply| Fault::is_of_gateway(reply.status.as_u16()));
+            let has_no_route = reply
+                .as_ref()
+                .map_or_else(Fault::is_gateway_error, |reply| Fault::is_of_gateway(reply.status.as_u16()));
             let is_silence = matches!(reply, Err(Fault::TimedOut { .. })) && self.is_out_of_time();
             let Err(failure) = judge(step, reply) else {
                 self.record.first_failure = tries.first_failure();

@@ -85,7 +85,7 @@ impl Attempt<'_, '_> {
             // Each worker of a gateway learns of a route by itself, so one answer does not show that all have it.
             let until =
                 Instant::now() + if step.eventually && way.is_inside() { timeouts().reaction } else { Duration::ZERO };
-            let has_no_route = |probe: &Probe| probe.outcome.as_ref().is_err_and(Fault::is_from_the_way);
+            let has_no_route = |probe: &Probe| probe.outcome.as_ref().is_err_and(Fault::is_gateway_error);
             loop {
                 trip.probes = self.along(&way, model.probe(&answered)).await?;
                 if !trip.probes.iter().any(has_no_route) || Instant::now() >= until || !self.may_retry().await {
@@ -120,7 +120,7 @@ impl Attempt<'_, '_> {
             latencies.append(&mut call.latencies_ms);
             let miss = match &call.outcome {
                 Ok(answer) => trip.mistake(answer).map(|_| Miss::OtherAnswer),
-                Err(fault) if fault.is_from_the_way() => Some(Miss::NoRoute(fault.to_string())),
+                Err(fault) if fault.is_gateway_error() => Some(Miss::NoRoute(fault.to_string())),
                 Err(fault) => Some(Miss::LetDown(fault.to_string())),
             };
             // The last request gets only what is left of the time, so an earlier reply says more than its silence.

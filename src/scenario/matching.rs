@@ -14,7 +14,7 @@ pub fn mismatches(pattern: &Value, actual: &Value) -> Vec<Change> {
     changes
 }
 
-/// The same for an object, with a Secret's values withheld.
+/// The same for an object, with a Secret's values redacted.
 pub fn of_object(pattern: &Object, actual: &Object) -> Vec<Change> {
     diff::of_object(actual, mismatches(pattern.json(), actual.json()))
 }

@@ -44,8 +44,8 @@ impl World<'_> {
     pub async fn controller_may(&self, verbs: &[&str], resource: &Resource) -> Result<bool, Stop> {
         let actors = self.actors.get_or_try_init(|| self.list_actors()).await?;
         let requests = verbs.iter().map(|verb| Request::new(verb, &resource.group, &resource.plural));
-        let accounts = rbac::of_workloads(actors, actors);
-        Ok(requests.into_iter().any(|request| accounts.iter().any(|account| account.allows(request))))
+        let powers = rbac::Powers::of(actors, actors);
+        Ok(requests.into_iter().any(|request| powers.allow(request)))
     }
 
     async fn list_actors(&self) -> Result<Objects, ApiError> {

@@ -30,7 +30,7 @@ use crate::{
             pki::Identity,
         },
     },
-    model::{Object, Objects, hook::Hook},
+    model::{Object, Objects, webhook::Webhook},
 };
 
 const LONGEST_HEAD: u64 = 16 << 10;
@@ -55,7 +55,7 @@ pub async fn serve(state: Arc<State>, stream: Box<dyn Stream>) -> Result<(), Ser
         Err(Silence::Refused(why)) => refuse(stream, &format!("connection refused: {why}")).await,
         Err(Silence::Unfollowed(why)) => {
             let objects = state.watched.objects();
-            let callers = Hook::all(&objects).filter(|hook| is_called_at(&objects, hook, &host));
+            let callers = Webhook::all(&objects).filter(|hook| is_called_at(&objects, hook, &host));
             state.log().unfollowed.extend(callers.map(|hook| hook.owner.id().clone()));
             refuse(stream, &format!("not reachable at depth api: {why}")).await
         }
@@ -86,7 +86,7 @@ fn is_at(service: &Object, host: &str) -> bool {
     service.at("/spec/clusterIP").text() == host || format!("{}.{}.svc", service.name(), service.namespace()) == host
 }
 
-fn is_called_at(objects: &Objects, hook: &Hook<'_>, host: &str) -> bool {
+fn is_called_at(objects: &Objects, hook: &Webhook<'_>, host: &str) -> bool {
     match hook.service().and_then(|(id, _)| objects.get(&id)) {
         Some(service) => is_at(service, host) || service.at("/spec/externalName").text() == host,
         None => url::Url::parse(hook.client.get("url").text()).is_ok_and(|url| url.host_str() == Some(host)),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{Api, ApiError, WriteOptions},
-    model::{Object, hook::Hook},
+    model::{Object, webhook::Webhook},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ pub enum Action {
 
 impl Change {
     /// Sets the `caBundle` of hooks that have one owner, where it differs. As an update, which is how injectors write.
-    pub fn inject<'a>(by: StandIn, bundles: impl IntoIterator<Item = (&'a Hook<'a>, &'a str)>) -> Option<Self> {
+    pub fn inject<'a>(by: StandIn, bundles: impl IntoIterator<Item = (&'a Webhook<'a>, &'a str)>) -> Option<Self> {
         let (mut owner, mut patch) = (None, Vec::new());
         for (hook, pem) in bundles {
             let (field, bundle) = (hook.ca_bundle(), BASE64_STANDARD.encode(pem));

@@ -10,9 +10,9 @@ use crate::{
     host::tls::pki::{Authority, Identity},
     model::{
         Object, ObjectId, Objects, Workload,
-        hook::{CaSource, Hook},
         rbac::{self, Permissions, Request},
         selector,
+        webhook::{CaSource, Webhook},
         wiring::{self, Backend, DeadEnd},
     },
 };
@@ -40,7 +40,7 @@ pub enum Pods {
 pub struct Server<'a> {
     pub backend: Backend<'a>,
     /// All that call this port of this Service.
-    pub hooks: Vec<Hook<'a>>,
+    pub hooks: Vec<Webhook<'a>>,
     objects: &'a Objects,
     host: String,
     /// The certificate that it would load, and whether that is for the name by which it is called.
@@ -60,8 +60,8 @@ impl<'a> Server<'a> {
         if backend.workloads.iter().all(|workload| wiring::port_number(workload, &target).is_none()) {
             return Err(Silence::Refused(format!("no pod of {name} has a port named {}", target.text())));
         }
-        let calls_it = |hook: &Hook<'_>| hook.service().is_some_and(|(id, at)| (&id, at) == (service, port));
-        let hooks: Vec<_> = Hook::all(objects).filter(calls_it).collect();
+        let calls_it = |hook: &Webhook<'_>| hook.service().is_some_and(|(id, at)| (&id, at) == (service, port));
+        let hooks: Vec<_> = Webhook::all(objects).filter(calls_it).collect();
         let host = format!("{}.{}.svc", service.name, service.namespace);
         let trusted: Vec<_> = hooks.iter().filter_map(|hook| cert_manager::ca_secret(objects, hook.owner)).collect();
         // A pod may mount several, and only its arguments say which it serves: assume the one that fits best.
@@ -78,7 +78,7 @@ impl<'a> Server<'a> {
     /// The certificate to answer with. `own` signs those that the stack would make at run time.
     pub fn identity(&self, own: &Authority) -> Result<Identity, Silence> {
         let made = || own.server(&[&self.host]).map_err(|error| Silence::Refused(error.to_string()));
-        let anything_will_do = self.hooks.iter().all(Hook::skips_verification)
+        let anything_will_do = self.hooks.iter().all(Webhook::skips_verification)
             || self.hooks.iter().any(|hook| self.is_made_at_run_time(hook, own));
         match &self.mounted {
             Some((identity, fits)) if *fits || !anything_will_do => return Ok(identity.clone()),
@@ -101,12 +101,12 @@ impl<'a> Server<'a> {
     }
 
     /// The `caBundle` for a hook that the stack would fill in at run time.
-    pub fn supplied_bundle(&self, hook: &Hook<'_>, own: &Authority) -> Option<String> {
+    pub fn supplied_bundle(&self, hook: &Webhook<'_>, own: &Authority) -> Option<String> {
         let served = self.mounted.as_ref().filter(|(_, fits)| *fits).map_or("", |(identity, _)| &identity.certificate);
         self.is_made_at_run_time(hook, own).then(|| format!("{}{served}", own.certificate))
     }
 
-    fn is_made_at_run_time(&self, hook: &Hook<'_>, own: &Authority) -> bool {
+    fn is_made_at_run_time(&self, hook: &Webhook<'_>, own: &Authority) -> bool {
         match CaSource::of(hook.owner) {
             _ if hook.skips_verification() => false,
             // Whatever else the stack may do, it has said that cert-manager does this.

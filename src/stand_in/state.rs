@@ -20,7 +20,7 @@ use crate::{
     host::{timeouts, tls::pki::Authority},
     model::{
         KubeVersion, Objects,
-        hook::{Hook, HookKind},
+        webhook::{Webhook, WebhookKind},
     },
     provider::{Access, egress::EgressAddress},
 };
@@ -136,13 +136,13 @@ impl State {
             return Vec::new();
         }
         let mut changes = cert_manager::issue(objects, &self.authority);
-        let owners = Hook::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind));
+        let owners = Webhook::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind));
         for injection in owners.filter_map(|owner| cert_manager::inject(objects, owner)) {
             self.log().supplied.remove(injection.object.id());
             changes.push(injection);
         }
         if self.egress.is_some() {
-            let called: BTreeSet<_> = Hook::all(objects).filter_map(|hook| hook.service()).collect();
+            let called: BTreeSet<_> = Webhook::all(objects).filter_map(|hook| hook.service()).collect();
             let servers = called.iter().filter_map(|(service, port)| Server::behind(objects, service, *port).ok());
             changes.extend(servers.flat_map(|server| self.plan_server(objects, &server)));
         }
@@ -160,7 +160,7 @@ impl State {
                 bundles.iter().map(|(hook, pem)| (*hook, pem.as_str())),
             ));
         }
-        if server.hooks.iter().any(|hook| hook.kind == HookKind::AggregatedApi) {
+        if server.hooks.iter().any(|hook| hook.kind == WebhookKind::AggregatedApi) {
             changes.extend(aggregated::publish(objects, server, self.version));
         }
         changes

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::spec::Word;
+use super::scalar::Word;
 
 /// The values of one run, by axis.
 pub type Cell = BTreeMap<String, String>;

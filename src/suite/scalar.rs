@@ -120,3 +120,16 @@ impl JsonSchema for Condition {
         json_schema!({"type": "string", "description": "A CEL expression that is true or false."})
     }
 }
+
+/// For the schema only: what is read as text need not be quoted.
+pub struct Word;
+
+impl JsonSchema for Word {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Word".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": ["string", "number", "boolean"], "description": "Read as it is written."})
+    }
+}

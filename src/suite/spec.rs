@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Expectation, Gateway, ImageSpec, Matrix, Scenario, Snapshots, StageList, StageSpec, Step, Waiver};
+use super::{
+    Expectation, Gateway, ImageSpec, Matrix, Scenario, Snapshots, StageList, StageSpec, Step, Waiver, scalar::Word,
+};
 use crate::model::{ApplyMode, KubeVersion, Profile, ProviderKind};
 
 /// A stack, the cluster that it is put on, and what is asked of it there. Paths are relative to this file.
@@ -93,19 +95,6 @@ impl SuiteSpec {
             self.images.retain(|old| old.replace.is_none() || !old.lists.is_empty());
             self.images.push(new);
         }
-    }
-}
-
-/// For the schema only: what is read as text need not be quoted.
-pub struct Word;
-
-impl JsonSchema for Word {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Word".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": ["string", "number", "boolean"], "description": "Read as it is written."})
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Timeout, spec::Word};
+use super::{Condition, Timeout, scalar::Word};
 use crate::{
     manifest::{self, Shape},
     model::{ApplyMode, Source},

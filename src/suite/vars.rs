@@ -24,7 +24,7 @@ pub fn mask(file: &SourceFile) -> SourceFile {
         Some(name) => format!("\u{e000}{}\u{e001}", name.as_str()),
         None => "${".into(),
     });
-    SourceFile { text: masked.into(), ..file.clone() }
+    file.with_text(masked)
 }
 
 /// Fills the variables into one masked scalar.
@@ -58,5 +58,5 @@ pub fn substitute(file: &SourceFile, vars: &BTreeMap<String, String>) -> Result<
         .split_inclusive('\n')
         .zip(1..)
         .map(|(line, number)| fill(line, vars).map_err(|cause| InputError::new(&file.name, cause).line(number)));
-    Ok(SourceFile { text: lines.collect::<Result<String, _>>()?.into(), ..file.clone() })
+    Ok(file.with_text(lines.collect::<Result<String, _>>()?))
 }

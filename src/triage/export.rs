@@ -29,7 +29,7 @@ pub struct Export<'a> {
     pub files: BTreeMap<String, Vec<u8>>,
     /// What the suite still needs, or does differently.
     notes: Vec<String>,
-    /// What had a value withheld.
+    /// What had a value redacted.
     withheld: BTreeSet<String>,
 }
 
@@ -171,7 +171,7 @@ impl<'a> Export<'a> {
         self.notes.push(format!("`{title}` may need files that it does not name"));
     }
 
-    /// A file's text without its credentials. Nothing can be withheld from what is no text, so that is left out.
+    /// A file's text without its credentials. Nothing can be redacted from what is no text, so that is left out.
     fn copy_of(&mut self, path: &Path) -> Option<Vec<u8>> {
         let is_small = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_COPY);
         let bytes = is_small.then(|| fs::read(path).ok()).flatten();

@@ -12,7 +12,7 @@ pub fn from_version_1(evidence: &mut Value) {
         for refusal in items(pass, "refusals") {
             refusal["status"] = status_of(refusal);
         }
-        let forced = |conflict: &mut Value| json!({"object": conflict["object"], "remedy": "forced-conflict", "status": status_of(conflict)});
+        let forced = |conflict: &mut Value| json!({"object": conflict["object"], "workaround": "forced-conflict", "status": status_of(conflict)});
         pass["interventions"] = items(pass, "conflicts").map(forced).collect();
         pass["remaining"] = items(pass, "leftovers").map(Value::take).collect();
         if writers.is_null() || pointer == "/reinstall" {
@@ -21,7 +21,7 @@ pub fn from_version_1(evidence: &mut Value) {
     }
     let created = |name: &mut Value| {
         let object = ObjectId::core("", name.as_str().unwrap_or_default(), "");
-        json!({"object": object, "remedy": "created-namespace"})
+        json!({"object": object, "workaround": "created-namespace"})
     };
     let created: Vec<_> =
         evidence.get_mut("madeNamespaces").and_then(Value::as_array_mut).into_iter().flatten().map(created).collect();
@@ -43,7 +43,7 @@ fn status_of(refusal: &Value) -> Value {
 mod tests {
     use super::*;
     use crate::{
-        check::{self, bench},
+        check::{self, fixtures},
         evidence::Evidence,
     };
 
@@ -51,12 +51,12 @@ mod tests {
     fn all_that_version_1_recorded_is_still_reported() {
         let map =
             |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: shop}}}}\n---\n");
-        let mut old = json!(bench::installed(&(map("a") + &map("b"))));
+        let mut old = json!(fixtures::installed(&(map("a") + &map("b"))));
         let said = |name, message| json!([{"object": ObjectId::core("ConfigMap", "shop", name), "stage": 0, "healed": false, "message": message}]);
         old["install"]["refusals"] = said("a", "ConfigMap \"a\" is invalid: data[a b]: Invalid value");
         old["reinstall"]["conflicts"] = said("b", "Apply failed with 1 conflict: conflict with \"tuner\": .data.mode");
         old["madeNamespaces"] = json!(["shop"]);
-        old["uninstall"] = json!({"leftovers": bench::objects(&map("c"))});
+        old["uninstall"] = json!({"leftovers": fixtures::objects(&map("c"))});
         from_version_1(&mut old);
         let findings = check::judge(&serde_json::from_value::<Evidence>(old).unwrap(), &check::all()).findings;
         let mut checks: Vec<_> = findings.iter().map(|finding| finding.check.as_str()).collect();

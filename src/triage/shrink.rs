@@ -86,7 +86,7 @@ fn skip_after(plan: &mut Plan, phase: Phase) {
     }
 }
 
-/// The finding's object and those that its cure names, but not those that merely suffered from it.
+/// The finding's object and those that its fix names, but not those that merely suffered from it.
 fn pinned(objects: &[Object], finding: &Finding, evidence: &Evidence) -> Items {
     let suffered = |id: &ObjectId| evidence.refusals().any(|refusal| refusal.object == *id);
     let is_pinned =

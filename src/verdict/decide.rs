@@ -1,34 +1,13 @@
 //! The verdict of one run.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Expected, Policy, Waived, expect, waive};
+use super::{Expected, Policy, Verdict, Waived, expect, waive};
 use crate::{
     check::{self, CheckResult, Judgement, Status},
     evidence::Evidence,
     model::{Depth, Finding, Severity},
 };
-
-/// How a run ended. Of several runs, the greatest counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// The stack conforms.
-    Pass,
-    /// The stack is at fault.
-    Fail,
-    /// The harness could not do its job, so nothing is proved.
-    #[default]
-    Error,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {

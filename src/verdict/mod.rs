@@ -3,11 +3,13 @@
 mod decide;
 mod expect;
 mod policy;
+mod result;
 #[cfg(test)]
 mod tests;
 mod waive;
 
-pub use decide::{Decision, Verdict, decide};
+pub use decide::{Decision, decide};
 pub use expect::Expected;
 pub use policy::{Baseline, Expect, Policy};
+pub use result::Verdict;
 pub use waive::Waived;

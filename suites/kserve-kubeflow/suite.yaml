@@ -10,6 +10,7 @@ vars:
   mode: RawDeployment
 # From 1.31 on, the placeholder CA of its CRD is refused in a second install.
 cluster: {provider: kind, kubernetes: 1.30}
+apply: server-side
 given:
   - {name: cert-manager, manifests: ["${certManager}"]}
   - {name: ingress, manifests: ["${ingress}", ../kserve/ingress-class.yaml]}

@@ -9,6 +9,7 @@ vars:
   model: gs://kfserving-examples/models/sklearn/1.0/model
   mode: Standard
 cluster: {provider: kind}
+apply: server-side
 given:
   - {name: cert-manager, manifests: ["${certManager}"]}
   - {name: ingress, manifests: ["${ingress}", ingress-class.yaml]}

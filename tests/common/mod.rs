@@ -1,6 +1,8 @@
 //! Runs the built program as a user does, in a folder of its own.
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+mod case;
+
 use std::{
     collections::BTreeMap,
     ffi::OsStr,
@@ -9,6 +11,8 @@ use std::{
     process::{Command, Output},
 };
 
+#[allow(unused_imports, reason = "as above")]
+pub use case::Case;
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -49,27 +53,27 @@ pub fn runs_pods() -> bool {
 }
 
 /// A working folder with a temporary folder of its own, so that what a run leaves behind shows.
-pub struct Desk {
+pub struct TestEnv {
     work: TempDir,
     pub temporary: TempDir,
 }
 
-impl Desk {
+impl TestEnv {
     pub fn new() -> Self {
         Self { work: TempDir::new().unwrap(), temporary: TempDir::new().unwrap() }
     }
 
     /// With a copy of a folder of `fixtures`.
     pub fn with(fixture: &str) -> Self {
-        let desk = Self::new();
+        let env = Self::new();
         for (name, content) in files_in(Path::new(&project(&format!("fixtures/{fixture}")))) {
-            desk.write(&name, content);
+            env.write(&name, content);
         }
-        desk
+        env
     }
 
     /// Runs the program with the words of a line.
-    pub fn sh(&self, line: &str) -> Ran {
+    pub fn sh(&self, line: &str) -> RunOutput {
         self.finish(self.command(line.split(' ')).output().unwrap())
     }
 
@@ -101,15 +105,15 @@ impl Desk {
         command
     }
 
-    pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+    pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> RunOutput {
         _ = fs::remove_file(self.path("shakedown-report/report.json"));
         self.finish(self.command(args).output().unwrap())
     }
 
     /// Reads the outcome of a command that was started by hand.
-    pub fn finish(&self, output: Output) -> Ran {
+    pub fn finish(&self, output: Output) -> RunOutput {
         let report = fs::read(self.path("shakedown-report/report.json")).ok();
-        Ran {
+        RunOutput {
             code: output.status.code(),
             stdout: String::from_utf8_lossy(&output.stdout).into(),
             stderr: String::from_utf8_lossy(&output.stderr).into(),
@@ -117,19 +121,25 @@ impl Desk {
         }
     }
 
-    /// The temporary files that are left, and the processes that were started for this desk and still live.
+    /// The temporary files that are left, and the processes that still live.
     pub fn leftovers(&self) -> Vec<String> {
-        let mark = self.temporary.path().to_string_lossy().into_owned();
         let files = entries(self.temporary.path()).into_iter().map(|path| path.display().to_string());
+        files.chain(self.processes().into_values()).collect()
+    }
+
+    /// The command line of each process that was started from here, by its id.
+    pub fn processes(&self) -> BTreeMap<i32, String> {
+        let mark = self.temporary.path().to_string_lossy().into_owned();
         let processes = entries(Path::new("/proc")).into_iter().filter_map(|process| {
+            let id = process.file_name()?.to_str()?.parse().ok()?;
             let read =
                 |name| fs::read(process.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', " "));
             // One that has been killed has no arguments any more, although the kernel lists it a moment longer.
             let line = read("cmdline").ok().filter(|line| !line.is_empty())?;
             let is_inside = fs::read_link(process.join("cwd")).is_ok_and(|folder| folder.starts_with(&mark));
-            (is_inside || line.contains(&mark) || read("environ").ok()?.contains(&mark)).then_some(line)
+            (is_inside || line.contains(&mark) || read("environ").ok()?.contains(&mark)).then_some((id, line))
         });
-        files.chain(processes).collect()
+        processes.collect()
     }
 }
 
@@ -147,7 +157,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path()).collect()
 }
 
-pub struct Ran {
+pub struct RunOutput {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -162,7 +172,10 @@ pub struct Finding {
     pub phase: String,
     pub fingerprint: String,
     pub message: String,
-    object: Value,
+    #[serde(default)]
+    pub object: Value,
+    #[serde(default)]
+    pub related: Vec<Value>,
     source: Value,
     observed: Option<String>,
 }
@@ -186,7 +199,7 @@ impl Finding {
     }
 }
 
-impl Ran {
+impl RunOutput {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{}\n{}", self.stderr, self.stdout);

@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "The installer creates where it should apply",
     cause: "`create` fails on what exists, so the install cannot be run again, not even to finish one that broke off. \
             A Service with a fixed nodePort then reports that its port is taken, by itself.",
-    cure: "install with `kubectl apply` or `helm upgrade --install`",
+    remediation: "install with `kubectl apply` or `helm upgrade --install`",
     rule,
 };
 
@@ -56,7 +56,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::{super::second_pass::sample::second, *};
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     const PORT: &str = "is invalid: spec.ports[0].nodePort: Invalid value: 30010: provided port is already allocated";
     const STACK: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n\
@@ -64,15 +64,15 @@ mod tests {
 
     #[test]
     fn all_that_exists_is_one_finding_which_quotes_the_port() {
-        let mut evidence = bench::installed(STACK);
+        let mut evidence = fixtures::installed(STACK);
         let refusals = [("a", "configmaps \"a\" already exists"), ("gate", PORT)];
         second(&mut evidence).refusals =
-            refusals.map(|(name, message)| bench::refusal(&evidence, name, message)).into();
+            refusals.map(|(name, message)| fixtures::refusal(&evidence, name, message)).into();
         assert_eq!(CHECK.fires(&evidence).observed.as_deref(), Some(PORT));
     }
 
     #[test]
     fn a_second_install_that_goes_through_passes() {
-        assert_eq!(CHECK.status(&bench::installed(STACK)), Status::Passed);
+        assert_eq!(CHECK.status(&fixtures::installed(STACK)), Status::Passed);
     }
 }

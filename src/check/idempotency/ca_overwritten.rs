@@ -1,9 +1,9 @@
-use super::second_pass::Sighting;
+use super::second_pass::Occurrence;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, Object, Phase, Symptom,
-        hook::{CaSource, Hook, HookKind},
+        webhook::{CaSource, Webhook, WebhookKind},
     },
 };
 
@@ -16,13 +16,13 @@ pub const CHECK: Check = Check {
     cause: "The CA is injected at run time, and the manifest sets `caBundle` as well, often to a placeholder. After \
             each later install the API server distrusts the webhook until the injector has mended it. From Kubernetes \
             1.31 a CRD's valid bundle may not be replaced by an invalid one, so that install is refused.",
-    cure: "remove `caBundle` from the manifest",
+    remediation: "remove `caBundle` from the manifest",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
-        let hooks = Hook::of(owner);
+    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+        let hooks = Webhook::of(owner);
         let is_injected = CaSource::of(owner).is_some_and(|source| source.resolve(facts.world).is_some());
         if !hooks.is_empty() {
             out.judged();
@@ -34,7 +34,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
-fn judge(facts: &Facts<'_>, owner: &Object, hook: &Hook<'_>, is_injected: bool) -> Option<Finding> {
+fn judge(facts: &Facts<'_>, owner: &Object, hook: &Webhook<'_>, is_injected: bool) -> Option<Finding> {
     let (id, bundle) = (owner.id(), hook.ca_bundle());
     let refused =
         Finding::error(format!("a second install is refused for {id}")).at(&bundle).label("not a certificate");
@@ -45,13 +45,13 @@ fn judge(facts: &Facts<'_>, owner: &Object, hook: &Hook<'_>, is_injected: bool) 
     }
     let overwrites = Finding::warning(format!("a second install overwrites the injected CA of {id}"));
     let overwrites = overwrites.at(&bundle).label("the injector sets this");
-    let is_validated = hook.kind == HookKind::Conversion && facts.setting.kubernetes.minor >= 31;
-    match facts.sighting(id, "caBundle") {
-        Sighting::Overwritten(words) => Some(overwrites.observed(words)),
-        Sighting::Unknown if is_injected && is_validated && !bundle.text().is_empty() && !hook.has_ca() => {
+    let is_validated = hook.kind == WebhookKind::Conversion && facts.setting.kubernetes.minor >= 31;
+    match facts.occurrence(id, "caBundle") {
+        Occurrence::Overwritten(words) => Some(overwrites.observed(words)),
+        Occurrence::Unknown if is_injected && is_validated && !bundle.text().is_empty() && !hook.has_ca() => {
             Some(refused)
         }
-        Sighting::Unknown if is_injected => Some(overwrites),
+        Occurrence::Unknown if is_injected => Some(overwrites),
         _ => None,
     }
 }
@@ -62,7 +62,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         model::{KubeVersion, Severity},
     };
 
@@ -79,13 +79,13 @@ mod tests {
     #[case(30, Severity::Warning)]
     #[case(31, Severity::Error)]
     fn a_placeholder_is_fatal_from_1_31(#[case] minor: u16, #[case] severity: Severity) {
-        let mut evidence = bench::linted(&stack("caBundle: Cg=="));
+        let mut evidence = fixtures::linted(&stack("caBundle: Cg=="));
         evidence.setting.kubernetes = KubeVersion::minor(minor);
         assert_eq!(CHECK.fires(&evidence).severity, severity);
     }
 
     #[test]
     fn no_bundle_passes() {
-        assert_eq!(CHECK.status(&bench::linted(&stack(""))), Status::Passed);
+        assert_eq!(CHECK.status(&fixtures::linted(&stack(""))), Status::Passed);
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     evidence::{
         Installer, Observation,
-        install::{Remedy, Verb, Write},
+        install::{Verb, Workaround, Write},
     },
     model::{Depth, Finding, ObjectId, Phase, Severity, Symptom},
 };
@@ -17,7 +17,7 @@ pub const CHECK: Check = Check {
     summary: "The second install changes, recreates or restarts something",
     cause: "Installing the same release again should do nothing. Here it writes, so every sync disturbs what is \
             running. It is a warning if another writer put the value back, and an error if the change stayed.",
-    cure: "make the installer write the same thing each time, and only what no controller changes",
+    remediation: "make the installer write the same thing each time, and only what no controller changes",
     rule,
 };
 
@@ -28,7 +28,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     facts.second_writes().for_each(|write| by_object.entry(&write.object).or_default().push(write));
     let mut blamed = Vec::new();
     for (&id, writes) in &by_object {
-        let is_conflict = pass.needing(Remedy::ForcedConflict).any(|conflict| conflict.object == *id);
+        let is_conflict = pass.needing(Workaround::ForcedConflict).any(|conflict| conflict.object == *id);
         if let Some(finding) = judge(facts, id, writes).filter(|_| !is_conflict && !is_meant_to_recur(facts, id)) {
             out.report(finding.symptom(Symptom::Changed(id.clone())));
             blamed.push(id);
@@ -94,12 +94,12 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::{super::second_pass::sample, *};
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     const JOB: &str = "{apiVersion: batch/v1, kind: Job, metadata: {name: seed}, spec: {}}";
 
     fn after(stack: &str, writes: &[(&str, Verb)]) -> crate::evidence::Evidence {
-        let mut evidence = bench::installed(stack);
+        let mut evidence = fixtures::installed(stack);
         for (turn, &(manager, verb)) in writes.iter().enumerate() {
             sample::write(&mut evidence, manager, verb, json!({"a": turn % 2}), json!({"a": 1 - turn % 2}));
         }
@@ -138,7 +138,7 @@ mod tests {
 
     #[test]
     fn an_autoscaler_that_leaves_no_name_passes() {
-        let mut evidence = bench::installed("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}");
+        let mut evidence = fixtures::installed("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}");
         let replicas = |count: u8| json!({"spec": {"replicas": count}});
         sample::write(&mut evidence, "", Verb::Updated, replicas(1), replicas(2));
         sample::second(&mut evidence).writes[0].manager = None;

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::{Installer, install::Remedy},
+    evidence::{Installer, install::Workaround},
     model::{ApplyMode, Depth, Finding, Phase, Symptom},
 };
 
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "The second install has a server-side apply conflict with another field manager",
     cause: "A controller has changed a field that the manifest sets too. Server-side apply stops at the conflict \
             unless it is forced, and then the two writers take turns.",
-    cure: "leave the field out of the manifest, or have the controller leave it alone",
+    remediation: "leave the field out of the manifest, or have the controller leave it alone",
     rule,
 };
 
@@ -23,7 +23,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
     // What a scenario changed is the suite's doing.
     for conflict in
-        pass.needing(Remedy::ForcedConflict).filter(|conflict| !conflict.words().contains("\"shakedown-scenario\""))
+        pass.needing(Workaround::ForcedConflict).filter(|conflict| !conflict.words().contains("\"shakedown-scenario\""))
     {
         let id = &conflict.object;
         let changes: Vec<_> = facts.installer_changes(id).cloned().collect();
@@ -41,7 +41,7 @@ mod tests {
 
     use super::{super::second_pass::sample, *};
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::install::Verb,
     };
 
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn a_conflict_points_at_the_field_that_was_taken_back() {
-        let mut evidence = bench::installed(STACK);
+        let mut evidence = fixtures::installed(STACK);
         sample::write(
             &mut evidence,
             "shakedown",
@@ -57,13 +57,13 @@ mod tests {
             json!({"data": {"mode": "fast"}}),
             json!({"data": {"mode": "slow"}}),
         );
-        let conflict = bench::conflict(&evidence, "tuner", ".data.mode");
+        let conflict = fixtures::conflict(&evidence, "tuner", ".data.mode");
         sample::second(&mut evidence).interventions.push(conflict);
         assert_eq!(CHECK.fires(&evidence).source.unwrap().line, 5);
     }
 
     #[test]
     fn no_conflict_passes() {
-        assert_eq!(CHECK.status(&bench::installed(STACK)), Status::Passed);
+        assert_eq!(CHECK.status(&fixtures::installed(STACK)), Status::Passed);
     }
 }

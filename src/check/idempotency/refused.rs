@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "The second install fails where the first did not",
     cause: "Something that the cluster or the stack did after the first install is in the way of the same files. \
             Whoever runs the installer again, and every GitOps tool, meets this.",
-    cure: "ship only fields that stay as they were written, and let the installer take what exists",
+    remediation: "ship only fields that stay as they were written, and let the installer take what exists",
     rule,
 };
 
@@ -52,11 +52,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::{super::second_pass::sample::second, *};
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     fn refused_again() -> crate::evidence::Evidence {
-        let mut evidence = bench::installed("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}");
-        second(&mut evidence).refusals = vec![bench::refusal(&evidence, "data", "spec is immutable after creation")];
+        let mut evidence = fixtures::installed("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}");
+        second(&mut evidence).refusals = vec![fixtures::refusal(&evidence, "data", "spec is immutable after creation")];
         evidence
     }
 
@@ -71,7 +71,9 @@ mod tests {
         let mut evidence = refused_again();
         evidence.install = evidence.reinstall.clone();
         assert_eq!(CHECK.status(&evidence), Status::NotChecked, "nothing was installed");
-        evidence.stages.push(crate::check::bench::stage("{apiVersion: v1, kind: Namespace, metadata: {name: taken}}"));
+        evidence
+            .stages
+            .push(crate::check::fixtures::stage("{apiVersion: v1, kind: Namespace, metadata: {name: taken}}"));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

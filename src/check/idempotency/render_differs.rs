@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "Two renderings of the same input differ",
     cause: "A template draws a password, a certificate or a timestamp afresh each time. Every upgrade, and every sync \
             of a GitOps tool, then replaces the value under the pods that use it.",
-    cure: "take the value from the existing object with `lookup`, from the user's values, or from a controller",
+    remediation: "take the value from the existing object with `lookup`, from the user's values, or from a controller",
     rule,
 };
 
@@ -45,13 +45,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     fn rendered_twice(first: &str, second: &str) -> crate::evidence::Evidence {
         let secret =
             |pin| format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{pin: {pin}}}}}");
-        let mut evidence = bench::linted(&secret(first));
-        evidence.stages[0].rerendered = Some(bench::objects(&secret(second)));
+        let mut evidence = fixtures::linted(&secret(first));
+        evidence.stages[0].rerendered = Some(fixtures::objects(&secret(second)));
         evidence
     }
 

@@ -1,4 +1,4 @@
-use super::second_pass::Sighting;
+use super::second_pass::Occurrence;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Finding, ObjectId, Phase, Symptom},
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "Each install resets the replicas that an autoscaler has set",
     cause: "The workload sets `replicas`, and an autoscaler scales it too. Installing again under load drops it back \
             to the number in the manifest, until the autoscaler has scaled it up once more.",
-    cure: "remove `replicas` from the workload",
+    remediation: "remove `replicas` from the workload",
     rule,
 };
 
@@ -31,8 +31,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = finding.at(&replicas).label(format!("{} sets this", scaler.name())).related(scaler.id());
         let finding = finding.phase(Phase::Reinstall);
         // An idle cluster does not scale, so seeing nothing clears nothing.
-        out.report(match facts.sighting(&id, "replicas") {
-            Sighting::Overwritten(words) => finding.observed(words).explains(Symptom::Changed(id)),
+        out.report(match facts.occurrence(&id, "replicas") {
+            Occurrence::Overwritten(words) => finding.observed(words).explains(Symptom::Changed(id)),
             _ => finding,
         });
     }
@@ -41,10 +41,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     fn stack(spec: &str) -> crate::evidence::Evidence {
-        bench::linted(&format!(
+        fixtures::linted(&format!(
             "{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: web}}, spec: {{{spec}}}}}\n---\n\
              {{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {{name: web}},\n \
              spec: {{maxReplicas: 5, scaleTargetRef: {{apiVersion: apps/v1, kind: StatefulSet, name: web}}}}}}"

@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "A controller keeps rewriting an object",
     cause: "Each reconciliation writes something new, such as a timestamp, and the write starts the next one; or two \
             controllers want different values. The API server and etcd bear the load, and users' edits meet conflicts.",
-    cure: "write only when something has changed, and give each field one owner",
+    remediation: "write only when something has changed, and give each field one owner",
     rule,
 };
 
@@ -42,21 +42,21 @@ mod tests {
     use crate::{
         check::{
             Status,
-            pods::bench::{STACK, Scene},
+            pods::fixtures::{PodFixture, STACK},
         },
         evidence::probe::Restless,
     };
 
     #[test]
     fn a_fight_names_both_sides() {
-        let mut scene = Scene::new(STACK);
-        let (object, managers) = (scene.probe.pods[0].workload.clone(), vec!["one".into(), "other".into()]);
-        scene.0.probe.restless.push(Restless { object, writes: 40, seconds: 8, managers, changes: Vec::new() });
-        assert_eq!(CHECK.fires(&scene).observed.unwrap(), "it was written 40 times in 8 s by one and other");
+        let mut fixture = PodFixture::new(STACK);
+        let (object, managers) = (fixture.probe.pods[0].workload.clone(), vec!["one".into(), "other".into()]);
+        fixture.0.probe.restless.push(Restless { object, writes: 40, seconds: 8, managers, changes: Vec::new() });
+        assert_eq!(CHECK.fires(&fixture).observed.unwrap(), "it was written 40 times in 8 s by one and other");
     }
 
     #[test]
     fn a_cluster_at_rest_passes() {
-        assert_eq!(CHECK.status(&Scene::new(STACK)), Status::Passed);
+        assert_eq!(CHECK.status(&PodFixture::new(STACK)), Status::Passed);
     }
 }

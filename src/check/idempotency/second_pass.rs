@@ -4,13 +4,13 @@ use crate::{
     check::Facts,
     evidence::{
         Installer, Writer,
-        install::{Pass, Refusal, Remedy, Verb, Write},
+        install::{Pass, Refusal, Verb, Workaround, Write},
     },
     model::{Depth, Object, ObjectId, diff::Change},
 };
 
 /// What the second install showed of one suspected field.
-pub enum Sighting {
+pub enum Occurrence {
     /// There was no second install, or its watch has a gap.
     Unknown,
     Untouched,
@@ -48,7 +48,7 @@ impl Facts<'_> {
     /// Whether the second install is known to have had no effect. A command can have one that no watch sees.
     pub fn second_install_changed_nothing(&self) -> bool {
         let is_idle = |pass: &Pass| {
-            let has_conflict = pass.needing(Remedy::ForcedConflict).next().is_some();
+            let has_conflict = pass.needing(Workaround::ForcedConflict).next().is_some();
             pass.gap.is_none() && !has_conflict && !self.second_writes().any(|write| self.is_by_installer(write))
         };
         self.reinstall.as_ref().is_some_and(is_idle) && self.stages.iter().all(|s| s.installer != Installer::Command)
@@ -76,14 +76,15 @@ impl Facts<'_> {
     }
 
     /// Whether the second install wrote to a field whose path holds `name`.
-    pub(super) fn sighting(&self, id: &ObjectId, name: &str) -> Sighting {
-        let Some(pass) = &self.reinstall else { return Sighting::Unknown };
-        let conflict = pass.needing(Remedy::ForcedConflict).find(|one| one.object == *id && one.words().contains(name));
+    pub(super) fn occurrence(&self, id: &ObjectId, name: &str) -> Occurrence {
+        let Some(pass) = &self.reinstall else { return Occurrence::Unknown };
+        let conflict =
+            pass.needing(Workaround::ForcedConflict).find(|one| one.object == *id && one.words().contains(name));
         let change = || self.installer_changes(id).find(|change| change.path.contains(name)).map(ToString::to_string);
         match conflict.map(|conflict| conflict.words().to_owned()).or_else(change) {
-            Some(words) => Sighting::Overwritten(words),
-            None if pass.gap.is_some() => Sighting::Unknown,
-            None => Sighting::Untouched,
+            Some(words) => Occurrence::Overwritten(words),
+            None if pass.gap.is_some() => Occurrence::Unknown,
+            None => Occurrence::Untouched,
         }
     }
 }

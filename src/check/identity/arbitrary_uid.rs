@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     cause: "OpenShift runs a container under a UID of its namespace's range, in group 0. Files that belong to the \
             image's user are then closed to it, and its home is `/`. A missing passwd entry is only a warning, since \
             OpenShift's own runtime adds one.",
-    cure: "let group 0 write where the program writes, or mount an emptyDir there and set `HOME`",
+    remediation: "let group 0 write where the program writes, or mount an emptyDir there and set `HOME`",
     rule,
 };
 
@@ -46,7 +46,7 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     #[rstest]
@@ -55,14 +55,14 @@ mod tests {
     #[case("listen tcp :443: bind: permission denied", Status::Passed)]
     #[case("error: no such flag", Status::Passed)]
     fn the_log_decides(#[case] log: &str, #[case] status: Status) {
-        let scene = Scene::new(STACK).under(Profile::Openshift).given_uid(1_000_720_000).crashed("main", log);
-        assert_eq!(CHECK.status(&scene), status);
+        let fixture = PodFixture::new(STACK).under(Profile::Openshift).given_uid(1_000_720_000).crashed("main", log);
+        assert_eq!(CHECK.status(&fixture), status);
     }
 
     #[test]
     fn the_images_own_user_is_not_arbitrary() {
         assert_eq!(
-            CHECK.status(&Scene::new(STACK).crashed("main", "open /data: permission denied")),
+            CHECK.status(&PodFixture::new(STACK).crashed("main", "open /data: permission denied")),
             Status::NotApplicable
         );
     }

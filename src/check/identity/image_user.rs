@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "`runAsNonRoot` meets an image whose user is root, or has only a name",
     cause: "The kubelet starts such a container only if it can tell from a number that the user is not root. \
             OpenShift gives every pod a UID, so a stack that is tested only there fails everywhere else.",
-    cure: "give the image a numeric `USER` other than 0, or set `runAsUser`",
+    remediation: "give the image a numeric `USER` other than 0, or set `runAsUser`",
     rule,
 };
 
@@ -35,7 +35,7 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     #[rstest]
@@ -43,6 +43,6 @@ mod tests {
     #[case("container has runAsNonRoot and image has non-numeric user (app), cannot verify user", Status::Failed)]
     #[case("secret \"db\" not found", Status::Passed)]
     fn the_kubelets_words_decide(#[case] message: &str, #[case] status: Status) {
-        assert_eq!(CHECK.status(&Scene::new(STACK).waiting("CreateContainerConfigError", message)), status);
+        assert_eq!(CHECK.status(&PodFixture::new(STACK).waiting("CreateContainerConfigError", message)), status);
     }
 }

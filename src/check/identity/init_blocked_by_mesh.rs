@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "An init container has no network, because the mesh lets only its proxy's UID out",
     cause: "A mesh's CNI plugin sends a pod's traffic to the proxy from the pod's first moment, but the proxy starts \
             only after the init containers. Until then only the proxy's own UID, which the rules exempt, can connect.",
-    cure: "run the init container under the proxy's UID, or have the mesh start its proxy first, as a native sidecar",
+    remediation: "run the init container under the proxy's UID, or have the mesh start its proxy first, as a native sidecar",
     rule,
 };
 
@@ -39,17 +39,17 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     const OFFLINE: &str = "cannot download: Connection refused";
 
-    fn meshed(init_uid: u32, sidecar: &str, log: &str) -> Scene {
-        let scene = Scene::new(STACK).admitted(|spec| {
+    fn meshed(init_uid: u32, sidecar: &str, log: &str) -> PodFixture {
+        let fixture = PodFixture::new(STACK).admitted(|spec| {
             spec["initContainers"] = json!([{"name": "fetch", "securityContext": {"runAsUser": init_uid}}]);
             spec["containers"] = json!([{"name": "main"}, {"name": sidecar, "securityContext": {"runAsUser": 1337}}]);
         });
-        scene.crashed("fetch", log)
+        fixture.crashed("fetch", log)
     }
 
     #[test]
@@ -63,7 +63,7 @@ mod tests {
     #[case::already_the_proxys_uid(meshed(1337, "mesh-proxy", OFFLINE))]
     #[case::no_proxy(meshed(1000, "logger", OFFLINE))]
     #[case::another_failure(meshed(1000, "mesh-proxy", "the server answered 404"))]
-    fn other_failures_are_not_laid_on_the_mesh(#[case] scene: Scene) {
-        assert_eq!(CHECK.status(&scene), Status::Passed);
+    fn other_failures_are_not_laid_on_the_mesh(#[case] fixture: PodFixture) {
+        assert_eq!(CHECK.status(&fixture), Status::Passed);
     }
 }

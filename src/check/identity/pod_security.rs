@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "A pod falls short of the Pod Security standard that its namespace enforces",
     cause: "The standard comes from the profile `restricted`, or from a label of the namespace. It holds for every \
             container, init containers too. The workload is accepted with a warning and never gets a pod.",
-    cure: "set what the standard asks for; `runAsNonRoot` and `seccompProfile` can be set once for the whole pod",
+    remediation: "set what the standard asks for; `runAsNonRoot` and `seccompProfile` can be set once for the whole pod",
     rule,
 };
 
@@ -56,7 +56,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, all, bench, judge, specimen::Specimen},
+        check::{Status, all, fixtures, judge, stack_fixture::StackFixture},
         evidence::install::Trouble,
     };
 
@@ -68,13 +68,13 @@ mod tests {
     #[case("secret: {secretName: tls}", "nfs: {path: /}", "no nfs volume")]
     #[case("replicas: 1\n  template:", "template:", "")]
     fn the_profile_wants_each_setting(#[case] old: &str, #[case] new: &str, #[case] demand: &str) {
-        let findings = CHECK.findings(&Specimen::sound().with(old, new).linted_under(Profile::Restricted));
+        let findings = CHECK.findings(&StackFixture::sound().with(old, new).linted_under(Profile::Restricted));
         let demands: String = findings.iter().filter_map(|finding| finding.message.split("it wants ").nth(1)).collect();
         assert_eq!(demands, demand);
     }
 
-    fn on_the_node(level: &str) -> Specimen {
-        Specimen::sound()
+    fn on_the_node(level: &str) -> StackFixture {
+        StackFixture::sound()
             .with("{name: shop}", &format!("{{name: shop, labels: {{pod-security.kubernetes.io/enforce: {level}}}}}"))
             .with("      volumes:", "      hostPID: true\n      volumes:")
     }
@@ -103,7 +103,7 @@ mod tests {
     fn an_admitted_pod_overrules_the_manifests() {
         let mut evidence = on_the_node("baseline").installed();
         let pod = "{apiVersion: v1, kind: Pod, metadata: {name: guard-x, namespace: shop, labels: {app: guard}}}";
-        evidence.live.extend(Vec::from(bench::objects(pod)));
+        evidence.live.extend(Vec::from(fixtures::objects(pod)));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

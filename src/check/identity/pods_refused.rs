@@ -1,6 +1,6 @@
 use super::admitted::is_by_policy;
 use crate::{
-    check::{Check, Facts, Outcome, webhook::Callee},
+    check::{Check, Facts, Outcome, webhook::WebhookBackend},
     model::{Depth, Finding, Phase, Symptom},
 };
 
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "The cluster's security policy refuses a workload's pods",
     cause: "The policy judges a pod as it is after the mutating webhooks, so a template that is sound by itself can be \
             refused for a container that was injected into it.",
-    cure: "mend the container that the refusal names, in the template or in whatever injects it",
+    remediation: "mend the container that the refusal names, in the template or in whatever injects it",
     rule,
 };
 
@@ -21,11 +21,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     if facts.stack.workloads().next().is_some() {
         out.judged();
     }
-    let callees = Callee::all(facts);
+    let callees = WebhookBackend::all(facts);
     for refused in pass.unsettled.iter().filter(|one| is_by_policy(&one.cause)) {
         let (id, symptom) = (&refused.object, Symptom::Unsettled(refused.object.clone()));
         let mut finding = Finding::error(format!("the pods of {id} are refused")).about(id).observed(&refused.cause);
-        finding.explains = Callee::cut_off_by(&callees, id);
+        finding.explains = WebhookBackend::cut_off_by(&callees, id);
         out.report(finding.phase(pass.phase).symptom(symptom));
     }
 }
@@ -36,7 +36,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, specimen::Specimen},
+        check::{Status, stack_fixture::StackFixture},
         evidence::install::Trouble,
     };
 
@@ -45,6 +45,6 @@ mod tests {
     #[case("unable to validate against any security context constraint", Status::Failed)]
     #[case("exceeded quota", Status::Passed)]
     fn only_refusals_by_policy_count(#[case] cause: &str, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&Specimen::sound().unsettled(Trouble::PodsRefused, cause)), expected);
+        assert_eq!(CHECK.status(&StackFixture::sound().unsettled(Trouble::PodsRefused, cause)), expected);
     }
 }

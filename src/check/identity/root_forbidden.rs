@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "A container asks for UID 0 under `runAsNonRoot`",
     cause: "A container inherits each of the two settings from its pod. The API server accepts the contradiction, and \
             the kubelet then refuses to start the container.",
-    cure: "run the container as another user, or give it `runAsNonRoot: false`",
+    remediation: "run the container as another user, or give it `runAsNonRoot: false`",
     rule,
 };
 
@@ -38,7 +38,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("runAsUser: 0", Status::Failed)]
@@ -46,7 +46,7 @@ mod tests {
     #[case("runAsUser: 0, runAsNonRoot: false", Status::NotApplicable)]
     fn the_pods_setting_is_inherited(#[case] setting: &str, #[case] expected: Status) {
         assert_eq!(
-            CHECK.status(&Specimen::sound().with("allowPrivilegeEscalation: false", setting).linted()),
+            CHECK.status(&StackFixture::sound().with("allowPrivilegeEscalation: false", setting).linted()),
             expected
         );
     }

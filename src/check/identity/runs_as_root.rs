@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     cause: "The image names no user and the pod asks for none, so the container breaks on clusters that forbid root. \
             If the pod promised another user, a setuid program broke the promise, and that is an error. A container \
             that asks for root, or is privileged, is taken at its word.",
-    cure: "give the image a numeric `USER`, and set `runAsNonRoot: true` and `allowPrivilegeEscalation: false`",
+    remediation: "give the image a numeric `USER`, and set `runAsNonRoot: true` and `allowPrivilegeEscalation: false`",
     rule,
 };
 
@@ -52,15 +52,15 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     #[rstest]
-    #[case::by_default(Scene::new(STACK).running_as(0), Status::Warned)]
-    #[case::against_its_word(Scene::new(STACK).given_uid(1000).running_as(0), Status::Failed)]
-    #[case::on_purpose(Scene::new(STACK).given_uid(0).running_as(0), Status::Passed)]
-    #[case::not_root(Scene::new(STACK).running_as(65532), Status::Passed)]
-    fn the_real_uid_decides(#[case] scene: Scene, #[case] status: Status) {
-        assert_eq!(CHECK.status(&scene), status);
+    #[case::by_default(PodFixture::new(STACK).running_as(0), Status::Warned)]
+    #[case::against_its_word(PodFixture::new(STACK).given_uid(1000).running_as(0), Status::Failed)]
+    #[case::on_purpose(PodFixture::new(STACK).given_uid(0).running_as(0), Status::Passed)]
+    #[case::not_root(PodFixture::new(STACK).running_as(65532), Status::Passed)]
+    fn the_real_uid_decides(#[case] fixture: PodFixture, #[case] status: Status) {
+        assert_eq!(CHECK.status(&fixture), status);
     }
 }

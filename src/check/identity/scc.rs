@@ -9,7 +9,7 @@ pub const CHECK: Check = Check {
     summary: "A pod asks for more than the OpenShift constraints of its account allow",
     cause: "By default OpenShift refuses privileged mode, added capabilities, the node's namespaces and ports, and \
             volumes of the node. The workload is accepted and never gets a pod.",
-    cure: "drop the setting, or let the account `use` a security context constraint that allows it",
+    remediation: "drop the setting, or let the account `use` a security context constraint that allows it",
     rule: |facts, out| report_constraint(facts, out, |refusal| !is_about_ids(refusal)),
 };
 
@@ -17,12 +17,12 @@ pub const CHECK: Check = Check {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, specimen::Specimen},
+        check::{Status, stack_fixture::StackFixture},
         model::Profile,
     };
 
-    fn demanding() -> Specimen {
-        Specimen::sound()
+    fn demanding() -> StackFixture {
+        StackFixture::sound()
             .with("drop: [ALL]", "add: [NET_ADMIN]")
             .with("secret: {secretName: tls}", "hostPath: {path: /}")
     }

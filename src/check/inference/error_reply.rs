@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A bad request does not get a well-formed error",
     cause: "A request for an unknown model, or with a tensor that does not fill its shape, must get an error status and \
             an error object. A status that blames the server makes clients try again and wakes its operators.",
-    cure: "answer with status 400 or 404 and {\"error\": \"…\"}; over gRPC, with InvalidArgument or NotFound",
+    remediation: "answer with status 400 or 404 and {\"error\": \"…\"}; over gRPC, with InvalidArgument or NotFound",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A model answers only when it is asked again",
     cause: "The step has `eventually`, and its first request failed. A cold start that drops requests, or readiness \
             that comes before the route or the model, looks like this.",
-    cure: "report readiness only once the model is loaded and routed, and hold requests while it starts",
+    remediation: "report readiness only once the model is loaded and routed, and hold requests while it starts",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A model answers, and its health routes say that it cannot",
     cause: "Probes, load balancers and clients ask whether the server is live and ready and whether the model is ready. \
             A route that is missing or says no keeps traffic from a working model.",
-    cure: "serve the health routes, with status 200 once the model is loaded",
+    remediation: "serve the health routes, with status 200 once the model is loaded",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A reply does not carry its request's id",
     cause: "The Open Inference Protocol requires a server to return the id that a request gives. Clients, batchers and \
             payload loggers pair requests and replies by it.",
-    cure: "copy the request's `id` into the reply",
+    remediation: "copy the request's `id` into the reply",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

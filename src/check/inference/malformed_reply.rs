@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A reply breaks its protocol's form",
     cause: "A required field is missing, a value is not of its datatype, a tensor's data does not fill its shape, or a \
             stream is not one. Strict clients fail on such a reply, and lax ones misread it.",
-    cure: "build replies with the protocol's own types, and take each shape from its data",
+    remediation: "build replies with the protocol's own types, and take each shape from its data",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

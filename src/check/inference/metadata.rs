@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     summary: "A server's or model's metadata is missing or incomplete",
     cause: "Clients learn a server's extensions and a model's platform and tensors from its metadata, and fail to \
             start where a required field is absent.",
-    cure: "serve the metadata routes with every required field",
+    remediation: "serve the metadata routes with every required field",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "One input gets different answers in different protocols",
     cause: "Each protocol has its own way in and out of the server, and one of them loses precision, reorders values \
             or reaches another model. Users who change protocol get other results.",
-    cure: "decode every protocol into the same tensors before the model sees them",
+    remediation: "decode every protocol into the same tensors before the model sees them",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

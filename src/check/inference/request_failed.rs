@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     reads: &[],
     summary: "A model does not answer",
     cause: "The request was refused, was cut off, took too long or brought too large a reply.",
-    cure: "read the server's log; if the model starts on demand, give the step a longer `timeout`",
+    remediation: "read the server's log; if the model starts on demand, give the step a longer `timeout`",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 
@@ -21,7 +21,7 @@ fn rule(trip: &RoundTrip, notes: &mut Notes) {
         notes.judged();
         match &call.outcome {
             Ok(_) | Err(Fault::Malformed(_)) => {}
-            Err(fault) if trip.published.is_some() && fault.is_from_the_way() => {}
+            Err(fault) if trip.published.is_some() && fault.is_gateway_error() => {}
             Err(fault) => notes.fault(Severity::Error, "does not answer", format!("{call}: {}: {fault}", call.request)),
         }
     }

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A stream arrives all at once",
     cause: "The server, or a proxy before it, holds the reply back until it is complete. Users see nothing for as long \
             as the whole answer takes.",
-    cure: "flush each event, and turn off response buffering and compression on the route",
+    remediation: "flush each event, and turn off response buffering and compression on the route",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A model's answer is not the expected one",
     cause: "The server holds another model or version than the suite expects, or reads the input wrongly in a protocol: \
             with another datatype, shape or order.",
-    cure: "see which model is loaded; if only the last digits differ, set `tolerance`",
+    remediation: "see which model is loaded; if only the last digits differ, set `tolerance`",
     rule: |facts, out| trips::each(facts, out, rule),
 };
 

@@ -1,7 +1,7 @@
 use super::blamed_field;
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::{Installer, Observation, install::Remedy},
+    evidence::{Installer, Observation, install::Workaround},
     model::{ApplyMode, Depth, Finding, Phase, Symptom},
 };
 
@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "The install or upgrade has a server-side apply conflict with another field manager",
     cause: "The object exists, and another writer has set a field to another value than the manifest does. `kubectl \
             apply --server-side` stops there. This tool forces the conflict in order to go on.",
-    cure: "leave the field out of the manifest, or tell users to add `--force-conflicts`",
+    remediation: "leave the field out of the manifest, or tell users to add `--force-conflicts`",
     rule,
 };
 
@@ -25,7 +25,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     if facts.stages.iter().any(|stage| stage.installer == Installer::Manifests(ApplyMode::ServerSide)) {
         out.judged();
     }
-    for (id, status) in pass.needing(Remedy::ForcedConflict).filter_map(|one| Some((&one.object, one.status.as_ref()?)))
+    for (id, status) in
+        pass.needing(Workaround::ForcedConflict).filter_map(|one| Some((&one.object, one.status.as_ref()?)))
     {
         let Some((manager, path)) = status.conflicts().find(|(manager, _)| !NO_RIVALS.contains(manager)) else {
             continue;
@@ -44,15 +45,15 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::bench;
+    use crate::check::fixtures;
 
     #[rstest]
     #[case("tuner", &[5])]
     #[case("kubectl-client-side-apply", &[])]
     fn a_field_of_another_program_is_pointed_at(#[case] manager: &str, #[case] lines: &[u32]) {
         let mut evidence =
-            bench::installed("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  mode: slow");
-        let conflict = bench::conflict(&evidence, manager, ".data.mode");
+            fixtures::installed("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  mode: slow");
+        let conflict = fixtures::conflict(&evidence, manager, ".data.mode");
         evidence.install.as_mut().unwrap().interventions.push(conflict);
         assert_eq!(Vec::from_iter(CHECK.findings(&evidence).into_iter().map(|f| f.source.unwrap().line)), lines);
     }

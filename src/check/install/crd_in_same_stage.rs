@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more},
-    evidence::{Installer, install::Remedy},
+    evidence::{Installer, install::Workaround},
     model::{Depth, Finding},
 };
 
@@ -14,12 +14,12 @@ pub const CHECK: Check = Check {
     summary: "A custom resource is in the same stage as its CRD",
     cause: "The kind is served only once the CRD is established. This tool waits for that. Plain `kubectl` does not, and \
             on a fresh cluster it fails with \"no matches for kind\" until it is run again.",
-    cure: "ship the CRDs in a file of their own, to be applied and established first",
+    remediation: "ship the CRDs in a file of their own, to be applied and established first",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let waited: BTreeSet<_> = facts.interventions(Remedy::WaitedForCrd).map(|one| &one.object).collect();
+    let waited: BTreeSet<_> = facts.interventions(Workaround::WaitedForCrd).map(|one| &one.object).collect();
     for (index, stage) in facts.stages.iter().enumerate() {
         // Helm sets a chart's `crds` folder apart, which its rendering does not show.
         if !matches!(stage.installer, Installer::Manifests(_)) {
@@ -55,20 +55,20 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::check::{
-        Status, bench,
-        specimen::{CART, Specimen},
+        Status, fixtures,
+        stack_fixture::{CART, StackFixture},
     };
 
     #[test]
     fn the_objects_of_one_stage_are_one_finding() {
-        let specimen = Specimen::sound().with_carts().plus(CART).plus(&CART.replace("first", "second"));
-        assert_eq!(CHECK.fires(&specimen.linted()).related.len(), 2);
+        let fixture = StackFixture::sound().with_carts().plus(CART).plus(&CART.replace("first", "second"));
+        assert_eq!(CHECK.fires(&fixture.linted()).related.len(), 2);
     }
 
     #[test]
     fn a_later_stage_passes() {
-        let mut evidence = Specimen::sound().with_carts().linted();
-        evidence.stages.push(bench::stage(CART));
+        let mut evidence = StackFixture::sound().with_carts().linted();
+        evidence.stages.push(fixtures::stage(CART));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

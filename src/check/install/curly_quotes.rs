@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "A value stands in typographic quotes",
     cause: "Word processors and web pages turn straight quotes into curly ones. To YAML those are letters, so the value \
             is “true” with its quotes, which no program takes for true. An annotation with it silently does nothing.",
-    cure: "replace the curly quotes with straight ones",
+    remediation: "replace the curly quotes with straight ones",
     rule,
 };
 
@@ -56,7 +56,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     #[rstest]
     #[case("metadata: {name: a, annotations: {mesh.example/inject: “true”}}", Status::Warned)]
@@ -65,6 +65,6 @@ mod tests {
     #[case("metadata: {name: a, annotations: {note: “true” is the default}}", Status::Passed)]
     #[case("metadata: {name: a, annotations: {mesh.example/inject: \"true\"}}", Status::Passed)]
     fn one_quoted_word_is_a_slip(#[case] fields: &str, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&bench::linted(&format!("{{apiVersion: v1, kind: Pod, {fields}}}"))), expected);
+        assert_eq!(CHECK.status(&fixtures::linted(&format!("{{apiVersion: v1, kind: Pod, {fields}}}"))), expected);
     }
 }

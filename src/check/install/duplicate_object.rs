@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "One object is defined twice",
     cause: "`kubectl create` and kustomize fail on the second definition. Under `apply` the later one wins, and if they \
             differ, every install flips the object back and forth.",
-    cure: "keep one definition, or give the other another name",
+    remediation: "keep one definition, or give the other another name",
     rule,
 };
 
@@ -48,7 +48,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     #[rstest]
     #[case("name: a", "name: a, labels: {x: z}", Status::Failed)]
@@ -57,8 +57,8 @@ mod tests {
     #[case("generateName: a", "generateName: a", Status::NotApplicable)]
     fn stages_are_compared_too(#[case] first: &str, #[case] second: &str, #[case] expected: Status) {
         let map = |metadata| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{{metadata}}}}}");
-        let mut evidence = bench::linted(&map(first));
-        evidence.stages.push(bench::stage(&map(second)));
+        let mut evidence = fixtures::linted(&map(first));
+        evidence.stages.push(fixtures::stage(&map(second)));
         assert_eq!(CHECK.status(&evidence), expected);
     }
 }

@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "A value holds letters that are not UTF-8",
     cause: "The file was saved in another encoding, such as Latin-1 or Windows-1252. kubectl takes it without a word, \
             and sends the replacement character in place of each accented letter.",
-    cure: "save the file as UTF-8",
+    remediation: "save the file as UTF-8",
     rule,
 };
 
@@ -35,7 +35,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         manifest,
     };
 
@@ -45,7 +45,7 @@ mod tests {
     #[case::meant("\u{fffd}".as_bytes(), Status::Passed)]
     fn only_a_value_that_lost_letters_counts(#[case] value: &[u8], #[case] expected: Status) {
         let bytes = [b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: ", value].concat();
-        let mut evidence = bench::linted("");
+        let mut evidence = fixtures::linted("");
         evidence.stages[0].objects =
             manifest::parse(&manifest::decode_lossily("a.yaml", &bytes).unwrap()).unwrap().into();
         assert_eq!(CHECK.status(&evidence), expected);

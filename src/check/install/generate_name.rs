@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     reads: &[],
     summary: "An object that is applied has `generateName` and no name",
     cause: "`apply` finds an object by its name, so it cannot use a generated one. Only `create` can.",
-    cure: "give the object a name; a Job that must run again can have the release in it",
+    remediation: "give the object a name; a Job that must run again can have the release in it",
     rule,
 };
 
@@ -32,14 +32,14 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     #[rstest]
     #[case("generateName: a-", ApplyMode::ClientSide, Status::Failed)]
     #[case("generateName: a-, name: a-1", ApplyMode::ServerSide, Status::Passed)]
     #[case("generateName: a-", ApplyMode::Create, Status::NotApplicable)]
     fn apply_needs_a_name(#[case] metadata: &str, #[case] mode: ApplyMode, #[case] expected: Status) {
-        let mut evidence = bench::linted(&format!("{{apiVersion: batch/v1, kind: Job, metadata: {{{metadata}}}}}"));
+        let mut evidence = fixtures::linted(&format!("{{apiVersion: batch/v1, kind: Job, metadata: {{{metadata}}}}}"));
         evidence.stages[0].installer = Installer::Manifests(mode);
         assert_eq!(CHECK.status(&evidence), expected);
     }

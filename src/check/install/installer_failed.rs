@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     reads: &[],
     summary: "Helm or an installer command fails",
     cause: "The program that installs a stage ended with an error, or ran out of time.",
-    cure: "follow the installer's last words; `--keep` leaves the cluster up to look into",
+    remediation: "follow the installer's last words; `--keep` leaves the cluster up to look into",
     rule,
 };
 
@@ -39,7 +39,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, specimen::Specimen},
+        check::{Status, stack_fixture::StackFixture},
         evidence::install::Failure,
     };
 
@@ -47,7 +47,7 @@ mod tests {
     #[case(false, Status::Failed)]
     #[case(true, Status::Passed)]
     fn only_a_failure_for_good_counts(#[case] healed: bool, #[case] expected: Status) {
-        let mut evidence = Specimen::sound().installed();
+        let mut evidence = StackFixture::sound().installed();
         evidence.stages[0].installer = Installer::Command;
         evidence.install.as_mut().unwrap().failures.push(Failure { stage: 0, output: "exit 1".into(), healed });
         assert_eq!(CHECK.status(&evidence), expected);

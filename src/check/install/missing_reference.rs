@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::references::{self, Reference};
 use crate::{
-    check::{Check, Facts, Outcome, webhook::Callee},
+    check::{Check, Facts, Outcome, webhook::WebhookBackend},
     evidence::install::Trouble,
     model::{
         Depth, Finding, Object, ObjectId, Severity, Symptom,
@@ -21,7 +21,7 @@ pub const CHECK: Check = Check {
     cause: "The workload is accepted, and its pods are refused or wait for ever. It goes unnoticed on a cluster where \
             the object was once made by hand. It is a warning in a namespace that the stack does not define, since \
             the object may be there beforehand.",
-    cure: "add the object to the stack, mark the reference `optional`, or declare the object with `--given`",
+    remediation: "add the object to the stack, mark the reference `optional`, or declare the object with `--given`",
     rule,
 };
 
@@ -30,7 +30,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for reference in facts.stack.workloads().flat_map(|workload| references::of(&workload)) {
         wanted.entry(reference.target.clone()).or_default().push(reference);
     }
-    let (issued, mentioned, callees) = (issued(facts), mentioned(facts), Callee::all(facts));
+    let (issued, mentioned, callees) = (issued(facts), mentioned(facts), WebhookBackend::all(facts));
     for (target, mut references) in wanted {
         out.judged();
         references.sort_by_key(|reference| reference.name.object.id());
@@ -61,7 +61,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             out.not_checked(format!("{target} may be made at run time, which needs running pods"));
         } else {
             for reference in references.iter().filter(|reference| is_needed(reference)) {
-                finding.explains.extend(Callee::cut_off_by(&callees, reference.name.object.id()));
+                finding.explains.extend(WebhookBackend::cut_off_by(&callees, reference.name.object.id()));
             }
             let others = references.iter().map(|reference| reference.name.object.id());
             finding.related.extend(others.filter(|id| Some(*id) != finding.object.as_ref()).cloned());
@@ -138,10 +138,10 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
-    fn needing(setting: &str) -> Specimen {
-        Specimen::sound()
+    fn needing(setting: &str) -> StackFixture {
+        StackFixture::sound()
             .with("args: []", setting)
             .plus("{apiVersion: v1, kind: ConfigMap, metadata: {name: prices, namespace: shop}, data: {tea: '1'}}")
     }
@@ -152,7 +152,7 @@ mod tests {
     #[rstest]
     #[case::secret(needing(PASSWORD), Status::Failed)]
     #[case::volume(needing("volumeMounts: [{name: tls}]").with("{secretName: tls}", "{secretName: x}"), Status::Failed)]
-    #[case::account(Specimen::sound().with("serviceAccountName: clerk", "serviceAccountName: x"), Status::Failed)]
+    #[case::account(StackFixture::sound().with("serviceAccountName: clerk", "serviceAccountName: x"), Status::Failed)]
     #[case::key(needing("env: [{valueFrom: {configMapKeyRef: {name: prices, key: rum}}}]"), Status::Failed)]
     #[case::namespace_of_the_user(needing(PASSWORD).with("{name: shop}", "{name: other}"), Status::Warned)]
     #[case::may_be_created(
@@ -162,7 +162,7 @@ mod tests {
     #[case::made_from_a_custom_resource(needing(PASSWORD).plus(SEALED), Status::NotChecked)]
     #[case::optional(needing("envFrom: [{secretRef: {name: password, optional: true}}]"), Status::Passed)]
     #[case::present(needing("env: [{valueFrom: {configMapKeyRef: {name: prices, key: tea}}}]"), Status::Passed)]
-    fn what_a_pod_needs_must_be_made(#[case] specimen: Specimen, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+    fn what_a_pod_needs_must_be_made(#[case] fixture: StackFixture, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more},
-    evidence::{Installer, install::Remedy},
+    evidence::{Installer, install::Workaround},
     model::{Depth, Finding},
 };
 
@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "A namespace is defined after an object in it",
     cause: "`kubectl` applies documents in their order, and the files of a folder by name. On a fresh cluster it fails \
             on whatever comes before its namespace, and passes when it is run again.",
-    cure: "move the Namespace to the front",
+    remediation: "move the Namespace to the front",
     rule,
 };
 
@@ -23,7 +23,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut defined: HashSet<_> = given.map(|namespace| namespace.name()).chain(["default", "kube-system"]).collect();
     let mut uses: HashMap<_, BTreeSet<_>> = HashMap::new();
     for object in
-        facts.interventions(Remedy::CreatedNamespace).map(|one| &one.object).filter(|id| facts.stack.contains(id))
+        facts.interventions(Workaround::CreatedNamespace).map(|one| &one.object).filter(|id| facts.stack.contains(id))
     {
         uses.entry(object.namespace.as_str()).or_default().insert(object);
     }
@@ -56,17 +56,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[test]
     fn a_namespace_at_the_end_is_too_late() {
-        let specimen = Specimen::sound().with("{name: shop}", "{name: other}");
-        let finding = CHECK.fires(&specimen.plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").linted());
+        let fixture = StackFixture::sound().with("{name: shop}", "{name: other}");
+        let finding = CHECK.fires(&fixture.plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").linted());
         assert_eq!(finding.related.len(), 5);
     }
 
     #[test]
     fn a_namespace_at_the_front_passes() {
-        assert_eq!(CHECK.status(&Specimen::sound().linted()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().linted()), Status::Passed);
     }
 }

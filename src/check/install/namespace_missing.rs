@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more},
-    evidence::install::Remedy,
+    evidence::install::Workaround,
     model::{Depth, Finding, Object},
 };
 
@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "The stack uses a namespace that it does not define",
     cause: "On a fresh cluster every object in it is refused. This tool makes the namespace in order to go on, and a \
             user has to know to do the same.",
-    cure: "add the Namespace to the stack, or declare it with `--given`",
+    remediation: "add the Namespace to the stack, or declare it with `--given`",
     rule,
 };
 
@@ -27,7 +27,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             used.entry(home).or_default().push(object);
         }
     }
-    let made: BTreeSet<_> = facts.interventions(Remedy::CreatedNamespace).map(|one| &one.object.namespace).collect();
+    let made: BTreeSet<_> =
+        facts.interventions(Workaround::CreatedNamespace).map(|one| &one.object.namespace).collect();
     for (namespace, objects) in used {
         out.judged();
         let is_missing = match facts.install {
@@ -50,10 +51,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, bench, specimen::Specimen};
+    use crate::check::{Status, fixtures, stack_fixture::StackFixture};
 
-    fn homeless() -> Specimen {
-        Specimen::sound().with("{name: shop}", "{name: other}")
+    fn homeless() -> StackFixture {
+        StackFixture::sound().with("{name: shop}", "{name: other}")
     }
 
     #[test]
@@ -66,7 +67,7 @@ mod tests {
         let mut evidence = homeless().installed();
         assert_eq!(CHECK.status(&evidence), Status::Passed);
         let account = crate::model::ObjectId::core("ServiceAccount", "shop", "clerk");
-        let made = crate::evidence::install::Intervention::new(&account, Remedy::CreatedNamespace);
+        let made = crate::evidence::install::Intervention::new(&account, Workaround::CreatedNamespace);
         evidence.install.as_mut().unwrap().interventions.push(made);
         assert_eq!(CHECK.status(&evidence), Status::Warned);
     }
@@ -74,7 +75,7 @@ mod tests {
     #[test]
     fn a_given_namespace_passes() {
         let mut evidence = homeless().linted();
-        evidence.given.push(bench::stage("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"));
+        evidence.given.push(fixtures::stage("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "The install fails at first and passes on a retry",
     cause: "Something is applied before what it needs is ready. A loop around the installer hides that, and whoever \
             installs without the loop sees the failure. It is a warning where the stage declares `retries`.",
-    cure: "move what failed behind what it needs: further down in its file, or into a later stage",
+    remediation: "move what failed behind what it needs: further down in its file, or into a later stage",
     rule,
 };
 
@@ -41,14 +41,14 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case(0, true, Status::Failed)]
     #[case(2, true, Status::Warned)]
     #[case(0, false, Status::Passed)]
     fn a_healed_refusal_is_kept(#[case] retries: u32, #[case] healed: bool, #[case] expected: Status) {
-        let mut evidence = Specimen::sound().refused("door", "failed calling webhook");
+        let mut evidence = StackFixture::sound().refused("door", "failed calling webhook");
         evidence.setting.depth = Depth::Pods;
         evidence.stages[0].retries = retries;
         evidence.install.as_mut().unwrap().refusals[0].healed = healed;
@@ -59,7 +59,7 @@ mod tests {
     #[case("failed calling webhook", Status::NotChecked)]
     #[case("is forbidden: serviceaccount \"clerk\" not found", Status::Failed)]
     fn without_pods_only_a_late_stand_in_is_excused(#[case] words: &str, #[case] expected: Status) {
-        let mut evidence = Specimen::sound().refused("door", words);
+        let mut evidence = StackFixture::sound().refused("door", words);
         evidence.install.as_mut().unwrap().refusals[0].healed = true;
         assert_eq!(CHECK.status(&evidence), expected);
     }

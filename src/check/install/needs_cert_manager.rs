@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::install::Remedy,
-    model::{CERT_MANAGER, Depth, Finding, ObjectId, Phase, hook::CaSource},
+    evidence::install::Workaround,
+    model::{CERT_MANAGER, Depth, Finding, ObjectId, Phase, webhook::CaSource},
 };
 
 pub const CHECK: Check = Check {
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "The stack needs cert-manager and does not install it",
     cause: "On a fresh cluster its Certificates and Issuers fail with \"no matches for kind\", and no CA is injected. A \
             stand-in plays cert-manager in order to go on, and a user has to know to install the real one first.",
-    cure: "name cert-manager's manifests with `--given`, or waive this if your install guide says so",
+    remediation: "name cert-manager's manifests with `--given`, or waive this if your install guide says so",
     rule,
 };
 
@@ -21,7 +21,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     if asks_for_ca.is_some() || facts.stack.iter().any(|object| object.id().is_cert_manager()) {
         out.judged();
     }
-    let played: Vec<_> = facts.interventions(Remedy::ServedKind).map(|one| one.object.clone()).collect();
+    let played: Vec<_> = facts.interventions(Workaround::ServedKind).map(|one| one.object.clone()).collect();
     let is_installed = CERT_MANAGER.iter().any(|group| facts.world.contains(&ObjectId::crd("certificates", group)));
     let was_injected = !is_installed && facts.stand_ins.took_part.contains("cert-manager");
     let field = match played.iter().min().and_then(|id| facts.stack.get(id)) {
@@ -39,13 +39,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, specimen::Specimen},
+        check::{Status, stack_fixture::StackFixture},
         evidence::install::Intervention,
     };
 
     #[test]
     fn all_that_the_stand_in_served_is_one_finding() {
-        let mut evidence = Specimen::sound().installed();
+        let mut evidence = StackFixture::sound().installed();
         assert_eq!(CHECK.status(&evidence), Status::Passed);
         let stack = evidence.stack();
         let played = stack.iter().map(|object| object.id()).filter(|id| id.is_cert_manager());
@@ -54,13 +54,13 @@ mod tests {
             .as_mut()
             .unwrap()
             .interventions
-            .extend(played.map(|id| Intervention::new(id, Remedy::ServedKind)));
+            .extend(played.map(|id| Intervention::new(id, Workaround::ServedKind)));
         assert_eq!(CHECK.fires(&evidence).related.len(), 2);
     }
 
     #[test]
     fn an_injection_alone_needs_it_too() {
-        let mut evidence = Specimen::sound().installed();
+        let mut evidence = StackFixture::sound().installed();
         evidence.stand_ins.took_part.insert("cert-manager".into());
         assert_eq!(CHECK.fires(&evidence).related[0].name, "rules");
     }

@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
     cause: "The finding quotes the line of the container's log that tells most, or the kubelet's words. A container \
             that crashed and then recovered is a warning: it raced something, and on a slower cluster may lose for \
             longer.",
-    cure: "mend what the quoted line complains of; `--keep` leaves the cluster up for `kubectl logs`",
+    remediation: "mend what the quoted line complains of; `--keep` leaves the cluster up for `kubectl logs`",
     rule,
 };
 
@@ -59,7 +59,7 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     #[rstest]
@@ -72,27 +72,27 @@ mod tests {
     #[case("usage: server PORT", "usage: server PORT")]
     #[case("", "Error")]
     fn the_telling_line_is_quoted(#[case] log: &str, #[case] line: &str) {
-        let finding = CHECK.fires(&Scene::new(STACK).crashed("main", log));
+        let finding = CHECK.fires(&PodFixture::new(STACK).crashed("main", log));
         assert_eq!(finding.message, "container main of Deployment default/app exits with status 1");
         assert_eq!((finding.observed.unwrap().as_str(), finding.source.unwrap().line), (line, 9));
     }
 
     #[test]
     fn a_container_that_never_starts_is_told_in_the_kubelets_words() {
-        let finding = CHECK.fires(&Scene::new(STACK).waiting("ErrImageNeverPull", "image is not present"));
+        let finding = CHECK.fires(&PodFixture::new(STACK).waiting("ErrImageNeverPull", "image is not present"));
         assert!(finding.message.ends_with("cannot get its image"));
         assert_eq!(finding.observed.unwrap(), "image is not present");
     }
 
     #[test]
     fn a_crash_that_healed_is_a_warning() {
-        let mut scene = Scene::new(STACK).crashed("main", "error: no such kind");
-        scene.0.probe.pods[0].troubles[0].healed = true;
-        assert_eq!(CHECK.status(&scene), Status::Warned);
+        let mut fixture = PodFixture::new(STACK).crashed("main", "error: no such kind");
+        fixture.0.probe.pods[0].troubles[0].healed = true;
+        assert_eq!(CHECK.status(&fixture), Status::Warned);
     }
 
     #[test]
     fn a_healthy_pod_passes() {
-        assert_eq!(CHECK.status(&Scene::new(STACK)), Status::Passed);
+        assert_eq!(CHECK.status(&PodFixture::new(STACK)), Status::Passed);
     }
 }

@@ -1,9 +1,9 @@
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use crate::{
-    check::{Check, Facts, Outcome, phrase::and_more, webhook::Callee},
+    check::{Check, Facts, Outcome, phrase::and_more, webhook::WebhookBackend},
     evidence::Installer,
-    model::{Depth, Finding, Object, Symptom, admission::Creation, hook::Hook},
+    model::{Depth, Finding, Object, Symptom, admission::Creation, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "An object must pass a webhook whose server is installed with it",
     cause: "A webhook is in force as soon as it is applied, and its server needs seconds or minutes more to start. What \
             it covers is refused meanwhile, so the install passes only when it is run again.",
-    cure: "move the object into a later stage, or leave it out of the webhook with an `objectSelector`",
+    remediation: "move the object into a later stage, or leave it out of the webhook with an `objectSelector`",
     rule,
 };
 
@@ -25,26 +25,30 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let staged = facts.stages.iter().enumerate().flat_map(|(at, stage)| stage.objects.iter().map(move |o| (at, o)));
     let order: Vec<_> = staged.filter(|(at, _)| facts.stages[*at].installer != Installer::Command).collect();
     let places: HashMap<_, _> = order.iter().enumerate().rev().map(|(at, (stage, o))| (o.id(), (*stage, at))).collect();
-    let mut creations = Vec::new();
-    for callee in Callee::all(facts) {
+    let by_kind = LazyCell::new(|| {
+        let mut by_kind: HashMap<_, Vec<_>> = HashMap::new();
+        for (place, (_, object)) in order.iter().enumerate() {
+            let creation = Creation::new(object, INSTALLER, facts.world, facts.setting.kubernetes);
+            by_kind.entry((object.api_version(), &object.id().kind)).or_default().push((place, creation));
+        }
+        by_kind
+    });
+    for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
         let servers = backend.workloads.iter().filter_map(|workload| places.get(workload.object.id()));
         let Some(&(served_from, _)) = servers.min() else { continue };
-        let mut racing: Vec<(&Object, &Hook<'_>)> = Vec::new();
+        let mut racing: Vec<(&Object, &Webhook<'_>)> = Vec::new();
         for hook in callee.hooks.iter().filter(|hook| hook.is_admission() && hook.fails_closed()) {
             let Some(&(hook_stage, hook_place)) = places.get(hook.owner.id()) else { continue };
             out.judged();
-            if creations.is_empty() {
-                let creation = |object| Creation::new(object, INSTALLER, facts.world, facts.setting.kubernetes);
-                creations.extend(order.iter().map(|(_, object)| creation(*object)));
-            }
-            for (place, &(stage, object)) in order.iter().enumerate() {
+            for (place, creation) in by_kind.values().filter(|alike| alike[0].1.is_covered(hook)).flatten() {
+                let (stage, object) = order[*place];
                 // Helm goes by kind, and applies the kinds that it does not know last.
                 let is_later = match facts.stages[stage].installer {
                     Installer::Helm if stage == hook_stage => !object.id().is_built_in(),
-                    _ => place > hook_place,
+                    _ => *place > hook_place,
                 };
-                if is_later && stage <= served_from && creations[place].reaches(hook) == Some(true) {
+                if is_later && stage <= served_from && creation.reaches(hook) == Some(true) {
                     racing.push((object, hook));
                 }
             }
@@ -68,26 +72,29 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::check::{
-        Status, bench,
-        specimen::{CART, Specimen},
+        Status, fixtures,
+        stack_fixture::{CART, StackFixture},
     };
 
     #[test]
     fn a_custom_resource_after_its_webhook_races_it() {
-        assert_eq!(CHECK.fires(&Specimen::sound().plus(CART).linted()).object.unwrap().name, "first");
+        assert_eq!(CHECK.fires(&StackFixture::sound().plus(CART).linted()).object.unwrap().name, "first");
     }
 
     #[test]
     fn a_built_in_kind_races_too() {
         let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: prices}}";
-        assert_eq!(CHECK.status(&Specimen::sound().with("[carts]", "[configmaps]").plus(map).linted()), Status::Warned);
+        assert_eq!(
+            CHECK.status(&StackFixture::sound().with("[carts]", "[configmaps]").plus(map).linted()),
+            Status::Warned
+        );
     }
 
     #[test]
     fn an_object_before_the_webhook_or_in_a_later_stage_passes() {
         let mut evidence =
-            Specimen::sound().with("apiVersion: apps/v1", &format!("{CART}\n---\napiVersion: apps/v1")).linted();
-        evidence.stages.push(bench::stage(&CART.replace("first", "second")));
+            StackFixture::sound().with("apiVersion: apps/v1", &format!("{CART}\n---\napiVersion: apps/v1")).linted();
+        evidence.stages.push(fixtures::stage(&CART.replace("first", "second")));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

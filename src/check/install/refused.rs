@@ -2,9 +2,9 @@ use std::collections::HashMap;
 
 use super::blamed_field;
 use crate::{
-    check::{Check, Facts, Outcome, phrase::and_more, webhook::Callee},
+    check::{Check, Facts, Outcome, phrase::and_more, webhook::WebhookBackend},
     evidence::{Observation, install::Refusal},
-    model::{Depth, Finding, Phase, Symptom, hook::Hook},
+    model::{Depth, Finding, Phase, Symptom, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     summary: "The API server refuses an object",
     cause: "Validation or admission turned the object down, and no other check knows more of the cause than the server \
             says. A user's install stops there, half done.",
-    cure: "change the field that the API server names",
+    remediation: "change the field that the API server names",
     rule,
 };
 
@@ -28,9 +28,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         refusal.status.is_already_exists() && copies.get(&refusal.object).is_none_or(|&copies| copies == 1)
     };
     let (existing, others): (Vec<_>, Vec<_>) = facts.refusals().partition(was_there);
-    let callees = Callee::all(facts);
+    let callees = WebhookBackend::all(facts);
     let unplayed: Vec<_> =
-        Hook::all(facts.world).filter(|h| facts.stand_ins.unfollowed.contains(h.owner.id())).collect();
+        Webhook::all(facts.world).filter(|h| facts.stand_ins.unfollowed.contains(h.owner.id())).collect();
     for refusal in others {
         if let Some(hook) = unplayed.iter().find(|hook| hook.is_blamed_by(&refusal.status.message)) {
             out.not_checked(format!("{} must pass {}, which no stand-in can play", refusal.object, hook.name));
@@ -38,7 +38,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         let (id, symptom) = (&refusal.object, Symptom::Refused(refusal.object.clone()));
         let mut finding = Finding::error(format!("the API server refuses {id}"));
-        finding.explains = Callee::cut_off_by(&callees, id);
+        finding.explains = WebhookBackend::cut_off_by(&callees, id);
         let finding = match facts.stack.get(id).and_then(|object| blamed_field::of(object, &refusal.status)) {
             Some(field) => finding.at(&field).label("refused"),
             None if refusal.status.is_denied_by_rbac() => {
@@ -61,31 +61,31 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, bench, specimen::Specimen};
+    use crate::check::{Status, fixtures, stack_fixture::StackFixture};
 
     #[test]
     fn the_field_that_the_server_names_is_pointed_at() {
-        let evidence = Specimen::sound().refused("guard", "is invalid: spec.replicas: Invalid value: 1");
+        let evidence = StackFixture::sound().refused("guard", "is invalid: spec.replicas: Invalid value: 1");
         assert_eq!(CHECK.fires(&evidence).source.unwrap().text.unwrap().trim(), "replicas: 1");
     }
 
     #[test]
     fn all_that_exists_already_is_one_finding() {
-        let mut evidence = Specimen::sound().refused("guard", "deployments \"guard\" already exists");
-        let second = bench::refusal(&evidence, "door", "services \"door\" already exists");
+        let mut evidence = StackFixture::sound().refused("guard", "deployments \"guard\" already exists");
+        let second = fixtures::refusal(&evidence, "door", "services \"door\" already exists");
         evidence.install.as_mut().unwrap().refusals.push(second);
         assert_eq!(CHECK.fires(&evidence).related.len(), 1);
     }
 
     #[test]
     fn a_server_that_no_stand_in_can_play_is_no_fault_of_the_stack() {
-        let mut evidence = Specimen::sound().refused("door", "failed calling webhook \"carts.shop.example\"");
-        evidence.stand_ins.unfollowed = Hook::all(&evidence.stack()).map(|hook| hook.owner.id().clone()).collect();
+        let mut evidence = StackFixture::sound().refused("door", "failed calling webhook \"carts.shop.example\"");
+        evidence.stand_ins.unfollowed = Webhook::all(&evidence.stack()).map(|hook| hook.owner.id().clone()).collect();
         assert_eq!(CHECK.status(&evidence), Status::NotChecked);
     }
 
     #[test]
     fn an_accepted_stack_passes() {
-        assert_eq!(CHECK.status(&Specimen::sound().installed()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().installed()), Status::Passed);
     }
 }

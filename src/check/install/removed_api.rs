@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "An object uses an API version that this Kubernetes no longer serves",
     cause: "Beta versions are removed some releases after their successor arrives. The install then stops with \"no \
             matches for kind\".",
-    cure: "rewrite the object in the version that replaces it",
+    remediation: "rewrite the object in the version that replaces it",
     rule,
 };
 
@@ -47,7 +47,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::{check::bench, model::KubeVersion};
+    use crate::{check::fixtures, model::KubeVersion};
 
     #[rstest]
     #[case("batch/v1beta1", "CronJob", 25, Some("use batch/v1,"))]
@@ -64,7 +64,7 @@ mod tests {
         #[case] advice: Option<&str>,
     ) {
         let mut evidence =
-            bench::linted(&format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}}}"));
+            fixtures::linted(&format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}}}"));
         evidence.setting.kubernetes = KubeVersion::minor(minor);
         let help = CHECK.findings(&evidence).pop().and_then(|finding| finding.help);
         assert_eq!(help.is_some(), advice.is_some());

@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "An object was exported from a cluster, and still has that cluster's fields",
     cause: "`kubectl get -o yaml` prints a `uid`, a `resourceVersion` and more. With them, server-side apply is refused \
             on any other cluster, and so is a second client-side apply. This tool drops them in order to go on.",
-    cure: "remove `uid`, `resourceVersion`, `managedFields` and `ownerReferences` from the manifest",
+    remediation: "remove `uid`, `resourceVersion`, `managedFields` and `ownerReferences` from the manifest",
     rule,
 };
 
@@ -31,7 +31,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::bench;
+    use crate::check::fixtures;
 
     #[rstest]
     #[case("uid: '1'", &[5])]
@@ -39,7 +39,7 @@ mod tests {
     #[case("managedFields: [{manager: a}]", &[5])]
     #[case("creationTimestamp: null", &[])]
     fn only_what_a_server_refuses_counts(#[case] field: &str, #[case] lines: &[u32]) {
-        let evidence = bench::linted(&format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  {field}"));
+        let evidence = fixtures::linted(&format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  {field}"));
         assert_eq!(Vec::from_iter(CHECK.findings(&evidence).into_iter().map(|f| f.source.unwrap().line)), lines);
     }
 }

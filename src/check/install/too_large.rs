@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "An object is too large for client-side apply",
     cause: "`kubectl apply` keeps a copy of the whole object in an annotation, and an object's annotations may hold \
             256 KiB in all. CRDs that embed pod templates soon outgrow that.",
-    cure: "install with `kubectl apply --server-side`, or make the object smaller, for instance by dropping descriptions",
+    remediation: "install with `kubectl apply --server-side`, or make the object smaller, for instance by dropping descriptions",
     rule,
 };
 
@@ -56,7 +56,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, bench};
+    use crate::check::{Status, fixtures};
 
     #[rstest]
     #[case("a", 270_000, Some(ApplyMode::ClientSide), Status::Failed)]
@@ -71,7 +71,7 @@ mod tests {
         #[case] expected: Status,
     ) {
         let map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: big}\ndata:\n  page: ";
-        let mut evidence = bench::linted(&format!("{map}{}", letter.repeat(count)));
+        let mut evidence = fixtures::linted(&format!("{map}{}", letter.repeat(count)));
         evidence.stages[0].installer = Installer::Manifests(mode.unwrap_or(ApplyMode::ServerSide));
         evidence.stages[0].applies_by_default = mode.is_none();
         assert_eq!(CHECK.status(&evidence), expected);

@@ -17,7 +17,7 @@ pub const CHECK: Check = Check {
     summary: "An object has a field that its kind does not",
     cause: "The field is misspelt, indented wrongly, or of another version. A strict client is refused, and a lenient \
             one has the field dropped, so that it silently has no effect.",
-    cure: "correct the field's name or place; `kubectl explain` lists what belongs there",
+    remediation: "correct the field's name or place; `kubectl explain` lists what belongs there",
     rule,
 };
 
@@ -54,7 +54,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, specimen::Specimen},
+        check::{Status, stack_fixture::StackFixture},
         evidence::install::Remark,
     };
 
@@ -63,7 +63,7 @@ mod tests {
     #[case(r#"strict decoding error: unknown field "spec.template.spec.containers[0].argz""#)]
     #[case(r#"ValidationError(Deployment.spec.template.spec.containers[0]): unknown field "argz" in Container"#)]
     fn each_wording_leads_to_the_line(#[case] words: &str) {
-        let finding = CHECK.fires(&Specimen::sound().with("args:", "argz:").refused("guard", words));
+        let finding = CHECK.fires(&StackFixture::sound().with("args:", "argz:").refused("guard", words));
         assert_eq!(finding.source.unwrap().text.unwrap().trim(), "argz: []");
     }
 
@@ -71,7 +71,7 @@ mod tests {
     #[case("unknown field \"spec.replica\"", Status::Warned)]
     #[case("this version is deprecated", Status::Passed)]
     fn a_dropped_field_is_a_warning(#[case] message: &str, #[case] expected: Status) {
-        let mut evidence = Specimen::sound().installed();
+        let mut evidence = StackFixture::sound().installed();
         let object = evidence.stack().workloads().next().unwrap().object.id().clone();
         evidence.install.as_mut().unwrap().warnings.push(Remark { object, message: message.into() });
         assert_eq!(CHECK.status(&evidence), expected);
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn a_kind_with_no_schema_proves_nothing() {
-        let mut evidence = Specimen::sound().installed();
+        let mut evidence = StackFixture::sound().installed();
         let issuers = crate::client::Kind::new("cert-manager.io", "Issuer", "issuers");
         evidence.live.push(crate::client::own::definition(issuers, true, &["v1"]));
         assert_eq!(CHECK.status(&evidence), Status::NotChecked);

@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "An object is of a kind or version that the cluster does not serve",
     cause: "Its CRD is another project's, comes in a later stage, or does not serve that version. The install stops with \
             \"no matches for kind\".",
-    cure: "install the CRD in an earlier stage, or name what provides it with `--given`",
+    remediation: "install the CRD in an earlier stage, or name what provides it with `--given`",
     rule,
 };
 
@@ -82,20 +82,20 @@ fn flaw(facts: &Facts<'_>, definition: &Object, object: &Object, stage: usize) -
 mod tests {
     use super::*;
     use crate::check::{
-        Status, all, bench, judge,
-        specimen::{CART, Specimen},
+        Status, all, fixtures, judge,
+        stack_fixture::{CART, StackFixture},
     };
 
     #[test]
     fn a_version_must_be_served() {
-        let specimen = Specimen::sound().with_carts().plus(CART).with("shop.example/v1", "shop.example/v2");
-        assert_eq!(CHECK.fires(&specimen.linted()).label.unwrap(), "its CRD serves only [v1]");
+        let fixture = StackFixture::sound().with_carts().plus(CART).with("shop.example/v1", "shop.example/v2");
+        assert_eq!(CHECK.fires(&fixture.linted()).label.unwrap(), "its CRD serves only [v1]");
     }
 
     #[test]
     fn the_order_of_the_stages_decides() {
-        let mut evidence = Specimen::sound().with_carts().linted();
-        evidence.stages.push(bench::stage(CART));
+        let mut evidence = StackFixture::sound().with_carts().linted();
+        evidence.stages.push(fixtures::stage(CART));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
         evidence.stages.reverse();
         assert_eq!(CHECK.status(&evidence), Status::Failed);
@@ -103,9 +103,9 @@ mod tests {
 
     #[test]
     fn another_projects_kind_is_decided_by_the_server() {
-        let specimen = Specimen::sound().with("[carts]", "[tills]").plus(CART);
-        assert_eq!(CHECK.status(&specimen.linted()), Status::NotChecked);
-        let findings = judge(&specimen.refused("first", "no matches for kind \"Cart\""), &all()).findings;
+        let fixture = StackFixture::sound().with("[carts]", "[tills]").plus(CART);
+        assert_eq!(CHECK.status(&fixture.linted()), Status::NotChecked);
+        let findings = judge(&fixture.refused("first", "no matches for kind \"Cart\""), &all()).findings;
         assert_eq!(findings.iter().map(|finding| &finding.check).collect::<Vec<_>>(), [CHECK.id]);
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     check::{
         Check, Facts, Outcome, identity,
         pods::{self, Cause},
-        webhook::Callee,
+        webhook::WebhookBackend,
     },
     evidence::install::Trouble,
     model::{Depth, Finding, Phase, Symptom},
@@ -18,14 +18,14 @@ pub const CHECK: Check = Check {
     summary: "A workload, CRD or APIService is accepted and does not become Ready",
     cause: "The install reports success, and what it installed does not work. No other check knows more of the cause \
             than the cluster says. It is a warning if a later stage mends it: whoever waits for each stage waits for ever.",
-    cure: "see the event above; `--keep` leaves the cluster up for `kubectl describe`",
+    remediation: "see the event above; `--keep` leaves the cluster up for `kubectl describe`",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
     out.judged();
-    let callees = Callee::all(facts);
+    let callees = WebhookBackend::all(facts);
     // OpenShift's own runtime would have added the entry, so that crash must stay a warning.
     let mut excused = pods::failing(facts);
     excused.retain(|failing| matches!(failing.cause, Cause::NoPasswdEntry { .. }));
@@ -40,7 +40,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             Trouble::Stuck => format!("{id} is stuck in Terminating"),
         };
         let mut finding = Finding::error(message).about(id).observed(&unsettled.cause).phase(pass.phase);
-        finding.explains = Callee::cut_off_by(&callees, id);
+        finding.explains = WebhookBackend::cut_off_by(&callees, id);
         out.report(finding.symptom(symptom));
     }
     let mut told: BTreeSet<_> = pass.unsettled.iter().map(|unsettled| &unsettled.object).collect();
@@ -55,17 +55,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[test]
     fn the_cause_is_quoted() {
-        let finding = CHECK.fires(&Specimen::sound().unsettled(Trouble::PodsRefused, "exceeded quota"));
+        let finding = CHECK.fires(&StackFixture::sound().unsettled(Trouble::PodsRefused, "exceeded quota"));
         assert_eq!(finding.observed.unwrap(), "exceeded quota");
     }
 
     #[test]
     fn what_a_later_stage_mends_is_a_warning() {
-        let mut evidence = Specimen::sound().unsettled(Trouble::PodsRefused, "no such account");
+        let mut evidence = StackFixture::sound().unsettled(Trouble::PodsRefused, "no such account");
         let pass = evidence.install.as_mut().unwrap();
         pass.passed_over.push((0, pass.unsettled.remove(0)));
         assert_eq!(CHECK.status(&evidence), Status::Warned);
@@ -73,6 +73,6 @@ mod tests {
 
     #[test]
     fn a_settled_stack_passes() {
-        assert_eq!(CHECK.status(&Specimen::sound().installed()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().installed()), Status::Passed);
     }
 }

@@ -1,8 +1,8 @@
 //! What the checks at depth `pods` share. No check lives here.
 
-#[cfg(test)]
-pub mod bench;
 mod cause;
+#[cfg(test)]
+pub mod fixtures;
 mod running;
 
 pub use cause::{Cause, Failing, failing};

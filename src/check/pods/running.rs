@@ -1,9 +1,9 @@
 //! A pod that was looked into, joined with the text that it came from.
 
 use crate::{
-    check::{Facts, webhook::Callee},
+    check::{Facts, webhook::WebhookBackend},
     evidence::probe::PodView,
-    model::{Field, Finding, ObjectId, Symptom, Workload, hook::Hook},
+    model::{Field, Finding, ObjectId, Symptom, Workload, webhook::Webhook},
 };
 
 #[derive(Clone)]
@@ -91,7 +91,7 @@ impl<'a> Running<'a> {
 
     /// Names a finding as the cause of all that follows when this workload is down.
     pub fn brings_down(&self, facts: &Facts<'_>, mut finding: Finding) -> Finding {
-        finding.explains.extend(Callee::cut_off_by(&Callee::all(facts), self.id()));
+        finding.explains.extend(WebhookBackend::cut_off_by(&WebhookBackend::all(facts), self.id()));
         finding.explains(Symptom::Unsettled(self.id().clone()))
     }
 }
@@ -102,9 +102,9 @@ pub fn listening(facts: &Facts<'_>, workload: &ObjectId, port: u16, udp: bool) -
 }
 
 /// The hooks that are called through an entry of a Service's `ports`.
-pub fn hooks_behind<'f>(facts: &Facts<'f>, entry: &Field<'_>) -> Vec<Hook<'f>> {
+pub fn hooks_behind<'f>(facts: &Facts<'f>, entry: &Field<'_>) -> Vec<Webhook<'f>> {
     let way = entry.get("port").int().map(|port| (entry.object.id().clone(), port));
-    Hook::all(facts.world).filter(|hook| way.is_some() && hook.service() == way).collect()
+    Webhook::all(facts.world).filter(|hook| way.is_some() && hook.service() == way).collect()
 }
 
 /// Whether a workload is seen to listen on a TCP port, which ends any suspicion that it does not.

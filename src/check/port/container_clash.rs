@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
     summary: "Two containers of one pod want the same port",
     cause: "The containers of a pod share one network. The API server accepts the pod, and whichever starts second dies \
             with \"address already in use\".",
-    cure: "move one of the containers to another port",
+    remediation: "move one of the containers to another port",
     rule,
 };
 
@@ -73,7 +73,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case::both_told("args: [--listen=:8080]", Status::Failed)]
@@ -81,10 +81,10 @@ mod tests {
     #[case::other_protocol("ports: [{containerPort: 8443, protocol: UDP}]", Status::Passed)]
     #[case::client("args: [--server-address=localhost:8080]", Status::Passed)]
     fn a_port_has_one_holder(#[case] sidecar: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().with("args: []", "args: [--metrics-port=8080]").with(
+        let fixture = StackFixture::sound().with("args: []", "args: [--metrics-port=8080]").with(
             "      containers:",
             &format!("      initContainers: [{{name: side, restartPolicy: Always, {sidecar}}}]\n      containers:"),
         );
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

@@ -11,11 +11,11 @@ pub const CHECK: Check = Check {
     depth: Depth::Manifests,
     needs: None,
     reads: &[],
-    summary: "A Service asks for a node port that is taken, out of range, or open to being drawn by another",
+    summary: "A hard-coded nodePort is taken, out of range, or may collide with an auto-allocated one",
     cause: "Node ports belong to the whole cluster, and every NodePort or LoadBalancer Service draws its own at random. \
             If one drew this number first, the install fails with \"provided port is already allocated\". From \
             Kubernetes 1.28 the ports 30000 to 30085 are drawn last.",
-    cure: "leave `nodePort` out, or pick a free one from 30000 to 30085",
+    remediation: "leave `nodePort` out, or pick a free one from 30000 to 30085",
     rule,
 };
 
@@ -83,7 +83,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, all, bench, judge, specimen::Specimen},
+        check::{Status, all, fixtures, judge, stack_fixture::StackFixture},
         model::KubeVersion,
     };
 
@@ -100,23 +100,23 @@ mod tests {
     #[case(30085, 27, Status::Warned)]
     #[case(8080, 34, Status::Failed)]
     fn the_band_decides(#[case] port: i64, #[case] minor: u16, #[case] expected: Status) {
-        let mut evidence = bench::linted(&service("edge", port));
+        let mut evidence = fixtures::linted(&service("edge", port));
         evidence.setting.kubernetes = KubeVersion::minor(minor);
         assert_eq!(CHECK.status(&evidence), expected);
     }
 
     #[test]
     fn a_port_of_a_given_service_is_taken() {
-        let mut evidence = bench::linted(&service("edge", 30010));
-        evidence.given.push(bench::stage(&service("older", 30010)));
+        let mut evidence = fixtures::linted(&service("edge", 30010));
+        evidence.given.push(fixtures::stage(&service("older", 30010)));
         assert_eq!(CHECK.fires(&evidence).related[0].name, "older");
     }
 
     #[test]
     fn a_port_used_twice_is_one_finding_with_the_refusal() {
         let words = "spec.ports[0].nodePort: Invalid value: 30010: provided port is already allocated";
-        let specimen = Specimen::sound().plus(&service("edge", 30010)).plus(&service("other", 30010));
-        let findings = judge(&specimen.refused("edge", words), &all()).findings;
+        let fixture = StackFixture::sound().plus(&service("edge", 30010)).plus(&service("other", 30010));
+        let findings = judge(&fixture.refused("edge", words), &all()).findings;
         assert_eq!(findings.len(), 1, "{findings:#?}");
         assert_eq!((&*findings[0].check, findings[0].observed.as_deref()), (CHECK.id, Some(words)));
     }

@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "A workload holds a port of its node, and starts each new pod before it stops the old one",
     cause: "The new pod cannot be scheduled where the old one still holds the port. With no other node free it stays \
             pending, and the rollout never ends. A Deployment of up to three replicas rolls that way by default.",
-    cure: "set `maxUnavailable: 1` and `maxSurge: 0`, or give a Deployment the strategy Recreate",
+    remediation: "set `maxUnavailable: 1` and `maxSurge: 0`, or give a Deployment the strategy Recreate",
     rule,
 };
 
@@ -56,7 +56,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("Deployment", "replicas: 3", Status::Warned)]
@@ -69,7 +69,7 @@ mod tests {
     #[case("DaemonSet", "minReadySeconds: 1", Status::Passed)]
     #[case("StatefulSet", "replicas: 1", Status::Passed)]
     fn the_old_pod_must_go_first(#[case] kind: &str, #[case] spec: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().with("Deployment", kind).with("replicas: 1", spec);
-        assert_eq!(CHECK.status(&specimen.with("name: https,", "hostPort: 8443,").linted()), expected);
+        let fixture = StackFixture::sound().with("Deployment", kind).with("replicas: 1", spec);
+        assert_eq!(CHECK.status(&fixture.with("name: https,", "hostPort: 8443,").linted()), expected);
     }
 }

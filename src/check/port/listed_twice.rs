@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "A container lists one port twice",
     cause: "Number and protocol are the key of the list. Server-side apply refuses a key that occurs twice, and \
             client-side apply takes it but loses one of the entries in a later patch.",
-    cure: "keep one of the entries, and use its name everywhere",
+    remediation: "keep one of the entries, and use its name everywhere",
     rule,
 };
 
@@ -56,7 +56,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("TCP", ApplyMode::ServerSide, Status::Failed)]
@@ -64,7 +64,7 @@ mod tests {
     #[case("UDP", ApplyMode::ServerSide, Status::Passed)]
     fn number_and_protocol_are_the_key(#[case] protocol: &str, #[case] mode: ApplyMode, #[case] expected: Status) {
         let ports = format!("{{containerPort: 8443, protocol: {protocol}}}, {{name: https");
-        let mut evidence = Specimen::sound().with("{name: https", &ports).linted();
+        let mut evidence = StackFixture::sound().with("{name: https", &ports).linted();
         evidence.stages[0].installer = Installer::Manifests(mode);
         assert_eq!(CHECK.status(&evidence), expected);
     }

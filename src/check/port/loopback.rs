@@ -20,7 +20,7 @@ pub const CHECK: Check = Check {
     summary: "A container listens on loopback, where its Service or probe cannot reach it",
     cause: "Services and probes connect to the pod's address. A listener on 127.0.0.1 is often what is left when a \
             proxy sidecar is taken out. `kubectl port-forward` still reaches it, which hides the fault.",
-    cure: "listen on all addresses, as in `:8080`, or point the Service at the proxy in front of it",
+    remediation: "listen on all addresses, as in `:8080`, or point the Service at the proxy in front of it",
     rule,
 };
 
@@ -99,8 +99,8 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
-        specimen::Specimen,
+        pods::fixtures::{PodFixture, STACK},
+        stack_fixture::StackFixture,
     };
 
     #[rstest]
@@ -108,10 +108,10 @@ mod tests {
     #[case::confirmed("[--bind-address=127.0.0.1]", "[::1]:9443", Status::Failed)]
     #[case::refuted("[--bind-address=127.0.0.1]", "0.0.0.0:9443", Status::Passed)]
     fn the_sockets_have_the_last_word(#[case] args: &str, #[case] socket: &str, #[case] expected: Status) {
-        let scene = Scene::new(&STACK.replace("name: main", &format!("name: main\n          args: {args}")))
+        let fixture = PodFixture::new(&STACK.replace("name: main", &format!("name: main\n          args: {args}")))
             .listening(&[socket]);
-        assert_eq!(CHECK.status(&scene), expected);
-        assert!(CHECK.findings(&scene).len() <= 1);
+        assert_eq!(CHECK.status(&fixture), expected);
+        assert!(CHECK.findings(&fixture).len() <= 1);
     }
 
     #[rstest]
@@ -120,7 +120,7 @@ mod tests {
     #[case::not_exposed("args: [--metrics-addr=127.0.0.1:8080]", Status::Passed)]
     #[case::everywhere("args: [--metrics-addr=0.0.0.0:9090]", Status::Passed)]
     fn what_is_exposed_must_listen_outside(#[case] args: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().with("args: []", args).with("[{port: 443", "[{port: 9090}, {port: 443");
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+        let fixture = StackFixture::sound().with("args: []", args).with("[{port: 443", "[{port: 9090}, {port: 443");
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

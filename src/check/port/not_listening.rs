@@ -21,7 +21,7 @@ pub const CHECK: Check = Check {
     cause: "The sockets of the running pod show it, whatever the manifests declare. It is an error for a probe or a \
             webhook. For another Service it is a warning, since some servers open a port only once they are configured. \
             A Service that a controller made is reported only if none of its ports is open.",
-    cure: "point it at a port that the pod listens on, or make the program listen there",
+    remediation: "point it at a port that the pod listens on, or make the program listen there",
     rule,
 };
 
@@ -99,22 +99,22 @@ mod tests {
     use super::*;
     use crate::check::{
         Status, all, judge,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
-    fn stale(listening: &str) -> Scene {
-        Scene::new(&STACK.replace("targetPort: 9443", "targetPort: 443")).listening(&[listening])
+    fn stale(listening: &str) -> PodFixture {
+        PodFixture::new(&STACK.replace("targetPort: 9443", "targetPort: 443")).listening(&[listening])
     }
 
     #[rstest]
     #[case::webhook(stale("0.0.0.0:9443").hook_fails("connection refused"), Status::Failed)]
     #[case::plain_service(stale("0.0.0.0:9443"), Status::Warned)]
-    #[case::probe(Scene::new(STACK).listening(&["0.0.0.0:8443"]).waiting("NotReady", ""), Status::Failed)]
-    #[case::still_starting(Scene::new(STACK).listening(&[]).waiting("NotReady", ""), Status::Passed)]
-    #[case::listening(Scene::new(STACK).listening(&["[::]:9443"]), Status::Passed)]
-    #[case::unseen(Scene::new(STACK), Status::NotChecked)]
-    fn the_sockets_decide(#[case] scene: Scene, #[case] status: Status) {
-        assert_eq!(CHECK.status(&scene), status);
+    #[case::probe(PodFixture::new(STACK).listening(&["0.0.0.0:8443"]).waiting("NotReady", ""), Status::Failed)]
+    #[case::still_starting(PodFixture::new(STACK).listening(&[]).waiting("NotReady", ""), Status::Passed)]
+    #[case::listening(PodFixture::new(STACK).listening(&["[::]:9443"]), Status::Passed)]
+    #[case::unseen(PodFixture::new(STACK), Status::NotChecked)]
+    fn the_sockets_decide(#[case] fixture: PodFixture, #[case] status: Status) {
+        assert_eq!(CHECK.status(&fixture), status);
     }
 
     #[rstest]
@@ -133,6 +133,6 @@ mod tests {
         let service = format!(
             "{{apiVersion: v1, kind: Service, metadata: {{name: made}}, spec: {{selector: {{app: app}}, ports: {ports}}}}}"
         );
-        assert_eq!(CHECK.status(&Scene::new(STACK).listening(&["[::]:9443"]).made(&service)), status);
+        assert_eq!(CHECK.status(&PodFixture::new(STACK).listening(&["[::]:9443"]).made(&service)), status);
     }
 }

@@ -18,7 +18,7 @@ pub const CHECK: Check = Check {
     cause: "Only root may bind such a port, unless the runtime lowers `net.ipv4.ip_unprivileged_port_start`. Docker, \
             kind, k3s and containerd 2 do, which hides the fault. CRI-O and containerd 1 do not, and OpenShift also \
             runs every image under an arbitrary UID. There the process dies with \"bind: permission denied\".",
-    cure: "listen on a port from 1024 up, and point the Service's `targetPort` at it",
+    remediation: "listen on a port from 1024 up, and point the Service's `targetPort` at it",
     rule,
 };
 
@@ -160,12 +160,12 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
-        specimen::Specimen,
+        pods::fixtures::{PodFixture, STACK},
+        stack_fixture::StackFixture,
     };
 
-    fn running_on_443(profile: Profile) -> Scene {
-        Scene::new(&STACK.replace("9443", "443")).under(profile)
+    fn running_on_443(profile: Profile) -> PodFixture {
+        PodFixture::new(&STACK.replace("9443", "443")).under(profile)
     }
 
     #[test]
@@ -184,11 +184,11 @@ mod tests {
         assert_eq!(CHECK.status(&running_on_443(profile).running_as(uid).listening(&[socket])), status);
     }
 
-    fn on_443() -> Specimen {
-        Specimen::sound().with("8443", "443")
+    fn on_443() -> StackFixture {
+        StackFixture::sound().with("8443", "443")
     }
 
-    fn as_image_user() -> Specimen {
+    fn as_image_user() -> StackFixture {
         on_443().with("runAsNonRoot: true, ", "")
     }
 
@@ -198,10 +198,10 @@ mod tests {
 
     #[rstest]
     #[case::non_root(on_443(), Profile::Default, Status::Warned)]
-    #[case::by_option(Specimen::sound().with("args: []", "args: [-listen, ':80']"), Profile::Default, Status::Warned)]
+    #[case::by_option(StackFixture::sound().with("args: []", "args: [-listen, ':80']"), Profile::Default, Status::Warned)]
     #[case::arbitrary_uid(as_image_user(), Profile::Openshift, Status::Failed)]
     #[case::only_declared(
-        Specimen::sound().with("8443}]\n          r", "8443}, {containerPort: 80}]\n          r"),
+        StackFixture::sound().with("8443}]\n          r", "8443}, {containerPort: 80}]\n          r"),
         Profile::Openshift,
         Status::Warned
     )]
@@ -209,8 +209,8 @@ mod tests {
     #[case::may_be_root(as_image_user(), Profile::Default, Status::Passed)]
     #[case::any_uid(as_image_user().with("seccompProfile", "x").granted(ANY_UID), Profile::Openshift, Status::Passed)]
     #[case::sysctl(on_443().with("seccompProfile", LOWERED), Profile::Openshift, Status::Passed)]
-    #[case::high_port(Specimen::sound(), Profile::Openshift, Status::Passed)]
-    fn a_low_port_needs_root(#[case] specimen: Specimen, #[case] profile: Profile, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&specimen.linted_under(profile)), expected);
+    #[case::high_port(StackFixture::sound(), Profile::Openshift, Status::Passed)]
+    fn a_low_port_needs_root(#[case] fixture: StackFixture, #[case] profile: Profile, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&fixture.linted_under(profile)), expected);
     }
 }

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A probe asks a port that its container does not have",
     cause: "A probe's port name is looked up in its own container alone, and a number may have stayed behind when the \
             listener moved. The pod then never gets ready, or is restarted for ever.",
-    cure: "point the probe at the port that the container listens on, by its name",
+    remediation: "point the probe at the port that the container listens on, by its name",
     rule,
 };
 
@@ -77,7 +77,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case::unknown_name("health", "args: []", Status::Failed)]
@@ -86,13 +86,13 @@ mod tests {
     #[case::left_to_its_default("8081", "args: []", Status::Passed)]
     #[case::known_name("https", "args: []", Status::Passed)]
     fn a_probe_must_be_plausible(#[case] port: &str, #[case] args: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().with("{port: https}", &format!("{{port: {port}}}")).with("args: []", args);
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+        let fixture = StackFixture::sound().with("{port: https}", &format!("{{port: {port}}}")).with("args: []", args);
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 
     #[test]
     fn a_server_with_one_port_is_probed_there() {
-        let specimen = Specimen::sound().with("{port: https}", "{port: 8080}").with("name: https, ", "");
-        assert!(CHECK.fires(&specimen.linted()).message.ends_with("has 8443 instead"));
+        let fixture = StackFixture::sound().with("{port: https}", "{port: 8080}").with("name: https, ", "");
+        assert!(CHECK.fires(&fixture.linted()).message.ends_with("has 8443 instead"));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{
     check::Facts,
-    model::{Field, Object, ObjectId, Workload, hook::Hook, selector, wiring},
+    model::{Field, Object, ObjectId, Workload, selector, webhook::Webhook, wiring},
 };
 
 /// A Service's port, followed to one workload.
@@ -47,7 +47,7 @@ impl<'a> Routes<'a> {
                 services.entry(rarest).or_default().push(service);
             }
         }
-        Self { services, hooked: Hook::all(facts.stack).filter_map(|hook| hook.service()).collect() }
+        Self { services, hooked: Webhook::all(facts.stack).filter_map(|hook| hook.service()).collect() }
     }
 
     /// Ordered by Service.

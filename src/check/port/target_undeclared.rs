@@ -19,7 +19,7 @@ pub const CHECK: Check = Check {
     cause: "A `targetPort` that is a name needs a container port of that name, or the Service has no endpoints. A \
             number need not be declared, so it is only suspect when no Service reaches any port of the pods, or when an \
             unused one has the name of the Service's port.",
-    cure: "name the container's port, and use that name as the Service's `targetPort`",
+    remediation: "name the container's port, and use that name as the Service's `targetPort`",
     rule,
 };
 
@@ -78,7 +78,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case::unknown_name("{port: 80, targetPort: web}", Status::Failed)]
@@ -86,22 +86,22 @@ mod tests {
     #[case::beside_a_declared_one("{port: 80, targetPort: 8080}, {port: 8443}", Status::Passed)]
     #[case::known_name("{port: 80, targetPort: https}", Status::Passed)]
     fn a_target_must_be_plausible(#[case] ports: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().with("{port: 443, targetPort: 8443}", ports);
+        let fixture = StackFixture::sound().with("{port: 443, targetPort: 8443}", ports);
 
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 
     #[test]
     fn an_unused_namesake_gives_a_stale_number_away() {
-        let specimen = Specimen::sound()
+        let fixture = StackFixture::sound()
             .with("[{port: 443", "[{name: metrics, port: 8080}, {port: 443")
             .with("[{name: https", "[{name: metrics, containerPort: 8383}, {name: https");
-        assert!(CHECK.fires(&specimen.linted()).message.ends_with("has 8383 instead"));
+        assert!(CHECK.fires(&fixture.linted()).message.ends_with("has 8383 instead"));
     }
 
     #[test]
     fn the_port_of_a_webhook_is_left_to_its_own_check() {
-        let specimen = Specimen::sound().with("targetPort: 8443", "targetPort: web");
-        assert_eq!(CHECK.status(&specimen.linted()), Status::NotApplicable);
+        let fixture = StackFixture::sound().with("targetPort: 8443", "targetPort: web");
+        assert_eq!(CHECK.status(&fixture.linted()), Status::NotApplicable);
     }
 }

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A binding names a ServiceAccount that does not exist",
     cause: "A subject is plain text, so it stays behind when an overlay renames the account or moves it to another \
             namespace. The binding is accepted, and the real account's requests are forbidden at run time.",
-    cure: "correct the subject's name and namespace",
+    remediation: "correct the subject's name and namespace",
     rule,
 };
 
@@ -55,7 +55,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("name: clerk, namespace: system", Status::Warned)]
@@ -64,7 +64,8 @@ mod tests {
     #[case("name: default, namespace: shop", Status::Passed)]
     #[case("name: scraper, namespace: monitoring", Status::Passed)]
     fn a_subject_of_the_stack_must_exist(#[case] subject: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().granted("").with("name: clerk, namespace: shop}]", &format!("{subject}}}]"));
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+        let fixture =
+            StackFixture::sound().granted("").with("name: clerk, namespace: shop}]", &format!("{subject}}}]"));
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

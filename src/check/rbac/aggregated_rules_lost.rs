@@ -14,7 +14,7 @@ pub const CHECK: Check = Check {
     summary: "An aggregated ClusterRole has rules of its own",
     cause: "Kubernetes replaces the rules of a role that has an `aggregationRule` with those of the roles it selects. \
             Its own are accepted, and are gone a moment later.",
-    cure: "move the rules into a ClusterRole of their own, with the label that the `aggregationRule` selects",
+    remediation: "move the rules into a ClusterRole of their own, with the label that the `aggregationRule` selects",
     rule,
 };
 
@@ -48,17 +48,18 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("get, delete", Status::Failed)]
     #[case("get", Status::Passed)]
     fn only_what_no_part_grants_is_lost(#[case] verbs: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().granted("{apiGroups: [''], resources: [pods], verbs: [get]}").plus(&format!(
-            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: sum}},
+        let fixture =
+            StackFixture::sound().granted("{apiGroups: [''], resources: [pods], verbs: [get]}").plus(&format!(
+                "{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: sum}},
               aggregationRule: {{clusterRoleSelectors: [{{}}]}},
               rules: [{{apiGroups: [''], resources: [pods], verbs: [{verbs}]}}]}}"
-        ));
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+            ));
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

@@ -18,7 +18,7 @@ pub const CHECK: Check = Check {
     cause: "Controllers mark their children with `blockOwnerDeletion`. Where owner references are enforced, as on \
             OpenShift, that takes `update` on the owner's `finalizers`, and every child is refused with \"cannot set \
             blockOwnerDeletion\". Other clusters do not ask, which hides the fault.",
-    cure: "grant `update` on the `finalizers` subresource of each kind that owns other objects",
+    remediation: "grant `update` on the `finalizers` subresource of each kind that owns other objects",
     rule,
 };
 
@@ -150,14 +150,14 @@ mod tests {
 
     use super::*;
     use crate::{
-        check::{Status, specimen::Specimen},
+        check::{Status, stack_fixture::StackFixture},
         evidence::{Evidence, cluster::AuditEntry},
     };
 
     fn refused_with(message: &str) -> Evidence {
         let rules =
             "{apiGroups: [shop.example], resources: [carts/status, tills/status, tills/finalizers], verbs: [update]}";
-        let mut evidence = Specimen::sound().granted(rules).installed();
+        let mut evidence = StackFixture::sound().granted(rules).installed();
         let account = evidence.stack().workloads().next().unwrap().account();
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
         let entry = AuditEntry { user, code: 403, message: message.into(), ..AuditEntry::default() };
@@ -190,11 +190,11 @@ mod tests {
         #[case] verb: &str,
         #[case] expected: Status,
     ) {
-        let specimen = Specimen::sound().granted(&format!(
+        let fixture = StackFixture::sound().granted(&format!(
             "{{apiGroups: [shop.example], resources: [carts/status], verbs: [patch]}},
              {{apiGroups: [apps, batch], resources: [{child}], verbs: [create]}},
              {{apiGroups: [shop.example], resources: ['{resource}'], verbs: ['{verb}']}}"
         ));
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

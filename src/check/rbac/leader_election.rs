@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     summary: "A controller elects a leader, and may not hold a Lease",
     cause: "Client libraries have moved their lock from ConfigMaps to Leases, and roles were left behind. The pod is \
             healthy and ready, never becomes leader, and reconciles nothing.",
-    cure: "grant get, create and update on `leases` in the group coordination.k8s.io",
+    remediation: "grant get, create and update on `leases` in the group coordination.k8s.io",
     rule,
 };
 
@@ -82,7 +82,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("args: [--leader-elect]", "events", "'*'", Status::Failed)]
@@ -99,6 +99,6 @@ mod tests {
         #[case] expected: Status,
     ) {
         let rule = format!("{{apiGroups: ['', coordination.k8s.io], resources: [{resource}], verbs: [{verbs}]}}");
-        assert_eq!(CHECK.status(&Specimen::sound().with("args: []", args).granted(&rule).linted()), expected);
+        assert_eq!(CHECK.status(&StackFixture::sound().with("args: []", args).granted(&rule).linted()), expected);
     }
 }

@@ -18,7 +18,7 @@ pub const CHECK: Check = Check {
     summary: "A ServiceAccount gets 403 Forbidden (missing RBAC rule)",
     cause: "The audit log shows it, even where the controller only retries in silence. A request that the roles allow \
             by the end of the install came too early, and is a warning. So is a read that was tried only once.",
-    cure: "add the rule to a role of the account",
+    remediation: "add the rule to a role of the account",
     rule,
 };
 
@@ -136,7 +136,7 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     const ROLE: &str = "---
@@ -147,7 +147,7 @@ mod tests {
  roleRef: {kind: ClusterRole, name: app}, subjects: [{kind: ServiceAccount, name: default, namespace: default}]}
 ";
 
-    fn refused(account: &str, resource: &str, message: Option<&str>) -> Scene {
+    fn refused(account: &str, resource: &str, message: Option<&str>) -> PodFixture {
         let user = format!("system:serviceaccount:default:{account}");
         let message = message.map_or(format!("User \"{user}\" cannot list resource \"{resource}\""), Into::into);
         let entry = AuditEntry {
@@ -158,9 +158,9 @@ mod tests {
             message,
             ..Default::default()
         };
-        let mut scene = Scene::new(&format!("{STACK}{ROLE}"));
-        scene.0.probe.refusals = Some(vec![entry]);
-        scene
+        let mut fixture = PodFixture::new(&format!("{STACK}{ROLE}"));
+        fixture.0.probe.refusals = Some(vec![entry]);
+        fixture
     }
 
     #[test]
@@ -175,15 +175,15 @@ mod tests {
     #[case::logged_without_words(refused("default", "secrets", Some("")), Status::Failed)]
     #[case::of_another_account(refused("stranger", "secrets", None), Status::Passed)]
     #[case::not_for_want_of_a_rule(refused("default", "secrets", Some("exceeded quota")), Status::Passed)]
-    fn refusals_are_weighed(#[case] scene: Scene, #[case] status: Status) {
-        assert_eq!(CHECK.status(&scene), status);
+    fn refusals_are_weighed(#[case] fixture: PodFixture, #[case] status: Status) {
+        assert_eq!(CHECK.status(&fixture), status);
     }
 
     #[test]
     fn with_no_audit_log_nothing_is_checked() {
-        let mut scene = Scene::new(STACK);
-        scene.0.probe.refusals = None;
-        assert_eq!(CHECK.status(&scene), Status::NotChecked);
+        let mut fixture = PodFixture::new(STACK);
+        fixture.0.probe.refusals = None;
+        assert_eq!(CHECK.status(&fixture), Status::NotChecked);
     }
 
     #[rstest]
@@ -191,16 +191,16 @@ mod tests {
     #[case("list", 2, Status::Failed)]
     #[case("create", 1, Status::Failed)]
     fn a_read_that_is_not_tried_again_is_a_warning(#[case] verb: &str, #[case] count: u32, #[case] status: Status) {
-        let mut scene = refused("default", "secrets", None);
-        let entry = &mut scene.0.probe.refusals.as_mut().unwrap()[0];
+        let mut fixture = refused("default", "secrets", None);
+        let entry = &mut fixture.0.probe.refusals.as_mut().unwrap()[0];
         (entry.verb, entry.count) = (verb.into(), Some(count));
-        assert_eq!(CHECK.status(&scene), status);
+        assert_eq!(CHECK.status(&fixture), status);
     }
 
     #[test]
     fn an_account_that_an_operator_made_is_the_stacks() {
-        let scene =
+        let fixture =
             refused("worker", "secrets", None).made("{apiVersion: v1, kind: ServiceAccount, metadata: {name: worker}}");
-        assert_eq!(CHECK.status(&scene), Status::Failed);
+        assert_eq!(CHECK.status(&fixture), Status::Failed);
     }
 }

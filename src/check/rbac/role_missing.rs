@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "A binding refers to a role that does not exist",
     cause: "An administrator may make such a binding, and it grants nothing. The account's requests are then forbidden \
             at run time. A RoleBinding finds a Role in its own namespace only.",
-    cure: "correct the kind and name in `roleRef`, or add the role",
+    remediation: "correct the kind and name in `roleRef`, or add the role",
     rule,
 };
 
@@ -61,7 +61,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("kind: ClusterRole, name: old-powers", Status::Warned)]
@@ -70,7 +70,7 @@ mod tests {
     #[case("kind: ClusterRole, name: powers", Status::Passed)]
     #[case("kind: ClusterRole, name: 'system:auth-delegator'", Status::Passed)]
     fn a_role_is_shipped_or_built_in(#[case] reference: &str, #[case] expected: Status) {
-        let specimen = Specimen::sound().granted("").with("ClusterRoleBinding", "RoleBinding");
-        assert_eq!(CHECK.status(&specimen.with("kind: ClusterRole, name: powers", reference).linted()), expected);
+        let fixture = StackFixture::sound().granted("").with("ClusterRoleBinding", "RoleBinding");
+        assert_eq!(CHECK.status(&fixture.with("kind: ClusterRole, name: powers", reference).linted()), expected);
     }
 }

@@ -17,7 +17,7 @@ pub const CHECK: Check = Check {
     summary: "A rule names a resource that its API group does not have",
     cause: "Rules are not validated. One with a kind for a plural, a slip of the pen or the wrong group is accepted \
             and grants nothing. A name that resembles no real resource is taken for an optional integration.",
-    cure: "write the plural and the group as `kubectl api-resources` lists them",
+    remediation: "write the plural and the group as `kubectl api-resources` lists them",
     rule,
 };
 
@@ -69,7 +69,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case::wrong_group("''", "deployments", Status::Warned)]
@@ -80,7 +80,7 @@ mod tests {
     #[case::absent_group("mesh.example", "deployments", Status::NotApplicable)]
     fn a_rule_must_name_something(#[case] groups: &str, #[case] resource: &str, #[case] expected: Status) {
         let rule = format!("{{apiGroups: [{groups}], resources: [{resource}], verbs: [get]}}");
-        let mut evidence = Specimen::sound().granted(&rule).installed();
+        let mut evidence = StackFixture::sound().granted(&rule).installed();
         evidence.served.extend([("", "Pod"), ("apps", "Deployment")].map(|(group, kind)| Resource {
             group: group.into(),
             version: "v1".into(),

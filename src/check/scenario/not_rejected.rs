@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "An object that must be refused is not, or not for its fault",
     cause: "A `reject` step's object was admitted, or refused with another message. A webhook that cannot be called \
             refuses good and bad objects alike, so that counts as a failure too.",
-    cure: "make the schema or the webhook refuse the object, and see that the webhook can be called",
+    remediation: "if the object was admitted, make the schema or the webhook reject it; else mend what the error names",
     rule,
 };
 

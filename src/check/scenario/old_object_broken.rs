@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "An object made under the previous release stops being ready, editable or deletable",
     cause: "Users' objects outlive releases. A stricter schema or webhook, a failing conversion or a changed \
             controller can leave one that a scenario made in `beforeUpgrade` broken, with no way to mend or remove it.",
-    cure: "validate only the fields that an update changes, and migrate old objects in the controller",
+    remediation: "validate only the fields that an update changes, and migrate old objects in the controller",
     rule,
 };
 

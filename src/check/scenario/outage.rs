@@ -15,7 +15,7 @@ pub const ON_REINSTALL: Check = Check {
     summary: "Installing the same release again breaks what worked",
     cause: "The read-only steps at the end of a scenario passed, and failed during or after the second install. It \
             restarts a pod, or overwrites something that was filled in at run time, such as a CA bundle.",
-    cure: "leave out of the manifests what controllers fill in, so that a second install changes nothing",
+    remediation: "leave out of the manifests what controllers fill in, so that a second install changes nothing",
     rule: |facts, out| rule(facts, out, Phase::Reinstall, "the second install"),
 };
 
@@ -27,7 +27,7 @@ pub const ON_UPGRADE: Check = Check {
     summary: "Requests fail during an upgrade",
     cause: "The read-only steps at the end of a scenario's `beforeUpgrade` passed, and failed during or after the \
             upgrade. Old pods stop before new ones serve, or a route or certificate is replaced with a gap.",
-    cure: "roll out with `maxUnavailable: 0` and a readiness probe, and let old pods finish their requests",
+    remediation: "roll out with `maxUnavailable: 0` and a readiness probe, and let old pods finish their requests",
     rule: |facts, out| rule(facts, out, Phase::Upgrade, "the upgrade"),
 };
 
@@ -105,7 +105,7 @@ mod tests {
         let (phase, own, other) = of;
         let mut evidence = steps::run_with(steps::step(kind, None));
         evidence.scenarios.repeats.push(repeat(phase, kind, during, after));
-        let conflict = crate::check::bench::conflict(&evidence, "injector", "caBundle");
+        let conflict = crate::check::fixtures::conflict(&evidence, "injector", "caBundle");
         evidence.reinstall.as_mut().unwrap().interventions.push(conflict);
         assert_eq!((own.status(&evidence), other.status(&evidence)), (status, Status::NotApplicable));
     }

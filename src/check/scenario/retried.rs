@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "An HTTP request succeeds only when it is tried again",
     cause: "The step has `eventually`, and its first request got no reply or a server's error. A user who sends one \
             request as soon as the stack says that it is ready sees that error.",
-    cure: "report readiness only once requests are served, or let the scenario `assert` readiness first",
+    remediation: "report readiness only once requests are served, or let the scenario `assert` readiness first",
     rule,
 };
 

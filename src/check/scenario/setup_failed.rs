@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A step of `setup` fails, so no scenario can run",
     cause: "What `setup` makes is not judged, but the scenarios rest on it. A run in which none of them could start \
             must not pass.",
-    cure: "mend the step, or the part of the stack that it uses",
+    remediation: "mend the step, or the part of the stack that it uses",
     rule,
 };
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     summary: "A step of a scenario fails",
     cause: "The stack does not do what the suite says that it does: an object is refused or never comes to match, a \
             request gets the wrong reply, a log lacks a line, or a command or one of its tests fails.",
-    cure: "mend the stack, or the step if it expects the wrong thing; `--keep` leaves the cluster to look at",
+    remediation: "mend the stack, or the step if it expects the wrong thing; `--keep` leaves the cluster to look at",
     rule,
 };
 

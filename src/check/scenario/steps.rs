@@ -51,7 +51,7 @@ pub fn failed(message: String, failure: &Failure) -> Finding {
 /// A run whose one scenario, `iris`, has this one step.
 #[cfg(test)]
 pub fn run_with(step: StepRecord) -> crate::evidence::Evidence {
-    let mut evidence = crate::check::bench::installed("{apiVersion: v1, kind: Namespace, metadata: {name: a}}");
+    let mut evidence = crate::check::fixtures::installed("{apiVersion: v1, kind: Namespace, metadata: {name: a}}");
     let scenario =
         crate::evidence::scenario::ScenarioRecord { name: "iris".into(), steps: vec![step], ..Default::default() };
     evidence.scenarios.scenarios.push(scenario);

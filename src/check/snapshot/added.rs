@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     reads: Check::STATE,
     summary: "The stack makes a resource that has no snapshot",
     cause: "The release, or one of its controllers, now makes an object that nobody has reviewed.",
-    cure: comparison::CURE,
+    remediation: comparison::REMEDIATION,
     rule,
 };
 

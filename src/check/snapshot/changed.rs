@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     reads: Check::STATE,
     summary: "A resource differs from its snapshot",
     cause: "The manifests changed, or a controller, a webhook or the API server now fills in something else.",
-    cure: comparison::CURE,
+    remediation: comparison::REMEDIATION,
     rule,
 };
 

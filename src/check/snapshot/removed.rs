@@ -11,13 +11,13 @@ pub const CHECK: Check = Check {
     reads: Check::STATE,
     summary: "A resource that has a snapshot is no longer made",
     cause: "The release dropped or renamed the object, or the controller that made it no longer does.",
-    cure: comparison::CURE,
+    remediation: comparison::REMEDIATION,
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for drift in comparison::to_judge(facts, out).iter().flat_map(|comparison| &comparison.removed) {
-        // The refusal is the finding, and accepting the loss would be the wrong cure.
+        // The refusal is the finding, and accepting the loss would be the wrong fix.
         if facts.refusals().any(|refusal| refusal.object == drift.object) {
             out.not_checked("objects that the API server refused cannot be compared with their snapshots");
             continue;
@@ -35,7 +35,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::{comparison::compared, *};
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::snapshot::Drift,
     };
 
@@ -43,7 +43,7 @@ mod tests {
     fn a_missing_object_is_reported_unless_it_was_refused() {
         let mut evidence = compared(|c, object| c.removed.push(Drift { object, source: None, changes: Vec::new() }));
         assert_eq!(CHECK.fires(&evidence).object.unwrap().name, "c");
-        let refusal = bench::refusal(&evidence, "c", "no");
+        let refusal = fixtures::refusal(&evidence, "c", "no");
         evidence.install.as_mut().unwrap().refusals.push(refusal);
         assert_eq!(CHECK.status(&evidence), Status::NotChecked);
     }

@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "After an uninstall the stack cannot be installed again",
     cause: "Something that stayed behind is in the way of a fresh install. It is tried whenever anything stayed, or a \
             command did the uninstall.",
-    cure: "have the uninstaller remove what the message names",
+    remediation: "have the uninstaller remove what the message names",
     rule,
 };
 

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Observation,
-    model::{Depth, Finding, Phase, Symptom, hook::Hook},
+    model::{Depth, Finding, Phase, Symptom, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     reads: &[Observation::Installation, Observation::Objects, Observation::Removal],
     summary: "The uninstaller fails, or a deletion is refused",
     cause: "The uninstall command or a Helm hook ends with an error, or a webhook or policy will not let an object go.",
-    cure: "delete custom resources first, then the webhooks, and their servers last",
+    remediation: "delete custom resources first, then the webhooks, and their servers last",
     rule,
 };
 
@@ -20,7 +20,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     out.judged();
     for refusal in &uninstall.refusals {
         let finding = Finding::error(format!("{} cannot be deleted", refusal.object)).about(&refusal.object);
-        let blamed = Hook::all(facts.stack).find(|hook| hook.is_blamed_by(&refusal.status.message));
+        let blamed = Webhook::all(facts.stack).find(|hook| hook.is_blamed_by(&refusal.status.message));
         out.report(
             match blamed {
                 Some(hook) => finding.symptom(Symptom::Unreachable(hook.owner.id().clone())),

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::{Installer, Observation},
-    model::{Depth, Finding, Object, Phase, Severity, hook::Hook},
+    model::{Depth, Finding, Object, Phase, Severity, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "Something of the stack stays after it is removed",
     cause: "The uninstaller misses an object, or a controller made it without an owner. A webhook that stays refuses \
             the requests it covers, down to every new pod; an APIService that stays keeps namespaces from going.",
-    cure: "have the uninstaller delete it, or give it an owner reference to something that is deleted",
+    remediation: "have the uninstaller delete it, or give it an owner reference to something that is deleted",
     rule,
 };
 
@@ -20,14 +20,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
     for object in super::leftovers(facts, uninstall).into_iter().filter(|object| !is_kept_on_purpose(facts, object)) {
-        let hooks = Hook::of(object);
+        let hooks = Webhook::of(object);
         let pod_refusal = uninstall.pod_refusal.as_ref().filter(|words| {
             hooks.iter().any(|hook| words.contains(&format!("\"{}\"", hook.name)))
                 || words.contains(&format!("'{}'", object.name()))
         });
         let (severity, effect) = match pod_refusal {
             Some(_) => (Severity::Error, ", and no pod can be created any more"),
-            None if hooks.iter().any(Hook::fails_closed) => (Severity::Error, ", and the API server still calls it"),
+            None if hooks.iter().any(Webhook::fails_closed) => (Severity::Error, ", and the API server still calls it"),
             None => (Severity::Warning, ""),
         };
         let mut finding = Finding::new(severity, format!("{} stays after the uninstall{effect}", object.id()));
@@ -49,7 +49,7 @@ mod tests {
 
     use super::{super::after, *};
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::install::Uninstall,
     };
 
@@ -58,7 +58,7 @@ mod tests {
 
     fn leaving(yaml: &str, pod_refusal: Option<&str>) -> crate::evidence::Evidence {
         after(Uninstall {
-            remaining: bench::objects(yaml),
+            remaining: fixtures::objects(yaml),
             pod_refusal: pod_refusal.map(Into::into),
             ..Uninstall::default()
         })

@@ -13,5 +13,5 @@ pub const CHECKS: &[super::Check] = &[cannot_reinstall::CHECK, failed::CHECK, le
 #[cfg(test)]
 fn after(uninstall: crate::evidence::install::Uninstall) -> crate::evidence::Evidence {
     let stack = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
-    crate::evidence::Evidence { uninstall: Some(uninstall), ..super::bench::installed(stack) }
+    crate::evidence::Evidence { uninstall: Some(uninstall), ..super::fixtures::installed(stack) }
 }

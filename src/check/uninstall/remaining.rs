@@ -37,7 +37,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::check::specimen::Specimen;
+    use crate::check::stack_fixture::StackFixture;
 
     #[rstest]
     #[case::of_a_controller("token", json!({"managedFields": [{"manager": "kube-vip"}]}), true)]
@@ -53,6 +53,6 @@ mod tests {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         let uninstall =
             Uninstall { remaining: [secret, namespace].map(Object::new).iter().collect(), ..Default::default() };
-        assert_eq!(leftovers(&Specimen::sound().installed(), &uninstall).len(), usize::from(is));
+        assert_eq!(leftovers(&StackFixture::sound().installed(), &uninstall).len(), usize::from(is));
     }
 }

@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     summary: "A deleted object or namespace is stuck in Terminating",
     cause: "A finalizer waits for a controller that is gone, never removes it or is denied that, or the namespace \
             controller cannot list an API that is down. The uninstall hangs, and the stack cannot be installed again.",
-    cure: "remove the finalizer before its controller goes, and delete APIServices and webhooks with their servers",
+    remediation: "remove the finalizer before its controller goes, and delete APIServices and webhooks with their servers",
     rule,
 };
 

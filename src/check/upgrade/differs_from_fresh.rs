@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "An upgraded cluster differs from a fresh install of the same release",
     cause: "A field that the previous release set, or that was defaulted for it, outlives the upgrade. Users who \
             upgraded then run something that was never tested.",
-    cure: "set the field explicitly in the new release",
+    remediation: "set the field explicitly in the new release",
     rule,
 };
 
@@ -40,7 +40,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::install::Upgrade,
     };
 
@@ -48,8 +48,8 @@ mod tests {
 
     fn upgraded_to(result: &str) -> crate::evidence::Evidence {
         let upgrade =
-            Upgrade { upgraded: bench::objects(result), fresh: Some(bench::objects(NEW)), ..Upgrade::default() };
-        crate::evidence::Evidence { upgrade: Some(upgrade), ..bench::installed(NEW) }
+            Upgrade { upgraded: fixtures::objects(result), fresh: Some(fixtures::objects(NEW)), ..Upgrade::default() };
+        crate::evidence::Evidence { upgrade: Some(upgrade), ..fixtures::installed(NEW) }
     }
 
     #[test]

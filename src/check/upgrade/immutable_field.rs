@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     summary: "The new release changes an immutable field",
     cause: "Selectors, a Job's template, a Service's cluster IP, a binding's role and most of a StatefulSet are immutable \
             once the object exists. A fresh install works, and every upgrade is refused.",
-    cure: "keep the field as it was, or give the object a new name",
+    remediation: "keep the field as it was, or give the object a new name",
     rule,
 };
 
@@ -95,7 +95,7 @@ mod tests {
 
     use super::{super::rejection::upgrade, *};
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::install::Pass,
     };
 
@@ -136,7 +136,7 @@ mod tests {
             upgrade(&object("RoleBinding", "roleRef: {name: a}"), &object("RoleBinding", "roleRef: {name: b}"));
         evidence.install = Some(Pass::new(Phase::Upgrade));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
-        let refusals = vec![bench::refusal(&evidence, "a", "cannot change roleRef")];
+        let refusals = vec![fixtures::refusal(&evidence, "a", "cannot change roleRef")];
         evidence.install = Some(Pass { refusals, ..Pass::new(Phase::Upgrade) });
         assert_eq!(CHECK.fires(&evidence).observed.as_deref(), Some("cannot change roleRef"));
     }

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::{Installer, Stage},
-    model::{Depth, Finding, Object, Phase, Severity, hook::Hook, wiring},
+    model::{Depth, Finding, Object, Phase, Severity, webhook::Webhook, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "An object of the previous release stays behind",
     cause: "`apply` removes nothing. What the new release renamed or dropped keeps running, granting or intercepting, \
             and no uninstall of the new release will ever remove it.",
-    cure: "keep the object's name, or have the upgrade delete the old object",
+    remediation: "keep the object's name, or have the upgrade delete the old object",
     rule,
 };
 
@@ -25,13 +25,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if !stays {
             continue;
         }
-        let is_dead = |hook: &Hook<'_>| {
+        let is_dead = |hook: &Webhook<'_>| {
             let leads_nowhere = |(service, port)| {
                 wiring::resolve(now, &service, port).is_err_and(|end| !matches!(end, wiring::DeadEnd::Opaque))
             };
             facts.install.is_some() && hook.fails_closed() && hook.service().is_some_and(leads_nowhere)
         };
-        let (severity, effect) = match Hook::of(old).iter().any(is_dead) {
+        let (severity, effect) = match Webhook::of(old).iter().any(is_dead) {
             true => (Severity::Error, ", and refuses every request since nothing answers it"),
             false => (Severity::Warning, ""),
         };

@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "The previous release does not install, so the upgrade starts from less than users have",
     cause: "The upgrade was tried on whatever of the previous release got through. A fault that lies in the rest \
             cannot show.",
-    cure: "upgrade on a Kubernetes version and a profile that the previous release supports",
+    remediation: "upgrade on a Kubernetes version and a profile that the previous release supports",
     rule,
 };
 
@@ -27,14 +27,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::{Evidence, install::Upgrade},
     };
 
     fn after(fault: Option<&str>) -> Evidence {
         Evidence {
             upgrade: Some(Upgrade { previous_fault: fault.map(Into::into), ..Upgrade::default() }),
-            ..bench::installed("")
+            ..fixtures::installed("")
         }
     }
 

@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     summary: "An object that a fresh cluster takes is refused over its previous release",
     cause: "The new manifest is merged with what the cluster holds, and the result is invalid. Often a field that an \
             injector or a default filled in outlives the part of the manifest that it belonged to.",
-    cure: "have the upgrade remove the old field first, or set it explicitly in the new release",
+    remediation: "have the upgrade remove the old field first, or set it explicitly in the new release",
     rule,
 };
 
@@ -39,7 +39,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, bench},
+        check::{Status, fixtures},
         evidence::{
             Evidence,
             install::{Pass, Upgrade},
@@ -49,9 +49,10 @@ mod tests {
     const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
 
     fn refused_where_a_fresh_cluster_holds(fresh: &str) -> Evidence {
-        let evidence = bench::installed(MAP);
-        let install = Pass { refusals: vec![bench::refusal(&evidence, "a", "invalid")], ..Pass::new(Phase::Upgrade) };
-        let upgrade = Upgrade { before: evidence.stack(), fresh: Some(bench::objects(fresh)), ..Upgrade::default() };
+        let evidence = fixtures::installed(MAP);
+        let install =
+            Pass { refusals: vec![fixtures::refusal(&evidence, "a", "invalid")], ..Pass::new(Phase::Upgrade) };
+        let upgrade = Upgrade { before: evidence.stack(), fresh: Some(fixtures::objects(fresh)), ..Upgrade::default() };
         Evidence { install: Some(install), upgrade: Some(upgrade), ..evidence }
     }
 
@@ -64,7 +65,9 @@ mod tests {
     #[test]
     fn what_a_fresh_cluster_refuses_too_is_no_fault_of_the_upgrade() {
         let mut evidence = refused_where_a_fresh_cluster_holds("");
-        evidence.stages.push(crate::check::bench::stage("{apiVersion: v1, kind: Namespace, metadata: {name: taken}}"));
+        evidence
+            .stages
+            .push(crate::check::fixtures::stage("{apiVersion: v1, kind: Namespace, metadata: {name: taken}}"));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
     }
 }

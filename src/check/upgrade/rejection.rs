@@ -24,6 +24,6 @@ impl Facts<'_> {
 
 #[cfg(test)]
 pub fn upgrade(previous: &str, next: &str) -> crate::evidence::Evidence {
-    use crate::check::bench;
-    crate::evidence::Evidence { previous: vec![bench::stage(previous)], ..bench::linted(next) }
+    use crate::check::fixtures;
+    crate::evidence::Evidence { previous: vec![fixtures::stage(previous)], ..fixtures::linted(next) }
 }

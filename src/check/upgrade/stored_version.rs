@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "The new CRD drops a version that objects are stored in",
     cause: "The cluster remembers every version that was ever a CRD's storage version, and refuses a definition \
             that lacks one of them.",
-    cure: "keep the version, with `served: false` if need be, until a migration has cleared `status.storedVersions`",
+    remediation: "keep the version, with `served: false` if need be, until a migration has cleared `status.storedVersions`",
     rule,
 };
 

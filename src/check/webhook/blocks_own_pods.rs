@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Callee, callee::blame};
+use super::{WebhookBackend, backend::blame};
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Finding, Object, Severity, Workload, admission::Creation},
@@ -14,12 +14,12 @@ pub const CHECK: Check = Check {
     summary: "A webhook that fails closed must admit the pods of its own server",
     cause: "It works for as long as one of its pods is up. Once the last is gone, after a drain or a restart of the \
             cluster, no replacement can be admitted, nor any other pod that the webhook covers.",
-    cure: "leave the server's namespace out with a `namespaceSelector`, or its pods with an `objectSelector`",
+    remediation: "leave the server's namespace out with a `namespaceSelector`, or its pods with an `objectSelector`",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for callee in Callee::all(facts) {
+    for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
         let pods: Vec<_> = backend.workloads.iter().map(|workload| (pod_of(workload), maker_of(workload))).collect();
         let creation = |(pod, user): &(Object, String), hook| {
@@ -84,10 +84,10 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
-    fn on_pods(setting: &str) -> Specimen {
-        Specimen::sound().with("[carts]", "[pods]").with("    rules:", &format!("    {setting}\n    rules:"))
+    fn on_pods(setting: &str) -> StackFixture {
+        StackFixture::sound().with("[carts]", "[pods]").with("    rules:", &format!("    {setting}\n    rules:"))
     }
 
     #[rstest]
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn a_wildcard_covers_the_pods_of_a_stateful_set() {
-        let specimen = Specimen::sound().with("[carts]", "['*']").with("Deployment", "StatefulSet");
-        assert_eq!(CHECK.fires(&specimen.linted()).related[0].kind, "StatefulSet");
+        let fixture = StackFixture::sound().with("[carts]", "['*']").with("Deployment", "StatefulSet");
+        assert_eq!(CHECK.fires(&fixture.linted()).related[0].kind, "StatefulSet");
     }
 }

@@ -1,12 +1,12 @@
 use super::{
-    callee::{NO_CA, blame, has_answered, is_called, is_completed_at_run_time, leave_to_pods},
+    backend::{NO_CA, blame, has_answered, is_called, is_completed_at_run_time, leave_to_pods},
     pem::Certificates,
 };
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, Severity,
-        hook::{CaSource, Hook},
+        webhook::{CaSource, Webhook},
     },
 };
 
@@ -18,14 +18,14 @@ pub const CHECK: Check = Check {
     summary: "A webhook or aggregated API has no CA, and nothing is set up to give it one",
     cause: "Its `caBundle` is absent or a placeholder, no annotation asks for one to be injected, and no account of the \
             stack may write it. The API server can never trust the server's certificate.",
-    cure: "annotate it with `cert-manager.io/inject-ca-from: NAMESPACE/CERTIFICATE` and drop the placeholder, or let \
+    remediation: "annotate it with `cert-manager.io/inject-ca-from: NAMESPACE/CERTIFICATE` and drop the placeholder, or let \
            the account that makes the certificate patch it",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
-        let mut hooks = Hook::of(owner);
+    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+        let mut hooks = Webhook::of(owner);
         if !hooks.is_empty() {
             out.judged();
         }
@@ -46,13 +46,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
-fn lacks_ca(facts: &Facts<'_>, hook: &Hook<'_>) -> bool {
-    let has_one = |hook: &Hook<'_>| Certificates::encoded_in(&hook.ca_bundle()).is_some();
+fn lacks_ca(facts: &Facts<'_>, hook: &Webhook<'_>) -> bool {
+    let has_one = |hook: &Webhook<'_>| Certificates::encoded_in(&hook.ca_bundle()).is_some();
     // A server with a URL may have a certificate that the system's roots vouch for.
     let is_public = hook.service().is_none() && hook.ca_bundle().text().is_empty();
     // A later stage may have patched it in. What a stand-in supplied proves nothing.
     let live = facts.live.get(hook.owner.id()).filter(|live| !facts.stand_ins.supplied.contains(live.id()));
-    let was_given_one = live.into_iter().flat_map(Hook::of).any(|live| live.name == hook.name && has_one(&live));
+    let was_given_one = live.into_iter().flat_map(Webhook::of).any(|live| live.name == hook.name && has_one(&live));
     !(is_public || hook.skips_verification() || has_one(hook) || was_given_one)
 }
 
@@ -63,21 +63,21 @@ mod tests {
     use super::{super::pem::minted::Authority, *};
     use crate::check::{
         Status,
-        specimen::{INJECTION, Specimen},
+        stack_fixture::{INJECTION, StackFixture},
     };
 
-    fn bare() -> Specimen {
-        Specimen::sound().with(INJECTION, "")
+    fn bare() -> StackFixture {
+        StackFixture::sound().with(INJECTION, "")
     }
 
-    fn may_patch(name: &str) -> Specimen {
+    fn may_patch(name: &str) -> StackFixture {
         bare().granted(&format!(
             "{{apiGroups: ['*'], resources: [validatingwebhookconfigurations], resourceNames: [{name}], verbs: [patch]}}"
         ))
     }
 
-    fn with_api(spec: &str) -> Specimen {
-        Specimen::sound().plus(&format!(
+    fn with_api(spec: &str) -> StackFixture {
+        StackFixture::sound().plus(&format!(
             "{{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {{name: v1.shop.example}},
               spec: {{service: {{name: door, namespace: shop}}, {spec}}}}}"
         ))
@@ -92,7 +92,7 @@ mod tests {
     #[case::unverified_api(with_api("insecureSkipTLSVerify: true"), Status::Passed)]
     #[case::public(bare().with("service: {name: door, namespace: shop}", "url: 'https://a.example'"), Status::Passed)]
     #[case::written_out(Authority::generate().trusted(), Status::Passed)]
-    fn a_ca_must_come_from_somewhere(#[case] specimen: Specimen, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+    fn a_ca_must_come_from_somewhere(#[case] fixture: StackFixture, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

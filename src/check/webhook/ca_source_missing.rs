@@ -1,13 +1,13 @@
 use super::{
-    callee::{NO_CA, blame, has_answered, leave_to_pods},
+    backend::{NO_CA, blame, has_answered, leave_to_pods},
     pem::Certificates,
 };
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, Object, ObjectId, Severity,
-        hook::{CaSource, Hook},
         rbac::Request,
+        webhook::{CaSource, Webhook},
         wiring,
     },
 };
@@ -21,22 +21,22 @@ pub const CHECK: Check = Check {
     cause: "cert-manager's injector follows the annotation to the letter, and only logs a wrong one. The annotation is \
             plain text, so it stays behind when an overlay changes a namespace or a name. The API server is left with \
             no CA, and every call fails with \"unable to load root certificates\" or \"unknown authority\".",
-    cure: "write the namespace and name of the server's Certificate into the annotation",
+    remediation: "write the namespace and name of the server's Certificate into the annotation",
     rule,
 };
 
 const CONSENT: &str = "cert-manager.io/allow-direct-injection";
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
-        let hooks = Hook::of(owner);
+    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+        let hooks = Webhook::of(owner);
         let Some(source) = CaSource::of(owner).filter(|_| !hooks.is_empty()) else { continue };
         out.judged();
         if hooks.iter().any(|hook| has_answered(facts, hook)) {
             continue;
         }
         let has_own =
-            |hook: &Hook<'_>| hook.skips_verification() || Certificates::encoded_in(&hook.ca_bundle()).is_some();
+            |hook: &Webhook<'_>| hook.skips_verification() || Certificates::encoded_in(&hook.ca_bundle()).is_some();
         let severity = if hooks.iter().all(has_own) { Severity::Warning } else { Severity::Error };
         let finding = Finding::new(severity, format!("nothing will inject a CA into {}", owner.name()));
         let finding = finding.at(source.annotation());
@@ -65,7 +65,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
-fn of_certificate(finding: Finding, facts: &Facts<'_>, missing: &ObjectId, hooks: &[Hook<'_>]) -> Finding {
+fn of_certificate(finding: Finding, facts: &Facts<'_>, missing: &ObjectId, hooks: &[Webhook<'_>]) -> Finding {
     let finding = finding.label("no such Certificate");
     let mounted = hooks.iter().find_map(|hook| {
         let (service, port) = hook.service()?;
@@ -108,7 +108,7 @@ mod tests {
     use super::*;
     use crate::check::{
         Status, all, judge,
-        specimen::{CART, INJECTION, Specimen},
+        stack_fixture::{CART, INJECTION, StackFixture},
     };
 
     #[rstest]
@@ -117,13 +117,13 @@ mod tests {
     #[case("cert-manager.io/inject-ca-from-secret: shop/other", "no such Secret")]
     #[case("cert-manager.io/inject-ca-from-secret: shop/tls", "this Secret does not allow injection")]
     fn a_wrong_source_is_named(#[case] annotation: &str, #[case] label: &str) {
-        assert_eq!(CHECK.fires(&Specimen::sound().with(INJECTION, annotation).linted()).label.unwrap(), label);
+        assert_eq!(CHECK.fires(&StackFixture::sound().with(INJECTION, annotation).linted()).label.unwrap(), label);
     }
 
     #[test]
     fn refusals_become_its_evidence() {
         let words = "failed calling webhook \"carts.shop.example\": unable to load root certificates";
-        let evidence = Specimen::sound().with("shop/serving", "old/serving").plus(CART).refused("first", words);
+        let evidence = StackFixture::sound().with("shop/serving", "old/serving").plus(CART).refused("first", words);
         let mut errors = judge(&evidence, &all()).findings;
         errors.retain(|finding| finding.severity == Severity::Error);
         assert_eq!(errors.len(), 1, "{errors:#?}");
@@ -133,14 +133,14 @@ mod tests {
 
     #[test]
     fn a_secret_that_the_stack_may_make_is_left_open() {
-        let specimen = Specimen::sound()
+        let fixture = StackFixture::sound()
             .with(INJECTION, "cert-manager.io/inject-ca-from-secret: shop/other")
             .granted("{apiGroups: [''], resources: [secrets], verbs: [create]}");
-        assert_eq!(CHECK.status(&specimen.linted()), Status::NotChecked);
+        assert_eq!(CHECK.status(&fixture.linted()), Status::NotChecked);
     }
 
     #[test]
     fn an_existing_certificate_passes() {
-        assert_eq!(CHECK.status(&Specimen::sound().linted()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().linted()), Status::Passed);
     }
 }

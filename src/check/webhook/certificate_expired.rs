@@ -1,5 +1,5 @@
 use super::{
-    callee::{blame, is_completed_at_run_time},
+    backend::{blame, is_completed_at_run_time},
     pem::Certificates,
     served::Served,
 };
@@ -7,7 +7,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Severity,
-        hook::{CaSource, Hook},
+        webhook::{CaSource, Webhook},
     },
 };
 
@@ -19,7 +19,7 @@ pub const CHECK: Check = Check {
     summary: "A certificate or CA that is written into the manifests has expired",
     cause: "A certificate that was made once and committed ends on a fixed day. From then on every call fails, on old \
             installs and new ones alike.",
-    cure: "have the certificate made and renewed on the cluster, for instance by cert-manager",
+    remediation: "have the certificate made and renewed on the cluster, for instance by cert-manager",
     rule,
 };
 
@@ -29,7 +29,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             Served::Written(chain, field) => chain.ends().next().map(|end| ("certificate", end, field.clone())),
             Served::Issued(_) => None,
         };
-        let written = |hook: &&Hook<'_>| CaSource::of(hook.owner).is_none();
+        let written = |hook: &&Webhook<'_>| CaSource::of(hook.owner).is_none();
         let authorities = callee.hooks.iter().filter(written).filter_map(|hook| {
             Some(("CA", Certificates::encoded_in(&hook.ca_bundle())?.ends().max()?, hook.ca_bundle()))
         });

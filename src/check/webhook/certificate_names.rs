@@ -1,4 +1,4 @@
-use super::{callee::blame, served::Served};
+use super::{backend::blame, served::Served};
 use crate::{
     check::{Check, Facts, Outcome},
     model::Depth,
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "The certificate of a webhook or aggregated API is for other names",
     cause: "The API server wants a certificate for exactly SERVICE.NAMESPACE.svc, among its DNS names. Those names are \
             plain text, so they stay behind when an overlay renames or moves the Service.",
-    cure: "add SERVICE.NAMESPACE.svc to the certificate's DNS names",
+    remediation: "add SERVICE.NAMESPACE.svc to the certificate's DNS names",
     rule,
 };
 
@@ -43,7 +43,7 @@ mod tests {
     use rstest::rstest;
 
     use super::{super::pem::minted::Authority, *};
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("dnsNames: [door.old.svc]", Status::Failed)]
@@ -52,7 +52,7 @@ mod tests {
     #[case("dnsNames: ['*.shop.svc']", Status::Passed)]
     #[case("dnsNames: [door, door.shop.svc]", Status::Passed)]
     fn a_certificate_must_ask_for_the_name(#[case] names: &str, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&Specimen::sound().with("dnsNames: [door.shop.svc]", names).linted()), expected);
+        assert_eq!(CHECK.status(&StackFixture::sound().with("dnsNames: [door.shop.svc]", names).linted()), expected);
     }
 
     #[rstest]
@@ -65,7 +65,7 @@ mod tests {
 
     #[test]
     fn a_server_that_mounts_none_is_left_open() {
-        let specimen = Specimen::sound().with("secret: {secretName: tls}", "emptyDir: {}");
-        assert_eq!(CHECK.status(&specimen.linted()), Status::NotChecked);
+        let fixture = StackFixture::sound().with("secret: {secretName: tls}", "emptyDir: {}");
+        assert_eq!(CHECK.status(&fixture.linted()), Status::NotChecked);
     }
 }

@@ -1,7 +1,7 @@
 use super::blame;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Phase, hook::Hook},
+    model::{Depth, Finding, Phase, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -13,13 +13,13 @@ pub const CHECK: Check = Check {
     cause: "The server reads its certificate once, or mounts it with `subPath`, which is never updated. It fails on \
             the day that the old one expires or its CA is replaced. The harness renews nothing itself: this applies \
             when a Secret was renewed during the run, as by a `setup` step that deletes it.",
-    cure: "have the server watch its certificate's files, and mount the whole Secret",
+    remediation: "have the server watch its certificate's files, and mount the whole Secret",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut findings: Vec<(_, Finding)> = Vec::new();
-    for hook in Hook::all(facts.world) {
+    for hook in Webhook::all(facts.world) {
         let Some(served) = facts.probe.call_of(&hook).and_then(|call| call.certificate.as_ref()) else { continue };
         let Some(renewal) = &served.renewal else { continue };
         out.judged();
@@ -53,7 +53,7 @@ mod tests {
     use crate::{
         check::{
             Status,
-            pods::bench::{STACK, Scene},
+            pods::fixtures::{PodFixture, STACK},
         },
         evidence::probe::{Renewal, ServedCertificate},
         model::ObjectId,
@@ -64,14 +64,14 @@ mod tests {
     #[case(Some("01"), Status::Passed)]
     #[case(None, Status::NotApplicable)]
     fn the_served_serial_is_held_against_the_secrets(#[case] renewed: Option<&str>, #[case] status: Status) {
-        let scene = Scene::new(STACK);
+        let fixture = PodFixture::new(STACK);
         let renewal = renewed.map(|serial| Renewal {
-            workload: scene.probe.pods[0].workload.clone(),
+            workload: fixture.probe.pods[0].workload.clone(),
             secret: ObjectId::core("Secret", "default", "tls"),
             serial: serial.into(),
         });
         let served =
             ServedCertificate { names: Vec::new(), serial: "01".into(), expires: jiff::Timestamp::MAX, renewal };
-        assert_eq!(CHECK.status(&scene.hook(|call| call.certificate = Some(served))), status);
+        assert_eq!(CHECK.status(&fixture.hook(|call| call.certificate = Some(served))), status);
     }
 }

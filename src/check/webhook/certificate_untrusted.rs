@@ -1,5 +1,5 @@
 use super::{
-    callee::{blame, is_completed_at_run_time},
+    backend::{blame, is_completed_at_run_time},
     pem::Certificates,
     served::{Served, issuer_of},
 };
@@ -7,7 +7,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Field, Object, ObjectId, Objects,
-        hook::{CaSource, Hook},
+        webhook::{CaSource, Webhook},
         wiring,
     },
 };
@@ -20,7 +20,7 @@ pub const CHECK: Check = Check {
     summary: "The server of a webhook or aggregated API has its certificate from another CA than the one trusted",
     cause: "The CA comes from one place and the mounted certificate from another. Two Certificates of a self-signed \
             issuer share no CA either. Every call fails with \"certificate signed by unknown authority\".",
-    cure: "inject the CA from the Certificate whose Secret the server mounts",
+    remediation: "inject the CA from the Certificate whose Secret the server mounts",
     rule,
 };
 
@@ -43,7 +43,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 }
 
 /// The field that gives the hook a CA, if that is surely not the served certificate's.
-fn distrust<'a>(facts: &Facts<'a>, hook: &Hook<'a>, served: &Served<'a>) -> Option<Field<'a>> {
+fn distrust<'a>(facts: &Facts<'a>, hook: &Webhook<'a>, served: &Served<'a>) -> Option<Field<'a>> {
     let Some(source) = CaSource::of(hook.owner) else {
         let bundle = Certificates::encoded_in(&hook.ca_bundle()).filter(|_| !is_completed_at_run_time(facts, hook))?;
         let is_foreign = match served {
@@ -82,23 +82,23 @@ mod tests {
     use rstest::rstest;
 
     use super::{super::pem::minted::Authority, *};
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
-    fn injected_from_another() -> Specimen {
-        Specimen::sound().with("shop/serving", "shop/root").plus(
+    fn injected_from_another() -> StackFixture {
+        StackFixture::sound().with("shop/serving", "shop/root").plus(
             "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: root, namespace: shop},
               spec: {secretName: root, isCA: true, issuerRef: {kind: Issuer, name: own}}}",
         )
     }
 
-    fn signed_by_the_other() -> Specimen {
+    fn signed_by_the_other() -> StackFixture {
         injected_from_another().with("issuerRef: {name: own}", "issuerRef: {name: signer}").plus(
             "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: signer, namespace: shop},
               spec: {ca: {secretName: root}}}",
         )
     }
 
-    fn written_out(same_authority: bool) -> Specimen {
+    fn written_out(same_authority: bool) -> StackFixture {
         let (signer, other) = (Authority::generate(), Authority::generate());
         signer.serving(if same_authority { signer.trusted() } else { other.trusted() }, "door.shop.svc", 3000)
     }
@@ -109,8 +109,8 @@ mod tests {
     #[case::other_fixed_ca(written_out(false), Status::Failed)]
     #[case::same_fixed_ca(written_out(true), Status::Passed)]
     #[case::chain(signed_by_the_other(), Status::Passed)]
-    #[case::same_certificate(Specimen::sound(), Status::Passed)]
-    fn the_served_certificate_must_lead_to_the_ca(#[case] specimen: Specimen, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&specimen.linted()), expected);
+    #[case::same_certificate(StackFixture::sound(), Status::Passed)]
+    fn the_served_certificate_must_lead_to_the_ca(#[case] fixture: StackFixture, #[case] expected: Status) {
+        assert_eq!(CHECK.status(&fixture.linted()), expected);
     }
 }

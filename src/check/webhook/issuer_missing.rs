@@ -1,9 +1,11 @@
-use super::{callee::blame, served::issuer_of};
+use std::collections::HashMap;
+
+use super::{backend::blame, served::issuer_of};
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Finding, ObjectId, Severity, Symptom,
-        hook::{CaSource, Hook},
+        webhook::{CaSource, Webhook},
     },
 };
 
@@ -15,16 +17,16 @@ pub const CHECK: Check = Check {
     summary: "The Certificate of a webhook or aggregated API names an issuer that does not exist",
     cause: "The Certificate stays pending. Its Secret is never made, so the server's pods cannot start, and there is no \
             CA to inject.",
-    cure: "add the issuer to the stack, or declare it as given",
+    remediation: "add the issuer to the stack, or declare it as given",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let sourced = |hook: Hook<'_>| Some(CaSource::of(hook.owner)?.resolve(facts.stack)?.id().clone());
-    let sources: Vec<_> = Hook::all(facts.stack).map(|hook| (sourced(hook.clone()), hook)).collect();
+    let sourced = |hook: Webhook<'_>| Some(CaSource::of(hook.owner)?.resolve(facts.stack)?.id().clone());
+    let mut users: HashMap<_, Vec<_>> = HashMap::new();
+    Webhook::all(facts.stack).for_each(|hook| users.entry(sourced(hook.clone())).or_default().push(hook));
     for certificate in facts.stack.of_kind("Certificate") {
-        let users = sources.iter().filter(|(source, _)| source.as_ref() == Some(certificate.id()));
-        let hooks: Vec<_> = users.map(|(_, hook)| hook.clone()).collect();
+        let hooks = users.remove(&Some(certificate.id().clone())).unwrap_or_default();
         let Some(issuer) = issuer_of(certificate).filter(|_| !hooks.is_empty()) else { continue };
         out.judged();
         if facts.world.contains(&issuer) {
@@ -59,7 +61,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case("{name: other}", Status::Failed)]
@@ -67,6 +69,6 @@ mod tests {
     #[case("{name: own, kind: Issuer}", Status::Passed)]
     #[case("{name: vault, kind: Signer, group: pki.example}", Status::NotApplicable)]
     fn the_issuer_must_exist(#[case] reference: &str, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&Specimen::sound().with("{name: own}", reference).linted()), expected);
+        assert_eq!(CHECK.status(&StackFixture::sound().with("{name: own}", reference).linted()), expected);
     }
 }

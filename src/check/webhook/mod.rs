@@ -1,9 +1,9 @@
 //! Whether the API server can call a stack's admission webhooks, conversion webhooks and aggregated APIs.
 
+mod backend;
 mod blocks_own_pods;
 mod ca_missing;
 mod ca_source_missing;
-mod callee;
 mod certificate_expired;
 mod certificate_names;
 mod certificate_not_reloaded;
@@ -21,7 +21,7 @@ mod service_port_missing;
 mod target_port;
 mod unreachable;
 
-pub(super) use callee::{Callee, blame};
+pub(super) use backend::{WebhookBackend, blame};
 
 pub const CHECKS: &[super::Check] = &[
     blocks_own_pods::CHECK,

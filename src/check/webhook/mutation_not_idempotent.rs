@@ -3,7 +3,7 @@ use crate::{
     evidence::probe::{Answer, Repetition},
     model::{
         Depth, Finding, Phase, Severity,
-        hook::{Hook, HookKind},
+        webhook::{Webhook, WebhookKind},
     },
 };
 
@@ -16,12 +16,12 @@ pub const CHECK: Check = Check {
     cause: "A webhook gets its own output on each update, when it is reinvoked, and when an object is restored from a \
             backup. One that adds without looking then adds twice. It is an error if the webhook asks for updates or \
             for reinvocation, and else a warning.",
-    cure: "have the webhook look for what it adds before adding it",
+    remediation: "have the webhook look for what it adds before adding it",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for hook in Hook::all(facts.world).filter(|hook| hook.kind == HookKind::Mutating) {
+    for hook in Webhook::all(facts.world).filter(|hook| hook.kind == WebhookKind::Mutating) {
         let Some(call) = facts.probe.call_of(&hook) else { continue };
         match (&call.repetition, &call.answer) {
             (Some(Repetition::Unchanged), _) => out.judged(),
@@ -41,7 +41,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
-fn meets_own_output(hook: &Hook<'_>) -> bool {
+fn meets_own_output(hook: &Webhook<'_>) -> bool {
     let mut operations = hook.entry.get("rules").items().flat_map(|rule| rule.get("operations").strings());
     hook.entry.get("reinvocationPolicy").text() == "IfNeeded" || operations.any(|verb| matches!(verb, "UPDATE" | "*"))
 }
@@ -53,7 +53,7 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     fn changed() -> Repetition {
@@ -66,7 +66,8 @@ mod tests {
     #[case("[CREATE, UPDATE]", Repetition::Unchanged, Status::Passed)]
     #[case("[CREATE]", Repetition::Untried("denied".into()), Status::NotChecked)]
     fn it_is_an_error_where_it_is_certain(#[case] verbs: &str, #[case] repetition: Repetition, #[case] status: Status) {
-        let scene = Scene::new(&STACK.replace("[CREATE]", verbs)).hook(|call| call.repetition = Some(repetition));
-        assert_eq!(CHECK.status(&scene), status);
+        let fixture =
+            PodFixture::new(&STACK.replace("[CREATE]", verbs)).hook(|call| call.repetition = Some(repetition));
+        assert_eq!(CHECK.status(&fixture), status);
     }
 }

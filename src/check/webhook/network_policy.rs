@@ -1,7 +1,7 @@
-use super::Callee;
+use super::WebhookBackend;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, Object, Workload, selector, wiring},
+    model::{Depth, Field, Finding, Key, Object, Workload, selector, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -12,16 +12,17 @@ pub const CHECK: Check = Check {
     summary: "A NetworkPolicy shuts the API server out of a webhook or aggregated API",
     cause: "The API server is not a pod, so no pod or namespace selector lets it in. Test clusters seldom enforce \
             policies. Where they are enforced, every call runs into its timeout.",
-    cure: "add an ingress rule for the server's container port with no `from`, or with the control plane's `ipBlock`",
+    remediation: "add an ingress rule for the server's container port with no `from`, or with the control plane's `ipBlock`",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for callee in Callee::all(facts) {
+    for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
         for workload in backend.workloads.iter().filter(|w| w.spec().get("hostNetwork").bool() != Some(true)) {
             let Some(port) = wiring::port_number(workload, &wiring::target(&backend.port)) else { continue };
-            let policies: Vec<_> = facts.world.of_kind("NetworkPolicy").filter(|p| isolates(p, workload)).collect();
+            let near = Key::InNamespace { kind: "NetworkPolicy", namespace: workload.object.namespace() };
+            let policies: Vec<_> = facts.world.with(near).filter(|p| isolates(p, workload)).collect();
             if policies.is_empty() {
                 continue;
             }
@@ -72,7 +73,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case::deny_all("podSelector: {}", Status::Warned)]
@@ -85,6 +86,9 @@ mod tests {
     #[case::other_pods("podSelector: {matchLabels: {app: other}}", Status::NotApplicable)]
     fn some_rule_must_let_the_api_server_in(#[case] spec: &str, #[case] expected: Status) {
         let policy = "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: fence, namespace: shop}";
-        assert_eq!(CHECK.status(&Specimen::sound().plus(&format!("{policy}\nspec: {{{spec}}}")).linted()), expected);
+        assert_eq!(
+            CHECK.status(&StackFixture::sound().plus(&format!("{policy}\nspec: {{{spec}}}")).linted()),
+            expected
+        );
     }
 }

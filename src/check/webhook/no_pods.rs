@@ -1,6 +1,6 @@
 use super::{
-    Callee,
-    callee::{blame, leave_to_pods},
+    WebhookBackend,
+    backend::{blame, leave_to_pods},
 };
 use crate::{
     check::{Check, Facts, Outcome},
@@ -15,12 +15,12 @@ pub const CHECK: Check = Check {
     summary: "The Service of a webhook or aggregated API selects no pods",
     cause: "A Service finds its pods by their labels, in its own namespace. With one label out of step it has no \
             endpoints, and every call fails although the server is running.",
-    cure: "make the Service's selector agree with the labels of the server's pod template",
+    remediation: "make the Service's selector agree with the labels of the server's pod template",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for callee in Callee::unproven(facts, out) {
+    for callee in WebhookBackend::unproven(facts, out) {
         let Err(DeadEnd::NoPods(service)) = callee.route else { continue };
         let nearest = nearest(facts, service);
         let may_be_made = || facts.stack_may(Request::new("create", "apps", "deployments").on(service.id()));
@@ -64,16 +64,16 @@ fn nearest<'a>(facts: &Facts<'a>, service: &Object) -> Option<Workload<'a>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[test]
     fn a_selector_out_of_step_is_shown_the_real_labels() {
-        let specimen = Specimen::sound().with("selector: {app: guard}", "selector: {app: warden}");
-        assert!(CHECK.fires(&specimen.linted()).help.unwrap().contains(r#"{"app":"guard"}"#));
+        let fixture = StackFixture::sound().with("selector: {app: guard}", "selector: {app: warden}");
+        assert!(CHECK.fires(&fixture.linted()).help.unwrap().contains(r#"{"app":"guard"}"#));
     }
 
     #[test]
     fn any_kind_of_workload_will_do() {
-        assert_eq!(CHECK.status(&Specimen::sound().with("Deployment", "DaemonSet").linted()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().with("Deployment", "DaemonSet").linted()), Status::Passed);
     }
 }

@@ -1,4 +1,4 @@
-use super::{Callee, callee::is_called};
+use super::{WebhookBackend, backend::is_called};
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Field, Finding, wiring},
@@ -12,13 +12,13 @@ pub const CHECK: Check = Check {
     summary: "The server of a webhook or aggregated API has no readiness probe",
     cause: "Its pod counts as ready as soon as the process starts. Calls reach it before it listens, so requests fail \
             now and then during every install and rollout, and waiting for the workload does not help.",
-    cure: "add a `readinessProbe` that passes only once the server listens",
+    remediation: "add a `readinessProbe` that passes only once the server listens",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut reported = Vec::new();
-    for callee in Callee::all(facts) {
+    for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
         if !callee.hooks.iter().any(|hook| hook.fails_closed() && is_called(hook)) {
             continue;
@@ -36,7 +36,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             if let Some(server) = servers.first().filter(|_| !servers.iter().any(is_probed) && !reported.contains(&id))
             {
                 reported.push(id);
-                let message = format!("{id} gets calls for {} before it listens", callee.callers());
+                let message = format!("{id} serves {} and has no readinessProbe", callee.callers());
                 let finding = Finding::warning(message).at(&server.get("name")).label("no readinessProbe");
                 out.report(finding.related(callee.first().owner.id()).related(&callee.service));
             }
@@ -47,17 +47,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[test]
     fn the_probe_of_a_sidecar_does_not_count() {
-        let specimen =
-            Specimen::sound().with("          readinessProbe", "        - name: proxy\n          readinessProbe");
-        assert_eq!(CHECK.fires(&specimen.linted()).object.unwrap().name, "guard");
+        let fixture =
+            StackFixture::sound().with("          readinessProbe", "        - name: proxy\n          readinessProbe");
+        assert_eq!(CHECK.fires(&fixture.linted()).object.unwrap().name, "guard");
     }
 
     #[test]
     fn a_probed_server_passes() {
-        assert_eq!(CHECK.status(&Specimen::sound().linted()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().linted()), Status::Passed);
     }
 }

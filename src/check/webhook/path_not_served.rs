@@ -1,7 +1,7 @@
 use super::blame;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Phase, hook::Hook},
+    model::{Depth, Finding, Phase, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -12,7 +12,7 @@ pub const CHECK: Check = Check {
     summary: "A webhook's server does not serve the path that is called",
     cause: "The server is up and trusted, but answers 404. Generated paths hold the API's group and version, and go \
             stale when either changes; or the handler is switched off.",
-    cure: "set the path that the server registers, or remove the webhook",
+    remediation: "set the path that the server registers, or remove the webhook",
     rule,
 };
 
@@ -20,7 +20,7 @@ pub const CHECK: Check = Check {
 const NOT_FOUND: &str = "the server could not find the requested resource";
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for hook in Hook::all(facts.world) {
+    for hook in Webhook::all(facts.world) {
         let Some(call) = facts.probe.call_of(&hook) else { continue };
         match call.answer.failure() {
             Some(words) if words.contains(NOT_FOUND) => {
@@ -43,18 +43,18 @@ mod tests {
     use super::*;
     use crate::check::{
         Status,
-        pods::bench::{STACK, Scene},
+        pods::fixtures::{PodFixture, STACK},
     };
 
     #[test]
     fn a_404_blames_the_path() {
-        let finding = CHECK.fires(&Scene::new(STACK).hook_fails(&format!("failed to call webhook: {NOT_FOUND}")));
+        let finding = CHECK.fires(&PodFixture::new(STACK).hook_fails(&format!("failed to call webhook: {NOT_FOUND}")));
         assert_eq!(finding.message, "the server of app.example.test does not serve /mutate");
     }
 
     #[test]
     fn only_an_answer_shows_that_the_path_is_served() {
-        assert_eq!(CHECK.status(&Scene::new(STACK)), Status::Passed);
-        assert_eq!(CHECK.status(&Scene::new(STACK).hook_fails("connection refused")), Status::NotChecked);
+        assert_eq!(CHECK.status(&PodFixture::new(STACK)), Status::Passed);
+        assert_eq!(CHECK.status(&PodFixture::new(STACK).hook_fails("connection refused")), Status::NotChecked);
     }
 }

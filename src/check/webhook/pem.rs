@@ -67,7 +67,7 @@ pub mod minted {
     use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
     use super::*;
-    use crate::check::specimen::{INJECTION, Specimen};
+    use crate::check::stack_fixture::{INJECTION, StackFixture};
 
     pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -78,19 +78,19 @@ pub mod minted {
             Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
         }
 
-        /// The specimen with this CA written into its webhook, and no injection.
-        pub fn trusted(&self) -> Specimen {
+        /// The fixture with this CA written into its webhook, and no injection.
+        pub fn trusted(&self) -> StackFixture {
             let bundle = format!("clientConfig: {{caBundle: {}, ", STANDARD.encode(self.0.pem()));
-            Specimen::sound().with(INJECTION, "").with("clientConfig: {", &bundle)
+            StackFixture::sound().with(INJECTION, "").with("clientConfig: {", &bundle)
         }
 
-        /// A specimen that mounts a written-out certificate of this CA.
-        pub fn serving(&self, specimen: Specimen, name: &str, last_year: i32) -> Specimen {
+        /// A fixture that mounts a written-out certificate of this CA.
+        pub fn serving(&self, fixture: StackFixture, name: &str, last_year: i32) -> StackFixture {
             let mut params = CertificateParams::new([name.to_owned()]).unwrap();
             params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
             let leaf = STANDARD.encode(params.signed_by(&KeyPair::generate().unwrap(), &self.0).unwrap().pem());
             let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: fixed, namespace: shop}";
-            specimen
+            fixture
                 .with("{secretName: tls}", "{secretName: fixed}")
                 .plus(&format!("{secret}\ndata: {{tls.crt: {leaf}, tls.key: eA==}}"))
         }

@@ -1,13 +1,13 @@
 //! The certificate that a hook's server will present, as far as the manifests tell.
 
 use super::{
-    Callee,
-    callee::{self, leave_to_pods},
+    WebhookBackend,
+    backend::{self, leave_to_pods},
     pem::Certificates,
 };
 use crate::{
     check::{Facts, Outcome},
-    model::{Field, Object, ObjectId, Objects, hook::CaSource, wiring},
+    model::{Field, Object, ObjectId, Objects, webhook::CaSource, wiring},
 };
 
 pub enum Served<'a> {
@@ -19,9 +19,9 @@ pub enum Served<'a> {
 
 impl<'a> Served<'a> {
     /// Each callee whose certificate is verified and can be told, with that certificate.
-    pub fn all(facts: &Facts<'a>, out: &mut Outcome) -> Vec<(Callee<'a>, Self)> {
+    pub fn all(facts: &Facts<'a>, out: &mut Outcome) -> Vec<(WebhookBackend<'a>, Self)> {
         let mut all = Vec::new();
-        for mut callee in Callee::unproven(facts, out) {
+        for mut callee in WebhookBackend::unproven(facts, out) {
             callee.hooks.retain(|hook| !hook.skips_verification());
             if callee.hooks.is_empty() || callee.route.is_err() {
                 continue;
@@ -34,7 +34,7 @@ impl<'a> Served<'a> {
         all
     }
 
-    fn of(facts: &Facts<'a>, callee: &Callee<'a>) -> Option<Self> {
+    fn of(facts: &Facts<'a>, callee: &WebhookBackend<'a>) -> Option<Self> {
         let mounted = callee.backend()?.mounted_secrets();
         let mut known: Vec<_> = mounted.iter().filter_map(|secret| Self::held_by(facts.world, secret)).collect();
         let host = callee.first().host()?;
@@ -47,7 +47,7 @@ impl<'a> Served<'a> {
             Self::held_by(facts.world, id).is_none()
                 && facts.world.get(id).is_none_or(|s| s.at("/data").or(s.at("/stringData")).entries().next().is_none())
         };
-        let has_rival = mounted.iter().any(is_blank) || callee::is_completed_at_run_time(facts, callee.first());
+        let has_rival = mounted.iter().any(is_blank) || backend::is_completed_at_run_time(facts, callee.first());
         known.into_iter().next().filter(|best| best.covers(&host) || is_injected(best) || !has_rival)
     }
 

@@ -1,6 +1,6 @@
 use super::{
-    Callee,
-    callee::{blame, is_completed_at_run_time, leave_to_pods},
+    WebhookBackend,
+    backend::{blame, is_completed_at_run_time, leave_to_pods},
 };
 use crate::{
     check::{Check, Facts, Outcome},
@@ -15,12 +15,12 @@ pub const CHECK: Check = Check {
     summary: "A webhook or aggregated API names a Service that does not exist",
     cause: "The reference is plain text, so it stays behind when an overlay renames the Service or moves it to another \
             namespace. The API server accepts it, and every call then fails.",
-    cure: "name the Service that is in front of the server, or add it to the stack",
+    remediation: "name the Service that is in front of the server, or add it to the stack",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for callee in Callee::unproven(facts, out) {
+    for callee in WebhookBackend::unproven(facts, out) {
         let Err(DeadEnd::NoService) = callee.route else { continue };
         let (hook, service) = (callee.first(), &callee.service);
         let meant = facts.lookalike(service);
@@ -47,12 +47,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, bench, specimen::Specimen},
+        check::{Status, fixtures, stack_fixture::StackFixture},
         evidence::{Installer, Stage},
     };
 
-    fn moved() -> Specimen {
-        Specimen::sound().with("service: {name: door, namespace: shop}", "service: {name: door, namespace: old}")
+    fn moved() -> StackFixture {
+        StackFixture::sound().with("service: {name: door, namespace: shop}", "service: {name: door, namespace: old}")
     }
 
     #[test]
@@ -64,18 +64,18 @@ mod tests {
     fn an_aggregated_api_is_followed_too() {
         let api = "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.shop.example},
                     spec: {service: {name: ledger, namespace: shop}}}";
-        assert_eq!(CHECK.fires(&Specimen::sound().plus(api).linted()).object.unwrap().kind, "APIService");
+        assert_eq!(CHECK.fires(&StackFixture::sound().plus(api).linted()).object.unwrap().kind, "APIService");
     }
 
     #[test]
     fn a_command_that_has_not_run_may_make_the_service() {
         let mut evidence = moved().linted();
-        evidence.stages.push(Stage { installer: Installer::Command, ..bench::stage("") });
+        evidence.stages.push(Stage { installer: Installer::Command, ..fixtures::stage("") });
         assert_eq!(CHECK.status(&evidence), Status::NotChecked);
     }
 
     #[test]
     fn an_existing_service_passes() {
-        assert_eq!(CHECK.status(&Specimen::sound().linted()), Status::Passed);
+        assert_eq!(CHECK.status(&StackFixture::sound().linted()), Status::Passed);
     }
 }

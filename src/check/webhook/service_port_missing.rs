@@ -1,4 +1,4 @@
-use super::{Callee, callee::blame};
+use super::{WebhookBackend, backend::blame};
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, wiring, wiring::DeadEnd},
@@ -12,12 +12,12 @@ pub const CHECK: Check = Check {
     summary: "A webhook or aggregated API is called on a port that its Service does not have",
     cause: "The API server calls the Service's own port, 443 unless the reference gives another. The container's port \
             plays no part in it.",
-    cure: "set `port` in the reference to one of the Service's ports",
+    remediation: "set `port` in the reference to one of the Service's ports",
     rule,
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for callee in Callee::unproven(facts, out) {
+    for callee in WebhookBackend::unproven(facts, out) {
         let Err(DeadEnd::NoPort(service)) = callee.route else { continue };
         let offered = service.at("/spec/ports").items().filter(|port| wiring::protocol(port) == "TCP");
         let offered: Vec<_> = offered.map(|port| port.get("port").value.to_string()).collect();
@@ -39,10 +39,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
-    fn on_8443() -> Specimen {
-        Specimen::sound().with("port: 443,", "port: 8443,")
+    fn on_8443() -> StackFixture {
+        StackFixture::sound().with("port: 443,", "port: 8443,")
     }
 
     #[test]
@@ -59,14 +59,14 @@ spec:
   versions: [{name: v1}, {name: v2}]
   conversion: {strategy: Webhook, webhookClientConfig: {service: {name: door, namespace: shop, port: 8443}}}";
         assert_eq!(
-            CHECK.fires(&Specimen::sound().plus(definition).linted()).object.unwrap().name,
+            CHECK.fires(&StackFixture::sound().plus(definition).linted()).object.unwrap().name,
             "carts.shop.example"
         );
     }
 
     #[test]
     fn a_matching_port_passes() {
-        let specimen = on_8443().with("service: {", "service: {port: 8443, ");
-        assert_eq!(CHECK.status(&specimen.linted()), Status::Passed);
+        let fixture = on_8443().with("service: {", "service: {port: 8443, ");
+        assert_eq!(CHECK.status(&fixture.linted()), Status::Passed);
     }
 }

@@ -1,6 +1,6 @@
 use super::{
-    Callee,
-    callee::{blame, leave_to_pods},
+    WebhookBackend,
+    backend::{blame, leave_to_pods},
 };
 use crate::{
     check::{Check, Facts, Outcome, pods},
@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     summary: "The Service of a webhook or aggregated API sends to a port that the server does not have",
     cause: "The server was moved to another port and the Service's `targetPort` stayed behind, or the other way \
             round. The pods are ready, and every call ends in \"connection refused\".",
-    cure: "name the container's port, and use that name as the Service's `targetPort`",
+    remediation: "name the container's port, and use that name as the Service's `targetPort`",
     rule,
 };
 
@@ -23,7 +23,7 @@ pub const CHECK: Check = Check {
 const CUSTOMARY_PORT: i64 = 9443;
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for callee in Callee::unproven(facts, out) {
+    for callee in WebhookBackend::unproven(facts, out) {
         let Some(backend) = callee.backend() else { continue };
         let target = wiring::target(&backend.port);
         if backend.workloads.iter().any(|w| pods::has_port(facts, w.object.id(), wiring::port_number(w, &target))) {
@@ -80,7 +80,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::{Status, specimen::Specimen};
+    use crate::check::{Status, stack_fixture::StackFixture};
 
     #[rstest]
     #[case::stale_number("targetPort: 8443", "targetPort: 443", Status::Failed)]
@@ -92,12 +92,12 @@ mod tests {
     #[case::known_name("targetPort: 8443", "targetPort: https", Status::Passed)]
     #[case::other_listener("args: []", "args: [--metrics-addr=:8080]", Status::Passed)]
     fn the_target_is_held_against_the_server(#[case] old: &str, #[case] new: &str, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&Specimen::sound().with(old, new).linted()), expected);
+        assert_eq!(CHECK.status(&StackFixture::sound().with(old, new).linted()), expected);
     }
 
     #[test]
     fn an_option_makes_up_for_a_declaration() {
-        let specimen = Specimen::sound().with("targetPort: 8443", "targetPort: 7443");
-        assert_eq!(CHECK.status(&specimen.with("args: []", "args: [--port, '7443']").linted()), Status::Passed);
+        let fixture = StackFixture::sound().with("targetPort: 8443", "targetPort: 7443");
+        assert_eq!(CHECK.status(&fixture.with("args: []", "args: [--port, '7443']").linted()), Status::Passed);
     }
 }

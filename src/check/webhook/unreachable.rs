@@ -1,8 +1,8 @@
-use super::callee::{blame, is_completed_at_run_time};
+use super::backend::{blame, is_completed_at_run_time};
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::probe::Answer,
-    model::{Depth, Finding, Phase, Symptom, hook::Hook},
+    model::{Depth, Finding, Phase, Symptom, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -13,15 +13,15 @@ pub const CHECK: Check = Check {
     summary: "The API server cannot call a webhook or aggregated API",
     cause: "A real call failed, and no other check knows why. Requests that need the hook fail, or go through \
             unchecked if its failure policy is Ignore.",
-    cure: "follow the API server's words from the Service to the pod and its certificate",
+    remediation: "follow the API server's words from the Service to the pod and its certificate",
     rule,
 };
 
 /// The probe calls the hooks that the stack ships, and those that it registers at run time.
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Hook::OWNER_KINDS.iter().flat_map(|kind| facts.world.of_kind(kind)) {
+    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.world.of_kind(kind)) {
         let mut failed = Vec::new();
-        for hook in Hook::of(owner) {
+        for hook in Webhook::of(owner) {
             let has_stand_in = || {
                 facts.setting.depth < Depth::Pods
                     && (facts.stand_ins.supplied.contains(owner.id()) || is_completed_at_run_time(facts, &hook))
@@ -53,12 +53,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use super::*;
     use crate::{
-        check::{Status, all, judge, specimen::Specimen},
-        evidence::{Evidence, install::Trouble, probe::HookCall},
+        check::{Status, all, judge, stack_fixture::StackFixture},
+        evidence::{Evidence, install::Trouble, probe::WebhookCall},
     };
 
     fn called(mut evidence: Evidence, answer: Answer) -> Evidence {
-        evidence.probe.hooks = Hook::all(&evidence.stack()).map(|hook| HookCall::new(&hook, answer.clone())).collect();
+        evidence.probe.hooks =
+            Webhook::all(&evidence.stack()).map(|hook| WebhookCall::new(&hook, answer.clone())).collect();
         evidence
     }
 
@@ -68,18 +69,21 @@ mod tests {
 
     #[test]
     fn a_failed_call_is_quoted() {
-        assert_eq!(CHECK.fires(&failed(Specimen::sound().installed())).observed.unwrap(), "connection refused");
+        assert_eq!(CHECK.fires(&failed(StackFixture::sound().installed())).observed.unwrap(), "connection refused");
     }
 
     #[test]
     fn a_server_that_never_started_is_the_only_finding() {
-        let evidence = failed(Specimen::sound().unsettled(Trouble::NotReady, "0 of 1 replicas"));
+        let evidence = failed(StackFixture::sound().unsettled(Trouble::NotReady, "0 of 1 replicas"));
         let findings = judge(&evidence, &all()).findings;
         assert_eq!(findings.iter().map(|finding| &finding.check).collect::<Vec<_>>(), ["install/unsettled"]);
     }
 
     #[test]
     fn a_denial_is_an_answer() {
-        assert_eq!(CHECK.status(&called(Specimen::sound().installed(), Answer::Denied("no".into()))), Status::Passed);
+        assert_eq!(
+            CHECK.status(&called(StackFixture::sound().installed(), Answer::Denied("no".into()))),
+            Status::Passed
+        );
     }
 }

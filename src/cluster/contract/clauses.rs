@@ -2,53 +2,53 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::bench::{Bench, IMAGE, get, image};
+use super::test_cluster::{IMAGE, TestCluster, get, image};
 use crate::{client::connect, host::tls::pki::Authority, provider::access::until};
 
 /// Exempt from the profile.
 pub const PLAIN: &str = "plain";
 const BIND_443: &str = "httpd -p 443 && echo bound";
 
-pub async fn an_image_loads(bench: &Bench) {
-    let loaded = bench.cluster.load_image(&image()).await.unwrap();
+pub async fn an_image_loads(test: &TestCluster) {
+    let loaded = test.cluster.load_image(&image()).await.unwrap();
     assert_eq!(loaded.iter().map(|image| &image.reference).collect::<Vec<_>>(), [IMAGE]);
-    assert_eq!(bench.cluster.load_image(&image()).await.unwrap(), loaded, "the second time");
+    assert_eq!(test.cluster.load_image(&image()).await.unwrap(), loaded, "the second time");
 }
 
-pub async fn make_namespace(bench: &Bench, name: &str) {
-    bench.apply(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}")).await.unwrap();
+pub async fn make_namespace(test: &TestCluster, name: &str) {
+    test.apply(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}")).await.unwrap();
 }
 
 /// By its log, a port-forward, its Service's name and its node port.
-pub async fn a_pod_runs_and_is_reached(bench: &Bench) {
+pub async fn a_pod_runs_and_is_reached(test: &TestCluster) {
     let serve = "echo greetings >/tmp/index.html; httpd -p 8080 -h /tmp; echo serving; sleep inf";
-    bench.run(PLAIN, "server", serve, "").await.unwrap();
+    test.run(PLAIN, "server", serve, "").await.unwrap();
     let service = "
 apiVersion: v1
 kind: Service
 metadata: {name: server, namespace: plain}
 spec: {type: NodePort, selector: {app: server}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}]}";
-    bench.apply(service).await.unwrap();
-    assert_eq!(bench.log(PLAIN, "server", "serving").await, "serving\n");
+    test.apply(service).await.unwrap();
+    assert_eq!(test.log(PLAIN, "server", "serving").await, "serving\n");
 
-    let client = bench.client();
+    let client = test.client();
     assert!(
         get(|| async { Ok(connect(&client, PLAIN, "server", 8080).await?) }).await.ends_with("greetings\n"),
         "port-forward"
     );
     let by_name = r"until printf 'GET / HTTP/1.0\r\n\r\n' | socat -t 9 - tcp:server.plain.svc:80; do sleep 1; done";
-    assert!(bench.output(PLAIN, "client", by_name).await.contains("greetings"), "by name");
-    assert!(get(|| bench.cluster.dial_node_port(30080)).await.ends_with("greetings\n"), "by node port");
+    assert!(test.output(PLAIN, "client", by_name).await.contains("greetings"), "by name");
+    assert!(get(|| test.cluster.dial_node_port(30080)).await.ends_with("greetings\n"), "by node port");
 }
 
-pub async fn a_webhook_in_a_pod_is_called(bench: &Bench) {
+pub async fn a_webhook_in_a_pod_is_called(test: &TestCluster) {
     let authority = Authority::new("contract").unwrap();
     let identity = authority.server(&["hook.plain.svc"]).unwrap();
     let serve = format!(
         "echo '{}{}' >/tmp/pem; socat openssl-listen:8443,fork,cert=/tmp/pem,verify=0 exec:refuse-admission",
         identity.certificate, identity.key
     );
-    bench.run(PLAIN, "hook", &serve, "").await.unwrap();
+    test.run(PLAIN, "hook", &serve, "").await.unwrap();
     let wiring = "
 apiVersion: v1
 kind: Service
@@ -65,41 +65,41 @@ webhooks:
     objectSelector: {matchLabels: {judged: 'yes'}}
     rules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]
     clientConfig: {service: {namespace: plain, name: hook}, caBundle: 'BUNDLE'}";
-    bench.apply(&wiring.replace("BUNDLE", &BASE64_STANDARD.encode(&authority.certificate))).await.unwrap();
+    test.apply(&wiring.replace("BUNDLE", &BASE64_STANDARD.encode(&authority.certificate))).await.unwrap();
 
     let judged =
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: judged, namespace: plain, labels: {judged: 'yes'}}}";
     let refused = || async {
-        let answer = format!("{:?}", bench.apply(judged).await);
+        let answer = format!("{:?}", test.apply(judged).await);
         if answer.contains("refused by the pod hook") { Ok(()) } else { Err(answer) }
     };
     until("the webhook's own refusal", refused).await.unwrap();
 }
 
 /// Follows [`a_webhook_in_a_pod_is_called`].
-pub async fn the_audit_log_tells_of_the_refusal(bench: &Bench) {
+pub async fn the_audit_log_tells_of_the_refusal(test: &TestCluster) {
     let logged = || async {
-        let refusals = bench.cluster.audit_log().await.unwrap().expect("an audit log").refusals;
+        let refusals = test.cluster.audit_log().await.unwrap().expect("an audit log").refusals;
         let told = refusals.iter().any(|entry| entry.code == 403 && entry.name.as_deref() == Some("judged"));
         if told { Ok(()) } else { Err(format!("{refusals:?}")) }
     };
     until("the refusal in the audit log", logged).await.unwrap();
 }
 
-pub async fn the_runtime_allows_low_ports(bench: &Bench) {
+pub async fn the_runtime_allows_low_ports(test: &TestCluster) {
     let script = format!("exec 2>&1; {BIND_443}; echo finished");
-    bench.run(PLAIN, "low-port", &script, "securityContext: {runAsUser: 1000}").await.unwrap();
-    assert_eq!(bench.log(PLAIN, "low-port", "finished").await, "bound\nfinished\n");
+    test.run(PLAIN, "low-port", &script, "securityContext: {runAsUser: 1000}").await.unwrap();
+    assert_eq!(test.log(PLAIN, "low-port", "finished").await, "bound\nfinished\n");
 }
 
-pub async fn openshifts_rules_hold(bench: &Bench) {
+pub async fn openshifts_rules_hold(test: &TestCluster) {
     let namespace = "
 apiVersion: v1
 kind: Namespace
 metadata: {name: held, annotations: {openshift.io/sa.scc.uid-range: 1000720000/10000}}";
-    bench.apply(namespace).await.unwrap();
-    let output = bench.output("held", "arbitrary", &format!("id -u; id -g; {BIND_443}")).await;
+    test.apply(namespace).await.unwrap();
+    let output = test.output("held", "arbitrary", &format!("id -u; id -g; {BIND_443}")).await;
     assert_eq!(output, "1000720000\n0\nhttpd: bind: Permission denied\nfinished\n");
-    let refusal = bench.run("held", "fixed", "true", "securityContext: {runAsUser: 1000}").await.unwrap_err();
+    let refusal = test.run("held", "fixed", "true", "securityContext: {runAsUser: 1000}").await.unwrap_err();
     assert!(refusal.to_string().contains("runAsUser: Invalid value: 1000"), "{refusal}");
 }

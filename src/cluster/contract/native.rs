@@ -7,23 +7,23 @@ use kube::api::{LogParams, Patch, PatchParams};
 use serde_json::json;
 
 use super::{
-    bench::{Bench, IMAGE, available},
     clauses::{PLAIN, an_image_loads, make_namespace},
+    test_cluster::{IMAGE, TestCluster, available},
 };
 use crate::{
     model::ProviderKind,
     provider::{ClusterRequest, access::until, prerequisites},
 };
 
-async fn node(outside: bool) -> Bench {
-    let bench = Bench::start(&ClusterRequest { outside, ..ClusterRequest::new(ProviderKind::Native) }).await;
-    make_namespace(&bench, PLAIN).await;
-    bench
+async fn node(outside: bool) -> TestCluster {
+    let test = TestCluster::start(&ClusterRequest { outside, ..ClusterRequest::new(ProviderKind::Native) }).await;
+    make_namespace(&test, PLAIN).await;
+    test
 }
 
 /// Waits until the status of a pod holds `words`.
-async fn status_tells(bench: &Bench, pod: &str, words: &str) {
-    let pods = kube::Api::<Pod>::namespaced(bench.client(), PLAIN);
+async fn status_tells(test: &TestCluster, pod: &str, words: &str) {
+    let pods = kube::Api::<Pod>::namespaced(test.client(), PLAIN);
     let ask = || async {
         let status = format!("{:?}", pods.get(pod).await.unwrap().status);
         if status.contains(words) { Ok(()) } else { Err(status) }
@@ -32,7 +32,7 @@ async fn status_tells(bench: &Bench, pod: &str, words: &str) {
 }
 
 /// Starts a pod that runs a script with a volume at `/volume`.
-async fn run_with_volume(bench: &Bench, name: &str, volume: &str, script: &str) {
+async fn run_with_volume(test: &TestCluster, name: &str, volume: &str, script: &str) {
     let script = json!(format!("{script} && echo finished; sleep inf"));
     let pod = format!(
         "apiVersion: v1
@@ -43,8 +43,8 @@ spec:
     - {{name: main, image: 'IMAGE', command: [sh, -c, {script}], volumeMounts: [{{name: it, mountPath: /volume}}]}}
   volumes: [{{name: it, {volume}}}]"
     );
-    bench.apply(&pod).await.unwrap();
-    bench.log(PLAIN, name, "finished").await;
+    test.apply(&pod).await.unwrap();
+    test.log(PLAIN, name, "finished").await;
 }
 
 fn host_settings() -> Vec<Option<String>> {
@@ -62,30 +62,30 @@ async fn a_stack_can_treat_it_as_a_machine_and_the_host_never_notices() {
         return;
     }
     let before = host_settings();
-    let bench = node(true).await;
-    an_image_loads(&bench).await;
+    let test = node(true).await;
+    an_image_loads(&test).await;
 
     // As a mesh's installer does. This plugin passes the previous one's result on, and leaves a mark.
     let install = r#"printf '%s\n' '#!/bin/sh' 'echo $CNI_ARGS >>/etc/cni/chained' 'sed "s/.*prevResult.://; s/,.type.:.marker.}//"' \
         >/volume/opt/cni/bin/marker && chmod +x /volume/opt/cni/bin/marker &&
         sed -i 's/"portmap"}/&,{"type":"marker"}/; s/"portMappings":true}}/&,{"type":"marker"}/' /volume/etc/cni/net.d/*"#;
-    run_with_volume(&bench, "installer", "hostPath: {path: /}", install).await;
+    run_with_volume(&test, "installer", "hostPath: {path: /}", install).await;
     let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: plain},
         spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
-    bench.apply(claim).await.unwrap();
-    run_with_volume(&bench, "writer", "persistentVolumeClaim: {claimName: data}", "touch /volume/file").await;
-    run_with_volume(&bench, "reader", "hostPath: {path: /etc/cni}", "grep POD_NAME=reader /volume/chained").await;
+    test.apply(claim).await.unwrap();
+    run_with_volume(&test, "writer", "persistentVolumeClaim: {claimName: data}", "touch /volume/file").await;
+    run_with_volume(&test, "reader", "hostPath: {path: /etc/cni}", "grep POD_NAME=reader /volume/chained").await;
 
-    let pods = kube::Api::<Pod>::namespaced(bench.client(), PLAIN);
+    let pods = kube::Api::<Pod>::namespaced(test.client(), PLAIN);
     let guest = json!({"name": "guest", "image": IMAGE, "targetContainerName": "main", "command": ["ls", "/proc/1/root/volume"]});
     let patch = Patch::Strategic(json!({"spec": {"ephemeralContainers": [guest]}}));
     pods.patch_ephemeral_containers("writer", &PatchParams::default(), &patch).await.unwrap();
-    status_tells(&bench, "writer", "Completed").await;
+    status_tells(&test, "writer", "Completed").await;
     let guests = LogParams { container: Some("guest".into()), ..LogParams::default() };
     assert_eq!(pods.logs("writer", &guests).await.unwrap(), "file\n");
 
     assert_eq!(host_settings(), before);
-    bench.cluster.stop().await.unwrap();
+    test.cluster.stop().await.unwrap();
 }
 
 /// Runs itself again under `fixtures/outside`, since a process has but one environment and one network.
@@ -111,9 +111,9 @@ async fn pods_and_pulls_reach_the_outside_unless_it_is_off() {
     // Whatever earlier runs left in the store, this one has loaded nothing yet.
     closed.run(PLAIN, "early", "true", "").await.unwrap();
     status_tells(&closed, "early", "ErrImageNeverPull").await;
-    for bench in [&open, &closed] {
-        an_image_loads(bench).await;
-        bench.apply(pulled).await.unwrap();
+    for test in [&open, &closed] {
+        an_image_loads(test).await;
+        test.apply(pulled).await.unwrap();
     }
     assert_eq!(open.log(PLAIN, "pulled", "pulled").await, "pulled\n");
     assert_eq!(open.output(PLAIN, "dial", dial).await, "registry.test.\n198.51.100.1\nfinished\n");

@@ -5,8 +5,8 @@ use std::{env, fs, path::Path, process::Command};
 use rstest::rstest;
 
 use super::{
-    bench::{Bench, available},
     clauses::*,
+    test_cluster::{TestCluster, available},
 };
 use crate::{
     model::{Profile, ProviderKind},
@@ -32,7 +32,7 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
     if !available(prerequisites(provider).await) {
         return;
     }
-    let (bench, host) = match provider {
+    let (test, host) = match provider {
         ProviderKind::Kubeconfig => {
             let (guest, host) = an_existing_cluster().await;
             (guest, Some(host))
@@ -41,30 +41,30 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
             let exempt = vec![PLAIN.to_owned()];
             let request =
                 ClusterRequest { profile: Profile::Openshift, profile_exempt: exempt, ..ClusterRequest::new(provider) };
-            (Bench::start(&request).await, None)
+            (TestCluster::start(&request).await, None)
         }
     };
-    an_image_loads(host.as_ref().unwrap_or(&bench)).await;
-    make_namespace(&bench, PLAIN).await;
+    an_image_loads(host.as_ref().unwrap_or(&test)).await;
+    make_namespace(&test, PLAIN).await;
     tokio::join!(
-        a_pod_runs_and_is_reached(&bench),
-        a_webhook_in_a_pod_is_called(&bench),
-        the_runtime_allows_low_ports(&bench),
+        a_pod_runs_and_is_reached(&test),
+        a_webhook_in_a_pod_is_called(&test),
+        the_runtime_allows_low_ports(&test),
     );
     match &host {
         None => {
-            the_audit_log_tells_of_the_refusal(&bench).await;
-            openshifts_rules_hold(&bench).await;
+            the_audit_log_tells_of_the_refusal(&test).await;
+            openshifts_rules_hold(&test).await;
         }
-        Some(_) => assert_eq!(bench.cluster.audit_log().await.unwrap(), None),
+        Some(_) => assert_eq!(test.cluster.audit_log().await.unwrap(), None),
     }
-    let restarted = bench.cluster.restart_controllers().await;
+    let restarted = test.cluster.restart_controllers().await;
     match provider {
         ProviderKind::Native | ProviderKind::Kind => restarted.unwrap(),
         _ => assert!(matches!(restarted, Err(ClusterError::Unsupported { .. }))),
     }
 
-    nothing_is_left_of(bench).await;
+    nothing_is_left_of(test).await;
     if let Some(host) = host {
         assert_eq!(host.log(PLAIN, "server", "serving").await, "serving\n", "the existing cluster lives on");
         nothing_is_left_of(host).await;
@@ -72,24 +72,24 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
 }
 
 /// A kind cluster of two nodes, from a user's configuration, and then the same by its kubeconfig.
-async fn an_existing_cluster() -> (Bench, Bench) {
+async fn an_existing_cluster() -> (TestCluster, TestCluster) {
     let config = tempfile::NamedTempFile::new().unwrap();
     fs::write(&config, "nodes: [{role: control-plane}, {role: worker}]").unwrap();
     let config = Some(config.path().to_owned());
     let host =
-        Bench::start(&ClusterRequest { config, outside: false, ..ClusterRequest::new(ProviderKind::Kind) }).await;
+        TestCluster::start(&ClusterRequest { config, outside: false, ..ClusterRequest::new(ProviderKind::Kind) }).await;
     let request = ClusterRequest {
         config: Some(host.cluster.access().kubeconfig.clone()),
         context: Some(format!("kind-{}", name_of(host.folder()))),
         ..ClusterRequest::new(ProviderKind::Kubeconfig)
     };
-    (Bench::start(&request).await, host)
+    (TestCluster::start(&request).await, host)
 }
 
-async fn nothing_is_left_of(bench: Bench) {
-    let folder = bench.folder().to_owned();
-    bench.cluster.stop().await.unwrap();
-    drop(bench);
+async fn nothing_is_left_of(test: TestCluster) {
+    let folder = test.folder().to_owned();
+    test.cluster.stop().await.unwrap();
+    drop(test);
     assert_eq!(traces(&folder), "");
 }
 

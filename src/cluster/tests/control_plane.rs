@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::bench::{Bench, objects};
+use super::test_cluster::{TestCluster, objects};
 use crate::{
     client::WriteOptions,
     host::http_client,
@@ -21,7 +21,8 @@ spec:
 
 #[tokio::test]
 async fn two_control_planes_are_private_work_and_leave_nothing() {
-    let (one, other) = tokio::join!(Bench::start("1.34", Profile::Default), Bench::start("1.31", Profile::Default));
+    let (one, other) =
+        tokio::join!(TestCluster::start("1.34", Profile::Default), TestCluster::start("1.31", Profile::Default));
     assert_eq!(other.api.fetch("/version").await.unwrap()["minor"], "31");
     let kubeconfig = other.cluster.access().kubeconfig.clone();
     drop(other);
@@ -58,13 +59,13 @@ async fn two_control_planes_are_private_work_and_leave_nothing() {
 async fn a_collector_that_was_put_off_takes_what_was_orphaned_before_it_ran() {
     const PODS: &str = "/api/v1/namespaces/default/pods";
     let request = ClusterRequest { needs_gc_and_quota: false, ..ClusterRequest::new(ProviderKind::ControlPlane) };
-    let bench = Bench::of(&request).await;
-    bench.install(DAEMON_SET).await;
-    bench.await_at(PODS, |pods| pods.at("/items/0").exists()).await;
+    let test = TestCluster::of(&request).await;
+    test.install(DAEMON_SET).await;
+    test.await_at(PODS, |pods| pods.at("/items/0").exists()).await;
     for object in &objects(DAEMON_SET) {
-        bench.api.delete(object, WriteOptions::default()).await.unwrap();
+        test.api.delete(object, WriteOptions::default()).await.unwrap();
     }
-    assert_eq!(bench.api.fetch(PODS).await.unwrap()["items"].as_array().unwrap().len(), 1);
-    bench.cluster.restart_controllers().await.unwrap();
-    bench.await_at(PODS, |pods| !pods.at("/items/0").exists()).await;
+    assert_eq!(test.api.fetch(PODS).await.unwrap()["items"].as_array().unwrap().len(), 1);
+    test.cluster.restart_controllers().await.unwrap();
+    test.await_at(PODS, |pods| !pods.at("/items/0").exists()).await;
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::bench::Bench;
+use super::test_cluster::TestCluster;
 use crate::{
     client::WriteOptions,
     host::tls::{https, pki::Authority},
@@ -17,15 +17,15 @@ const LATER: &str = "
 {apiVersion: v1, kind: Namespace, metadata: {name: ranged, annotations: {openshift.io/sa.scc.uid-range: 5000/100}}}
 ";
 
-async fn governed(version: &str, profile: Profile) -> Bench {
-    let bench = Bench::start(version, profile).await;
-    bench.install(GIVEN).await;
-    assert_eq!(bench.cluster.enforce_profile().await.unwrap(), None);
-    bench.install(LATER).await;
+async fn governed(version: &str, profile: Profile) -> TestCluster {
+    let test = TestCluster::start(version, profile).await;
+    test.install(GIVEN).await;
+    assert_eq!(test.cluster.enforce_profile().await.unwrap(), None);
+    test.install(LATER).await;
     for namespace in ["given", "exempt", "app", "ranged"] {
-        bench.await_at(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/default"), |_| true).await;
+        test.await_at(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/default"), |_| true).await;
     }
-    bench
+    test
 }
 
 fn pod(namespace: &str, context: Value) -> Value {
@@ -39,35 +39,35 @@ fn uid(pod: &Object, container: usize) -> Option<i64> {
 
 #[tokio::test]
 async fn restricted_governs_all_but_the_given_and_exempt_namespaces() {
-    let bench = governed("1.30", Profile::Restricted).await;
+    let test = governed("1.30", Profile::Restricted).await;
     for namespace in ["app", "default"] {
-        let refusal = || async { bench.try_out(pod(namespace, json!({}))).await.err().ok_or("admitted") };
+        let refusal = || async { test.try_out(pod(namespace, json!({}))).await.err().ok_or("admitted") };
         assert!(until(namespace, refusal).await.unwrap().to_string().contains("violates PodSecurity \"restricted"));
     }
     for namespace in ["given", "exempt"] {
-        bench.try_out(pod(namespace, json!({}))).await.unwrap();
+        test.try_out(pod(namespace, json!({}))).await.unwrap();
     }
     let hardened = json!({"runAsUser": 1000, "runAsNonRoot": true, "allowPrivilegeEscalation": false,
         "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}});
-    bench.try_out(pod("app", hardened)).await.unwrap();
+    test.try_out(pod("app", hardened)).await.unwrap();
 }
 
 #[tokio::test]
 async fn openshift_fills_in_refuses_and_honours_grants() {
-    let bench = governed("1.34", Profile::Openshift).await;
+    let test = governed("1.34", Profile::Openshift).await;
     for (namespace, expected) in
         [("app", Some(UidRange::assigned("app").first)), ("ranged", Some(5000)), ("given", None)]
     {
-        assert_eq!(uid(&bench.try_out(pod(namespace, json!({}))).await.unwrap(), 0), expected, "{namespace}");
+        assert_eq!(uid(&test.try_out(pod(namespace, json!({}))).await.unwrap(), 0), expected, "{namespace}");
     }
-    let fixed = |namespace| bench.try_out(pod(namespace, json!({"runAsUser": 1000})));
+    let fixed = |namespace| test.try_out(pod(namespace, json!({"runAsUser": 1000})));
     let refusal = fixed("ranged").await.unwrap_err().to_string();
     let words = "any security context constraint: [provider restricted-v2: \
         spec.containers[0].securityContext.runAsUser: Invalid value: 1000: must be in the ranges: [5000, 5099]]";
     assert!(refusal.ends_with(words), "{refusal}");
     fixed("exempt").await.unwrap();
 
-    covers_injected_containers(&bench).await;
+    covers_injected_containers(&test).await;
 
     let grant = "
         apiVersion: rbac.authorization.k8s.io/v1
@@ -75,13 +75,13 @@ async fn openshift_fills_in_refuses_and_honours_grants() {
         metadata: {name: anyuid, namespace: app}
         roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:openshift:scc:anyuid'}
         subjects: [{kind: ServiceAccount, name: default}]";
-    bench.install(grant).await;
+    test.install(grant).await;
     assert_eq!(fixed("app").await.unwrap().annotation("openshift.io/scc").text(), "anyuid");
     fixed("ranged").await.unwrap_err();
 }
 
 /// With a real injector on loopback, which adds the container that the pod's annotation holds.
-async fn covers_injected_containers(bench: &Bench) {
+async fn covers_injected_containers(test: &TestCluster) {
     use base64::{Engine, prelude::BASE64_STANDARD};
     let authority = Authority::new("injector").unwrap();
     let identity = authority.server(&["127.0.0.1"]).unwrap();
@@ -104,14 +104,14 @@ async fn covers_injected_containers(bench: &Bench) {
             "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(&authority.certificate)},
             "objectSelector": {"matchLabels": {"inject": "yes"}},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}]}]});
-    bench.api.create(&Object::new(configuration), WriteOptions::default()).await.unwrap();
+    test.api.create(&Object::new(configuration), WriteOptions::default()).await.unwrap();
 
     let with_sidecar = |context: Value| {
         let mut pod = pod("ranged", json!({}));
         let sidecar = json!({"name": "sidecar", "image": "sidecar", "securityContext": context});
         pod["metadata"]["labels"]["inject"] = "yes".into();
         pod["metadata"]["annotations"]["sidecar"] = sidecar.to_string().into();
-        bench.try_out(pod)
+        test.try_out(pod)
     };
     let injected = || async { uid(&with_sidecar(json!({})).await.unwrap(), 1).ok_or("no sidecar with a UID") };
     assert_eq!(until("the injector", injected).await.unwrap(), 5000);

@@ -1,7 +1,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::bench::Bench;
+use super::test_cluster::TestCluster;
 use crate::{
     client::WriteOptions,
     model::{Object, Profile},
@@ -114,19 +114,19 @@ fn config_map(hook: &str) -> Value {
 }
 
 /// Waits until the server has taken up the webhook's present configuration, and the stand-in has admitted a call.
-async fn is_called(bench: &Bench, hook: &str) {
+async fn is_called(test: &TestCluster, hook: &str) {
     let ask = || async {
-        let before = bench.cluster.stand_in_log().calls;
-        bench.try_out(config_map(hook)).await.map_err(|error| error.to_string())?;
-        if bench.cluster.stand_in_log().calls > before { Ok(()) } else { Err("no call".to_owned()) }
+        let before = test.cluster.stand_in_log().calls;
+        test.try_out(config_map(hook)).await.map_err(|error| error.to_string())?;
+        if test.cluster.stand_in_log().calls > before { Ok(()) } else { Err("no call".to_owned()) }
     };
     until(hook, ask).await.unwrap();
 }
 
-async fn is_refused(bench: &Bench, hook: &str, words: &str) {
+async fn is_refused(test: &TestCluster, hook: &str, words: &str) {
     let ask = || async {
         let outcome =
-            bench.try_out(config_map(hook)).await.map_or_else(|error| error.to_string(), |_| "admitted".into());
+            test.try_out(config_map(hook)).await.map_or_else(|error| error.to_string(), |_| "admitted".into());
         if words.split('|').any(|words| outcome.contains(words)) { Ok(()) } else { Err(outcome) }
     };
     until(hook, ask).await.unwrap();
@@ -136,46 +136,46 @@ async fn is_refused(bench: &Bench, hook: &str, words: &str) {
 #[rstest]
 #[tokio::test]
 async fn the_real_server_judges_the_stacks_own_wiring(#[values("1.17", "1.34")] version: &str) {
-    let bench = Bench::start(version, Profile::Default).await;
+    let test = TestCluster::start(version, Profile::Default).await;
     let edits = FAULTS
         .map(|(name, from, to, _)| (name, from, to))
         .into_iter()
         .chain([("sound", "", ""), ("rotated", ANNOTATION, "")]);
     let webhooks: Vec<_> = edits.map(|(name, from, to)| WEBHOOK.replace(from, to).replace("NAME", name)).collect();
-    bench.install(&[BASE, EXTENSIONS, &webhooks.join("---")].join("---")).await;
+    test.install(&[BASE, EXTENSIONS, &webhooks.join("---")].join("---")).await;
     let certificate = "/apis/cert-manager.io/v1/namespaces/app/certificates/sound";
-    assert!(Object::new(bench.api.fetch(certificate).await.unwrap()).has_condition("Ready"));
+    assert!(Object::new(test.api.fetch(certificate).await.unwrap()).has_condition("Ready"));
 
-    is_called(&bench, "sound").await;
-    is_called(&bench, "rotated").await;
+    is_called(&test, "sound").await;
+    is_called(&test, "rotated").await;
     for (name, _, _, words) in FAULTS {
-        is_refused(&bench, name, words).await;
+        is_refused(&test, name, words).await;
     }
 
     let feed = Object::new(json!({"apiVersion": "example.com/v2", "kind": "Feed", "metadata": {"name": "news"}}));
-    until("a conversion", || bench.api.create(&feed, WriteOptions::default())).await.unwrap();
-    assert_eq!(bench.api.fetch("/apis/example.com/v1/feeds/news").await.unwrap()["apiVersion"], "example.com/v1");
-    bench.await_at("/apis/metrics.example.com/v1", |list| list.json()["resources"] == json!([])).await;
+    until("a conversion", || test.api.create(&feed, WriteOptions::default())).await.unwrap();
+    assert_eq!(test.api.fetch("/apis/example.com/v1/feeds/news").await.unwrap()["apiVersion"], "example.com/v1");
+    test.await_at("/apis/metrics.example.com/v1", |list| list.json()["resources"] == json!([])).await;
 
-    let log = bench.cluster.stand_in_log();
+    let log = test.cluster.stand_in_log();
     assert_eq!(Vec::from_iter(log.took_part), ["aggregated-api", "cert-manager", "webhook-server"]);
     assert_eq!(log.supplied.iter().map(|id| &id.name).collect::<Vec<_>>(), ["rotated"]);
     assert_eq!(log.unfollowed.iter().map(|id| &id.name).collect::<Vec<_>>(), ["outside"]);
 
-    heals_by_itself(&bench).await;
+    heals_by_itself(&test).await;
 }
 
-async fn heals_by_itself(bench: &Bench) {
+async fn heals_by_itself(test: &TestCluster) {
     let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/sound";
     let bundle = "/webhooks/0/clientConfig/caBundle";
-    let injected = bench.await_at(path, |_| true).await;
+    let injected = test.await_at(path, |_| true).await;
     let overwrite = json!([{"op": "replace", "path": bundle, "value": "Cg=="}]);
-    bench.api.patch(&injected, &overwrite, WriteOptions::default()).await.unwrap();
-    bench.await_at(path, |healed| healed.at(bundle).value == injected.at(bundle).value).await;
+    test.api.patch(&injected, &overwrite, WriteOptions::default()).await.unwrap();
+    test.await_at(path, |healed| healed.at(bundle).value == injected.at(bundle).value).await;
 
     let path = "/api/v1/namespaces/app/secrets/sound-tls";
-    let issued = bench.await_at(path, |_| true).await;
-    bench.api.delete(&issued, WriteOptions::default()).await.unwrap();
-    bench.await_at(path, |renewed| renewed.at("/data/tls.key").value != issued.at("/data/tls.key").value).await;
-    is_called(bench, "sound").await;
+    let issued = test.await_at(path, |_| true).await;
+    test.api.delete(&issued, WriteOptions::default()).await.unwrap();
+    test.await_at(path, |renewed| renewed.at("/data/tls.key").value != issued.at("/data/tls.key").value).await;
+    is_called(test, "sound").await;
 }

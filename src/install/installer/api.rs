@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::{Attempt, batches};
 use crate::{
     client::{WriteOptions, answer},
-    evidence::install::{Intervention, Remark, Remedy},
+    evidence::install::{Intervention, Remark, Workaround},
     install::{InstallError, Target},
     model::{ApplyMode, Object},
 };
@@ -41,7 +41,7 @@ pub async fn send(
         replies.sort_by_key(|(index, ..)| *index);
         for (id, (_, conflict, reply)) in run.iter().map(Object::id).zip(replies) {
             let forced =
-                |status| Intervention { status: Some(status), ..Intervention::new(id, Remedy::ForcedConflict) };
+                |status| Intervention { status: Some(status), ..Intervention::new(id, Workaround::ForcedConflict) };
             attempt.interventions.extend(conflict.map(forced));
             match reply {
                 Ok(reply) => {

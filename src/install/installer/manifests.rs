@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     client::{WriteOptions, answer},
-    evidence::install::{Intervention, Remedy},
+    evidence::install::{Intervention, Workaround},
     install::{InstallError, Prepared, Target},
     model::{ApplyMode, Object, ObjectId, Objects},
 };
@@ -45,7 +45,7 @@ impl Manifests<'_> {
         }
         let refused: BTreeSet<_> = attempt.refusals.iter().filter(|r| r.1.is_kind_unknown()).map(|r| &r.0).collect();
         let helped = awaiting.iter().filter(|id| !refused.contains(id));
-        attempt.interventions.extend(helped.map(|id| Intervention::new(id, Remedy::WaitedForCrd)));
+        attempt.interventions.extend(helped.map(|id| Intervention::new(id, Workaround::WaitedForCrd)));
         target.inventory.known().made_namespaces.retain(|namespace| !objects.contains(namespace));
         Ok(attempt)
     }

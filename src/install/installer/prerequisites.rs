@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     client::{WriteOptions, answer, own},
-    evidence::install::{Intervention, Remedy},
+    evidence::install::{Intervention, Workaround},
     host::timeouts,
     install::{InstallError, Prepared, Target, readiness::crd_fault},
     manifest,
@@ -37,7 +37,7 @@ pub async fn create_namespaces<'o>(
     for id in objects.map(Object::id) {
         defined.extend(id.is("Namespace").then_some(id));
         if let Some(namespace) = id.namespace_id().filter(|namespace| !defined.contains(namespace)) {
-            needs.entry(namespace).or_default().push(Intervention::new(id, Remedy::CreatedNamespace));
+            needs.entry(namespace).or_default().push(Intervention::new(id, Workaround::CreatedNamespace));
         }
     }
     let mut interventions = Vec::new();

@@ -12,9 +12,8 @@ use crate::{
     },
     host::timeouts,
     model::{
-        Lineage, Object, ObjectId, Objects,
-        hook::{Hook, HookKind},
-        rbac,
+        Lineage, Object, ObjectId, Objects, rbac,
+        webhook::{Webhook, WebhookKind},
     },
 };
 
@@ -85,7 +84,7 @@ pub fn waits_only_for_pods(object: &Object, live: &Objects, now: Timestamp) -> b
 /// They then always do, but the namespace controller alone waits 5 s before it begins, and the API server takes as
 /// long to remove a large CRD as to create it.
 pub fn is_unobstructed(live: &Objects, foreign: &BTreeSet<ObjectId>) -> bool {
-    let sees_deletions = |hook: &Hook<'_>| {
+    let sees_deletions = |hook: &Webhook<'_>| {
         let rules = hook.entry.get("rules").items();
         rules.flat_map(|rule| rule.get("operations").strings()).any(|operation| matches!(operation, "DELETE" | "*"))
     };
@@ -93,19 +92,19 @@ pub fn is_unobstructed(live: &Objects, foreign: &BTreeSet<ObjectId>) -> bool {
         let (group, kind) = (crd.at("/spec/group").text(), crd.at("/spec/names/kind").text());
         live.iter().any(|object| object.id().kind == kind && object.id().group == group)
     };
-    let is_in_the_way = |hook: Hook<'_>| match hook.kind {
+    let is_in_the_way = |hook: Webhook<'_>| match hook.kind {
         _ if hook.owner.is_of_harness() => false,
         // Without a CA, the server cannot even tell that a kind has no objects.
-        HookKind::Conversion if hook.has_ca() && !has_objects(hook.owner) => false,
+        WebhookKind::Conversion if hook.has_ca() && !has_objects(hook.owner) => false,
         _ if !foreign.contains(hook.owner.id()) => true,
-        HookKind::AggregatedApi => !hook.owner.has_condition("Available"),
+        WebhookKind::AggregatedApi => !hook.owner.has_condition("Available"),
         _ => sees_deletions(&hook),
     };
     let is_in_trouble = |namespace: &Object| {
         namespace.is_deleted()
             && (!may_wait_for_pods(namespace) || namespace.at("/spec/finalizers").items().count() > 1)
     };
-    !Hook::all(live).any(is_in_the_way)
+    !Webhook::all(live).any(is_in_the_way)
         && live.of_kind("ValidatingAdmissionPolicyBinding").next().is_none()
         && !live.of_kind("Namespace").any(is_in_trouble)
         && !doomed(live).iter().any(Object::has_foreign_finalizer)

@@ -13,9 +13,8 @@ use super::{
 use crate::{
     evidence::install::Trouble,
     model::{
-        Object, Objects,
-        hook::{CaSource, Hook},
-        rbac,
+        Object, Objects, rbac,
+        webhook::{CaSource, Webhook},
     },
 };
 
@@ -26,7 +25,7 @@ pub struct View<'a> {
 
 /// Why the server will not serve a CRD.
 pub fn crd_fault(crd: &Object) -> Option<String> {
-    let has_ca = || Hook::of(crd).iter().any(Hook::has_ca);
+    let has_ca = || Webhook::of(crd).iter().any(Webhook::has_ca);
     let mut conditions = status_of::<CustomResourceDefinitionStatus>(crd).conditions?.into_iter();
     let fault = conditions.find(|condition| {
         let lacks_ca = condition.reason.as_deref() == Some("InvalidCABundle") && !has_ca();
@@ -89,6 +88,6 @@ impl<'a> View<'a> {
     /// A real injector takes its time; the stand-in has been waited for already.
     fn injection(&self, object: &Object) -> Option<NotReady> {
         CaSource::of(object).filter(|_| self.runs_pods)?.resolve(self.index.live)?;
-        Hook::of(object).iter().any(|hook| !hook.has_ca()).then_some(NotReady::BestEffort)
+        Webhook::of(object).iter().any(|hook| !hook.has_ca()).then_some(NotReady::BestEffort)
     }
 }

@@ -157,8 +157,8 @@ impl<'t> Waiting<'t> {
         } else if !self.target.cluster.runs_pods() && is_held(object) && !self.released.contains(id) {
             let resource = rbac::resource_of(&self.before, id);
             let may = |verb| Request::new(verb, &id.group, &resource).on(id);
-            let accounts = rbac::of_workloads(&self.before, &self.before);
-            if accounts.iter().any(|account| account.allows(may("update")) || account.allows(may("patch"))) {
+            let powers = rbac::Powers::of(&self.before, &self.before);
+            if powers.allow(may("update")) || powers.allow(may("patch")) {
                 self.released.push(id.clone());
                 _ = answer(api.patch(object, &json!({"metadata": {"finalizers": null}}), options).await)?;
             }

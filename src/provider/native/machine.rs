@@ -50,8 +50,8 @@ impl Machine {
         }
         let missing = |what: &str, install: &str| ClusterError::Missing { what: what.into(), install: install.into() };
         if !geteuid().is_root() || !may_make_namespaces() {
-            let remedy = "run shakedown with sudo (in a container, a privileged one), or use --cluster kind";
-            return Err(missing("root privilege", remedy));
+            let workaround = "run shakedown with sudo (in a container, a privileged one), or use --cluster kind";
+            return Err(missing("root privilege", workaround));
         }
         let mut folders = Vec::new();
         for program in PROGRAMS {

@@ -40,7 +40,7 @@ impl Sandbox {
         visible: Vec<PathBuf>,
         outside: bool,
     ) -> Result<(Self, Daemon), ClusterError> {
-        furnish(scratch, &machine, outside)?;
+        prepare(scratch, &machine, outside)?;
         let visible = visible.iter().chain(&machine.folders);
         let visible = visible.filter(|folder| !ALWAYS_VISIBLE.iter().any(|always| folder.starts_with(always)));
         let mut command = Command::new(machine.program("unshare"));
@@ -86,7 +86,7 @@ impl Sandbox {
 }
 
 /// Writes what the script builds the node from: `etc` is laid over the host's, and `root` is the node's own.
-fn furnish(scratch: &Scratch, machine: &Machine, outside: bool) -> Result<(), FileError> {
+fn prepare(scratch: &Scratch, machine: &Machine, outside: bool) -> Result<(), FileError> {
     scratch.write("sandbox.sh", include_str!("sandbox.sh"))?;
     scratch.write("network.ip", network::links(outside))?;
     scratch.write("network.rules", network::rules(outside))?;

@@ -8,8 +8,8 @@ use crate::{
     check::{CheckResult, Status},
     report::{
         PhaseTime, Report, RunReport,
+        occurrence::Occurrence,
         overview::{Grid, spelled},
-        sighting::Sighting,
         text::some_of,
     },
 };
@@ -23,13 +23,13 @@ struct Page<'a> {
     report: &'a Report,
     title: String,
     grid: Grid,
-    sightings: Vec<Sighting<'a>>,
+    occurrences: Vec<Occurrence<'a>>,
 }
 
 pub fn render(report: &Report) -> io::Result<String> {
     let mut suites: Vec<_> = report.runs.iter().map(|run| run.record.suite.as_str()).collect();
     suites.dedup();
-    let page = Page { report, title: some_of(suites, 3), grid: Grid::of(report), sightings: Sighting::all(report) };
+    let page = Page { report, title: some_of(suites, 3), grid: Grid::of(report), occurrences: Occurrence::all(report) };
     page.render().map_err(io::Error::other)
 }
 

@@ -5,7 +5,7 @@ use console::Style;
 use super::{Screen, excerpt};
 use crate::{
     model::{Finding, Phase, Severity},
-    report::{sighting::Sighting, text::some_of},
+    report::{occurrence::Occurrence, text::some_of},
 };
 
 const MOST_CHANGES: usize = 5;
@@ -20,14 +20,14 @@ fn allowance(finding: &Finding) -> (usize, usize) {
     }
 }
 
-pub(super) fn draw(screen: &mut Screen, sightings: &[Sighting<'_>]) {
+pub(super) fn draw(screen: &mut Screen, occurrences: &[Occurrence<'_>]) {
     // Errors come last, so that they are what is on the screen when the run ends.
-    let groups: Vec<_> = sightings.chunk_by(Sighting::is_like).collect();
+    let groups: Vec<_> = occurrences.chunk_by(Occurrence::is_like).collect();
     let (errors, warnings) = groups.split_at(groups.partition_point(|g| g[0].finding.severity == Severity::Error));
     for group in warnings.iter().chain(errors) {
         let (whole, brief) = allowance(group[0].finding);
-        group.iter().take(whole).for_each(|sighting| diagnostic(screen, sighting));
-        for Sighting { finding, extent, .. } in group.iter().skip(whole).take(brief) {
+        group.iter().take(whole).for_each(|occurrence| diagnostic(screen, occurrence));
+        for Occurrence { finding, extent, .. } in group.iter().skip(whole).take(brief) {
             let place = finding.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
             let extent = if *extent == group[0].extent { String::new() } else { format!(" (in {extent})") };
             screen.note("also", format_args!("{place}{}{extent}", finding.message));
@@ -39,7 +39,7 @@ pub(super) fn draw(screen: &mut Screen, sightings: &[Sighting<'_>]) {
     screen.gap();
 }
 
-fn diagnostic(screen: &mut Screen, Sighting { finding, extent, .. }: &Sighting<'_>) {
+fn diagnostic(screen: &mut Screen, Occurrence { finding, extent, .. }: &Occurrence<'_>) {
     let bold = Style::new().bold();
     let colour = if finding.severity == Severity::Error { bold.clone().red() } else { bold.clone().yellow() };
     screen.gap();

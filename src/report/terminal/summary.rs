@@ -9,8 +9,8 @@ use crate::{
     report::{
         Report, RunReport,
         folder::PAGE,
+        occurrence::Occurrence,
         overview::{Grid, spelled},
-        sighting::Sighting,
         text::{one_line, some_of},
     },
     verdict::Verdict,
@@ -21,7 +21,7 @@ pub fn render(screen: &mut Screen, report: &Report, dir: Option<&Path>) {
     if let Some(upgrade) = report.upgrade() {
         review::notes(screen, upgrade, 3);
     }
-    let (known, new): (Vec<_>, Vec<_>) = Sighting::all(report).into_iter().partition(|s| s.is_baselined);
+    let (known, new): (Vec<_>, Vec<_>) = Occurrence::all(report).into_iter().partition(|s| s.is_baselined);
     findings::draw(screen, &new);
 
     if let [run] = report.runs.as_slice() {

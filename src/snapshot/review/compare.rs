@@ -1,10 +1,10 @@
 //! Pairs the objects up, and collects what each topic has to say of a pair.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{access, schema, settings};
+use super::{Topic, access, schema, settings};
 use crate::{
     model::{
         Object, ObjectId, Objects,
@@ -29,30 +29,6 @@ pub struct Note {
     pub topic: Topic,
     pub object: ObjectId,
     pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Topic {
-    Access,
-    Webhooks,
-    Ports,
-    Identity,
-    Images,
-    Schemas,
-}
-
-impl fmt::Display for Topic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Access => "Wider RBAC",
-            Self::Webhooks => "Webhooks",
-            Self::Ports => "Ports",
-            Self::Identity => "UIDs and privileges",
-            Self::Images => "Images",
-            Self::Schemas => "CRD versions and fields",
-        })
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,5 +6,7 @@ mod schema;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod topic;
 
-pub use compare::{Review, Topic, between};
+pub use compare::{Review, between};
+pub use topic::Topic;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Topic;
-use crate::model::{Field, Object, Workload, hook::Hook, wiring};
+use crate::model::{Field, Object, Workload, webhook::Webhook, wiring};
 
 type Settings = BTreeMap<(Topic, String), String>;
 
@@ -29,7 +29,7 @@ pub(super) fn changed(old: Option<&Object>, new: Option<&Object>) -> Vec<(Topic,
 
 fn settings(object: &Object) -> Settings {
     let mut settings = Settings::new();
-    for hook in Hook::of(object) {
+    for hook in Webhook::of(object) {
         settings.insert((Topic::Webhooks, format!("hook {}", hook.name)), reach(&hook));
     }
     if object.is("Service") {
@@ -49,7 +49,7 @@ fn plain(value: &Value) -> String {
 }
 
 /// What a hook intercepts, what happens when it is down, and where it is.
-fn reach(hook: &Hook<'_>) -> String {
+fn reach(hook: &Webhook<'_>) -> String {
     let list = |rule: &Field<'_>, key| rule.get(key).strings().collect::<Vec<_>>().join(",");
     let rules = hook.entry.get("rules").items();
     let mut parts: Vec<_> =

@@ -6,7 +6,7 @@ use super::super::{
 };
 use crate::model::{
     Object, Objects,
-    hook::{CaSource, Hook},
+    webhook::{CaSource, Webhook},
 };
 
 /// The Secret from which an object's annotation takes its CA.
@@ -29,7 +29,7 @@ pub fn ca_of(secret: &Object) -> Option<String> {
 
 /// The write that gives a webhook configuration, CRD or APIService the CA that it asks for.
 pub fn inject(objects: &Objects, owner: &Object) -> Option<Change> {
-    let hooks = Hook::of(owner);
+    let hooks = Webhook::of(owner);
     let ca = ca_of(ca_secret(objects, hooks.first()?.owner)?)?;
     Change::inject(StandIn::CertManager, hooks.iter().map(|hook| (hook, ca.as_str())))
 }

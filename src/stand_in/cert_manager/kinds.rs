@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     client::{Api, Kind, WriteOptions, own},
-    model::{CERT_MANAGER, Object, ObjectId, Objects, hook::CaSource},
+    model::{CERT_MANAGER, Object, ObjectId, Objects, webhook::CaSource},
     provider::ClusterError,
 };
 

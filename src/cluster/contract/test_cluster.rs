@@ -34,11 +34,11 @@ pub fn image() -> PathBuf {
     cache_dir().unwrap().join("images/contract.tar")
 }
 
-pub struct Bench {
+pub struct TestCluster {
     pub cluster: Cluster,
 }
 
-impl Bench {
+impl TestCluster {
     pub async fn start(request: &ClusterRequest) -> Self {
         let cluster = Cluster::start(request, &Progress::stderr()).await.unwrap();
         cluster.ready().await.unwrap();

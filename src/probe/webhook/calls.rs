@@ -12,40 +12,40 @@ use crate::{
     client::ApiError,
     evidence::{
         Resource,
-        probe::{Answer, HookCall},
+        probe::{Answer, WebhookCall},
     },
     host::{Wait, timeouts},
     model::{
         Objects,
-        hook::{Hook, HookKind},
+        webhook::{Webhook, WebhookKind},
     },
     probe::Subject,
 };
 
 /// The hooks that the stack declares, and those that were registered at run time for one of its Services.
-fn of_stack<'a>(subject: Subject<'a>) -> Vec<Hook<'a>> {
-    let is_of_stack = |hook: &Hook<'_>| {
+fn of_stack<'a>(subject: Subject<'a>) -> Vec<Webhook<'a>> {
+    let is_of_stack = |hook: &Webhook<'_>| {
         subject.stack.contains(hook.owner.id()) || hook.service().is_some_and(|(id, _)| subject.stack.contains(&id))
     };
-    Hook::all(subject.live).filter(|hook| !hook.owner.is_of_harness() && is_of_stack(hook)).collect()
+    Webhook::all(subject.live).filter(|hook| !hook.owner.is_of_harness() && is_of_stack(hook)).collect()
 }
 
 /// Calls each hook through the API server, again and again while it fails and might yet recover.
-pub async fn call_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError> {
+pub async fn call_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError> {
     // A Service may still lead nowhere and a CA be on its way, whereas stand-ins need only learn of the last write.
     let limit = if subject.runs_pods() { timeouts().routing + timeouts().silence * 4 } else { timeouts().silence };
     let mut wait = Wait::polling_slowly(limit);
-    let (mut open, mut calls) = (of_stack(subject), Vec::<HookCall>::new());
+    let (mut open, mut calls) = (of_stack(subject), Vec::<WebhookCall>::new());
     while !open.is_empty() {
         let is_last = wait.elapsed() >= limit;
         let answers = call_once(subject, &open).await?;
         for (hook, answer) in std::mem::take(&mut open).into_iter().zip(answers) {
             let may_recover = !subject.runs_pods() || Backend::of(&hook, subject.live).is_some();
-            let has_failed = |call: &HookCall| call.is_to(&hook) && call.answer.failure().is_some();
+            let has_failed = |call: &WebhookCall| call.is_to(&hook) && call.answer.failure().is_some();
             if answer.failure().is_some() && may_recover && !is_last && !subject.earlier.iter().any(has_failed) {
                 open.push(hook);
             } else {
-                calls.push(HookCall::new(&hook, answer));
+                calls.push(WebhookCall::new(&hook, answer));
             }
         }
         if !open.is_empty() {
@@ -57,13 +57,13 @@ pub async fn call_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError> {
 }
 
 /// Like [`call_all`], with what only a running server can tell.
-pub async fn examine_all(subject: Subject<'_>) -> Result<Vec<HookCall>, ApiError> {
+pub async fn examine_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError> {
     let hooks = of_stack(subject);
     let calls = call_all(subject).await?;
     Ok(join_all(calls.into_iter().map(|call| examine(subject, &hooks, call))).await)
 }
 
-async fn examine(subject: Subject<'_>, hooks: &[Hook<'_>], mut call: HookCall) -> HookCall {
+async fn examine(subject: Subject<'_>, hooks: &[Webhook<'_>], mut call: WebhookCall) -> WebhookCall {
     let Some(hook) = hooks.iter().find(|hook| call.is_to(hook)) else {
         return call;
     };
@@ -75,16 +75,16 @@ async fn examine(subject: Subject<'_>, hooks: &[Hook<'_>], mut call: HookCall) -
     if let Some(words) = call.answer.failure().filter(|words| words.ends_with(": EOF") && call.certificate.is_some()) {
         call.answer = isolation::errored(words);
     }
-    if hook.kind == HookKind::Mutating && call.answer.is_alive() {
+    if hook.kind == WebhookKind::Mutating && call.answer.is_alive() {
         call.repetition = Some(repetition::of(subject, hook, backend.as_ref()).await);
     }
     call
 }
 
-async fn call_once(subject: Subject<'_>, hooks: &[Hook<'_>]) -> Result<Vec<Answer>, ApiError> {
+async fn call_once(subject: Subject<'_>, hooks: &[Webhook<'_>]) -> Result<Vec<Answer>, ApiError> {
     // A CA may have been injected since the objects were read.
     let mut owners = Objects::default();
-    for Hook { owner, .. } in hooks {
+    for Webhook { owner, .. } in hooks {
         let resource = subject.served.iter().find(|r| r.group == owner.id().group && r.kind == owner.id().kind);
         if let Some(resource) = resource.filter(|_| !owners.contains(owner.id())) {
             owners.extend(subject.api.get(resource, "", owner.name()).await?);
@@ -92,10 +92,10 @@ async fn call_once(subject: Subject<'_>, hooks: &[Hook<'_>]) -> Result<Vec<Answe
     }
     let (mut known, mut trials) = (Vec::new(), Vec::new());
     for old in hooks {
-        let current = owners.get(old.owner.id()).into_iter().flat_map(Hook::of).find(|hook| hook.name == old.name);
+        let current = owners.get(old.owner.id()).into_iter().flat_map(Webhook::of).find(|hook| hook.name == old.name);
         known.push(match current {
             None => Some(Answer::Untried("it is not on the cluster".into())),
-            Some(hook) if hook.kind == HookKind::AggregatedApi => Some(call_aggregated(subject, &hook).await?),
+            Some(hook) if hook.kind == WebhookKind::AggregatedApi => Some(call_aggregated(subject, &hook).await?),
             Some(hook) => plan(subject, hook).map(|trial| trials.push(trial)).err(),
         });
     }
@@ -104,7 +104,7 @@ async fn call_once(subject: Subject<'_>, hooks: &[Hook<'_>]) -> Result<Vec<Answe
 }
 
 /// The request that reaches a webhook, or why there is none.
-fn plan<'a>(subject: Subject<'_>, hook: Hook<'a>) -> Result<Trial<'a>, Answer> {
+fn plan<'a>(subject: Subject<'_>, hook: Webhook<'a>) -> Result<Trial<'a>, Answer> {
     let (sent, wanted) = if hook.is_admission() {
         if subject.runs_pods() && !hook.entry.get("sideEffects").text().starts_with("None") {
             return Err(Answer::Untried("it does not promise that a dry run has no side effects".into()));
@@ -130,7 +130,7 @@ fn plan<'a>(subject: Subject<'_>, hook: Hook<'a>) -> Result<Trial<'a>, Answer> {
 }
 
 /// A served version of a CRD, and another one.
-fn versions_to_convert<'r>(hook: &Hook<'_>, served: &'r [Resource]) -> Result<(&'r Resource, Resource), Answer> {
+fn versions_to_convert<'r>(hook: &Webhook<'_>, served: &'r [Resource]) -> Result<(&'r Resource, Resource), Answer> {
     let spec = hook.owner.at("/spec");
     let mut versions =
         served.iter().filter(|r| r.group == spec.get("group").text() && r.kind == spec.at("/names/kind").text());
@@ -142,7 +142,7 @@ fn versions_to_convert<'r>(hook: &Hook<'_>, served: &'r [Resource]) -> Result<(&
     Ok((sent, Resource { version: version.into(), ..sent.clone() }))
 }
 
-async fn call_aggregated(subject: Subject<'_>, hook: &Hook<'_>) -> Result<Answer, ApiError> {
+async fn call_aggregated(subject: Subject<'_>, hook: &Webhook<'_>) -> Result<Answer, ApiError> {
     let path = format!("/apis/{}/{}", hook.entry.get("group").text(), hook.entry.get("version").text());
     Ok(match subject.api.fetch(&path).await {
         Ok(_) => Answer::Answered,

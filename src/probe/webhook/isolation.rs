@@ -14,7 +14,7 @@ use crate::{
     host::{Wait, timeouts},
     model::{
         Object,
-        hook::{Hook, HookKind},
+        webhook::{Webhook, WebhookKind},
     },
 };
 
@@ -24,7 +24,7 @@ const DRY_RUN: WriteOptions = WriteOptions { dry_run: true, force: false, metada
 
 /// One request to make.
 pub struct Trial<'a> {
-    pub hook: Hook<'a>,
+    pub hook: Webhook<'a>,
     pub sample: Object,
     /// The sample's kind, in the version that the hook is to get.
     pub wanted: Resource,
@@ -156,7 +156,7 @@ impl Trial<'_> {
     }
 }
 
-fn interpret(hook: &Hook<'_>, words: String) -> Answer {
+fn interpret(hook: &Webhook<'_>, words: String) -> Answer {
     /// How the server says that it reached a webhook, which then broke down over the request.
     const ERRORED: [&str; 3] = ["an error on the server", "stream error", "the server rejected our request"];
     /// How it says that it did not, as against a conversion webhook's own complaint.
@@ -171,7 +171,7 @@ fn interpret(hook: &Hook<'_>, words: String) -> Answer {
         Answer::Untried(not_reached(Some(&words)))
     } else if says(&ERRORED) {
         errored(&words)
-    } else if hook.kind == HookKind::Conversion && !says(&TRANSPORT) {
+    } else if hook.kind == WebhookKind::Conversion && !says(&TRANSPORT) {
         Answer::Denied(words)
     } else {
         Answer::Failed(words)

@@ -19,18 +19,18 @@ use super::{
 use crate::{
     evidence::{Resource, probe::Repetition},
     host::timeouts,
-    model::{Object, diff, hook::Hook},
+    model::{Object, diff, webhook::Webhook},
     probe::Subject,
 };
 
 /// Twice the largest object that an API server takes.
 const LARGEST_REPLY: usize = 6 << 20;
 
-pub async fn of(subject: Subject<'_>, hook: &Hook<'_>, backend: Option<&Backend<'_>>) -> Repetition {
+pub async fn of(subject: Subject<'_>, hook: &Webhook<'_>, backend: Option<&Backend<'_>>) -> Repetition {
     let (Some(backend), Some(resource)) = (backend, sample::resource_for(hook, subject.served)) else {
         return Repetition::Untried("it is not served by a pod of this cluster".into());
     };
-    let webhook = Webhook { subject, hook, backend, resource };
+    let webhook = Repeater { subject, hook, backend, resource };
     let mut outcome = None;
     for sample in sample::samples(hook, resource, subject.live) {
         let twice = async {
@@ -46,14 +46,14 @@ pub async fn of(subject: Subject<'_>, hook: &Hook<'_>, backend: Option<&Backend<
     outcome.unwrap_or_else(|| Repetition::Untried("there is no object to send".into()))
 }
 
-struct Webhook<'a> {
+struct Repeater<'a> {
     subject: Subject<'a>,
-    hook: &'a Hook<'a>,
+    hook: &'a Webhook<'a>,
     backend: &'a Backend<'a>,
     resource: &'a Resource,
 }
 
-impl Webhook<'_> {
+impl Repeater<'_> {
     async fn mutate(&self, object: &Object) -> Result<Object, Obstacle> {
         let reply = tokio::time::timeout(timeouts().answer, self.post(self.review(object))).await??;
         let response = &reply["response"];

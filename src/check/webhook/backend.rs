@@ -6,29 +6,29 @@ use crate::{
     check::{Facts, Outcome, phrase::and_more},
     model::{
         Depth, Finding, ObjectId, Severity, Symptom,
-        hook::{CaSource, Hook, HookKind},
         rbac::{self, Request},
+        webhook::{CaSource, Webhook, WebhookKind},
         wiring::{self, Backend, DeadEnd},
     },
 };
 
-pub struct Callee<'a> {
+pub struct WebhookBackend<'a> {
     pub service: ObjectId,
     pub port: i64,
     /// Never empty, and in an order that does not depend on the files.
-    pub hooks: Vec<Hook<'a>>,
+    pub hooks: Vec<Webhook<'a>>,
     pub route: Result<Backend<'a>, DeadEnd<'a>>,
 }
 
-impl<'a> Callee<'a> {
+impl<'a> WebhookBackend<'a> {
     pub fn all(facts: &Facts<'a>) -> Vec<Self> {
         let mut grouped: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for hook in Hook::all(facts.stack) {
+        for hook in Webhook::all(facts.stack) {
             if let Some(address) = hook.service() {
                 grouped.entry(address).or_default().push(hook);
             }
         }
-        let callee = |((service, port), mut hooks): ((ObjectId, i64), Vec<Hook<'a>>)| {
+        let callee = |((service, port), mut hooks): ((ObjectId, i64), Vec<Webhook<'a>>)| {
             hooks.sort_by_key(|hook| (!hook.is_admission(), hook.owner.id(), hook.name));
             Self { route: wiring::resolve(facts.world, &service, port), service, port, hooks }
         };
@@ -45,7 +45,7 @@ impl<'a> Callee<'a> {
         callees
     }
 
-    pub fn first(&self) -> &Hook<'a> {
+    pub fn first(&self) -> &Webhook<'a> {
         &self.hooks[0]
     }
 
@@ -78,17 +78,17 @@ impl<'a> Callee<'a> {
 }
 
 /// A CRD with one version has nothing to convert.
-pub fn is_called(hook: &Hook<'_>) -> bool {
-    hook.kind != HookKind::Conversion || hook.owner.at("/spec/versions").items().count() > 1
+pub fn is_called(hook: &Webhook<'_>) -> bool {
+    hook.kind != WebhookKind::Conversion || hook.owner.at("/spec/versions").items().count() > 1
 }
 
 /// Whether the stack's own server has answered the API server. A stand-in's answer proves less.
-pub fn has_answered(facts: &Facts<'_>, hook: &Hook<'_>) -> bool {
+pub fn has_answered(facts: &Facts<'_>, hook: &Webhook<'_>) -> bool {
     facts.setting.depth == Depth::Pods && facts.probe.call_of(hook).is_some_and(|call| call.answer.is_alive())
 }
 
 /// Whether something other than cert-manager is to fill the hook in once the stack runs.
-pub fn is_completed_at_run_time(facts: &Facts<'_>, hook: &Hook<'_>) -> bool {
+pub fn is_completed_at_run_time(facts: &Facts<'_>, hook: &Webhook<'_>) -> bool {
     let id = hook.owner.id();
     let resource = rbac::resource_of(facts.world, id);
     let by_platform = ["beta", "alpha"]
@@ -107,7 +107,7 @@ pub fn leave_to_pods(facts: &Facts<'_>, out: &mut Outcome, what: String) {
 
 /// Makes a finding the cause of the failed calls to these hooks, and quotes the API server. With
 /// `signs`, only of failures that hold one of these phrases.
-pub fn blame(mut finding: Finding, facts: &Facts<'_>, hooks: &[Hook<'_>], signs: &[&str]) -> Finding {
+pub fn blame(mut finding: Finding, facts: &Facts<'_>, hooks: &[Webhook<'_>], signs: &[&str]) -> Finding {
     let fits = |words: &str| signs.is_empty() || signs.iter().any(|sign| words.contains(sign));
     let is_ours = |words: &str| fits(words) && hooks.iter().any(|hook| hook.is_blamed_by(words));
     let refusals: Vec<_> = facts.refusals().filter(|refusal| is_ours(&refusal.status.message)).collect();

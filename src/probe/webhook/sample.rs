@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::schema;
 use crate::{
     evidence::Resource,
-    model::{Field, Object, Objects, hook::Hook, selector},
+    model::{Field, Object, Objects, selector, webhook::Webhook},
 };
 
 /// The name of every made-up object.
 pub const NAME: &str = "shakedown-probe";
 
 /// The kind on which to call an admission webhook: one that it takes at creation, if there is any.
-pub fn resource_for<'r>(hook: &Hook<'_>, served: &'r [Resource]) -> Option<&'r Resource> {
+pub fn resource_for<'r>(hook: &Webhook<'_>, served: &'r [Resource]) -> Option<&'r Resource> {
     let mut rules: Vec<_> = hook.entry.get("rules").items().collect();
     rules.sort_by_key(|rule| !lists(rule, "operations", "CREATE"));
     // Webhooks are never asked about each other.
@@ -38,7 +38,7 @@ fn lists(rule: &Field<'_>, key: &str, wanted: &str) -> bool {
 }
 
 /// Never empty. Real objects that the hook's selectors take come first, since a webhook may ignore a made-up one.
-pub fn samples(hook: &Hook<'_>, resource: &Resource, live: &Objects) -> Vec<Object> {
+pub fn samples(hook: &Webhook<'_>, resource: &Resource, live: &Objects) -> Vec<Object> {
     let (object_selector, namespace_selector) = (hook.entry.get("objectSelector"), hook.entry.get("namespaceSelector"));
     let is_selected = |namespace: &&Object| {
         !namespace.is_deleted()

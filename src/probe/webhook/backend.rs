@@ -9,7 +9,7 @@ use crate::{
     client,
     cluster::Cluster,
     host::{Stream, timeouts, tls::AnyCertificate},
-    model::{Object, Objects, Workload, exposure, hook::Hook},
+    model::{Object, Objects, Workload, exposure, webhook::Webhook},
 };
 
 /// Only ever quoted, as the reason why something could not be tried.
@@ -23,7 +23,7 @@ pub struct Backend<'a> {
 
 impl<'a> Backend<'a> {
     /// A ready pod to which the hook's Service leads.
-    pub fn of(hook: &Hook<'_>, live: &'a Objects) -> Option<Self> {
+    pub fn of(hook: &Webhook<'_>, live: &'a Objects) -> Option<Self> {
         let (service, port) = hook.service()?;
         let mut pods = live.of_kind("Pod").filter(|pod| pod.has_condition("Ready") && !pod.is_deleted());
         pods.find_map(|pod| {

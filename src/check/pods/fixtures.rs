@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::{
-    check::bench,
+    check::fixtures,
     evidence::{
         Evidence,
-        probe::{Answer, ContainerTrouble, HookCall, PodView, Process, Socket},
+        probe::{Answer, ContainerTrouble, PodView, Process, Socket, WebhookCall},
     },
-    model::{Depth, Object, Profile, hook::Hook},
+    model::{Depth, Object, Profile, webhook::Webhook},
 };
 
 /// A webhook, its Service and the Deployment `app` behind it.
@@ -40,11 +40,11 @@ webhooks:
 ";
 
 /// A stack at depth `pods` whose first workload has one running pod, and whose hooks answer.
-pub struct Scene(pub Evidence);
+pub struct PodFixture(pub Evidence);
 
-impl Scene {
+impl PodFixture {
     pub fn new(yaml: &str) -> Self {
-        let mut evidence = bench::installed(yaml);
+        let mut evidence = fixtures::installed(yaml);
         evidence.setting.depth = Depth::Pods;
         let stack = evidence.stack();
         let workload = stack.workloads().next().unwrap();
@@ -58,7 +58,7 @@ impl Scene {
         let view = PodView { pod: pod.id().clone(), workload: workload.object.id().clone(), ..PodView::default() };
         evidence.live.push(pod);
         evidence.probe.pods.push(view);
-        evidence.probe.hooks = Hook::all(&stack).map(|hook| HookCall::new(&hook, Answer::Answered)).collect();
+        evidence.probe.hooks = Webhook::all(&stack).map(|hook| WebhookCall::new(&hook, Answer::Answered)).collect();
         evidence.probe.refusals = Some(Vec::new());
         Self(evidence)
     }
@@ -80,7 +80,7 @@ impl Scene {
         self.0.live.push(owner.edited(|json| json["metadata"]["uid"] = "operator".into()));
         let owned =
             |object: &Object| object.edited(|json| json["metadata"]["ownerReferences"] = json!([{"uid": "operator"}]));
-        self.0.live.extend(bench::objects(yaml).iter().map(owned));
+        self.0.live.extend(fixtures::objects(yaml).iter().map(owned));
         self
     }
 
@@ -125,7 +125,7 @@ impl Scene {
         self.troubled(ContainerTrouble { container, reason, message, ..ContainerTrouble::default() })
     }
 
-    pub fn hook(mut self, edit: impl FnOnce(&mut HookCall)) -> Self {
+    pub fn hook(mut self, edit: impl FnOnce(&mut WebhookCall)) -> Self {
         edit(&mut self.0.probe.hooks[0]);
         self
     }
@@ -135,7 +135,7 @@ impl Scene {
     }
 }
 
-impl std::ops::Deref for Scene {
+impl std::ops::Deref for PodFixture {
     type Target = Evidence;
 
     fn deref(&self) -> &Evidence {

@@ -6,7 +6,7 @@ use super::{Check, Status, judge};
 use crate::{
     evidence::{
         Evidence, Installer, Stage,
-        install::{Intervention, Pass, Refusal, Remedy},
+        install::{Intervention, Pass, Refusal, Workaround},
     },
     manifest,
     model::{self, ApplyMode, Depth, Finding, Objects, Phase},
@@ -59,7 +59,10 @@ pub fn conflict(evidence: &Evidence, manager: &str, field: &str) -> Intervention
         json!({"reason": "FieldManagerConflict", "message": format!("conflict with \"{manager}\""), "field": field});
     let status = json!({"message": format!("conflict with \"{manager}\": {field}"), "details": {"causes": [cause]}});
     let id = evidence.stack().iter().next().map(|object| object.id().clone()).unwrap_or_default();
-    Intervention { status: serde_json::from_value(status).unwrap(), ..Intervention::new(&id, Remedy::ForcedConflict) }
+    Intervention {
+        status: serde_json::from_value(status).unwrap(),
+        ..Intervention::new(&id, Workaround::ForcedConflict)
+    }
 }
 
 impl Check {

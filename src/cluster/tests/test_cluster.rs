@@ -11,7 +11,7 @@ use crate::{
     provider::{ClusterRequest, access::until},
 };
 
-pub struct Bench {
+pub struct TestCluster {
     pub cluster: Cluster,
     pub api: Api,
 }
@@ -20,7 +20,7 @@ pub fn objects(yaml: &str) -> Objects {
     manifest::parse(&manifest::decode("test.yaml", yaml.as_bytes()).unwrap()).unwrap().into()
 }
 
-impl Bench {
+impl TestCluster {
     pub async fn start(version: &str, profile: Profile) -> Self {
         let request = ClusterRequest {
             kubernetes: Some(version.parse().unwrap()),

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::HashMap};
 use super::{Report, RunReport, text::some_of};
 use crate::model::Finding;
 
-pub struct Sighting<'a> {
+pub struct Occurrence<'a> {
     /// As the first run had it.
     pub finding: &'a Finding,
     pub is_baselined: bool,
@@ -15,7 +15,7 @@ pub struct Sighting<'a> {
     pub extent: String,
 }
 
-impl<'a> Sighting<'a> {
+impl<'a> Occurrence<'a> {
     /// Errors first, and the findings of one check together.
     pub fn all(report: &'a Report) -> Vec<Self> {
         let mut seen: Vec<(&Finding, Vec<&RunReport>)> = Vec::new();

@@ -5,7 +5,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use super::{Field, Object, ObjectId, Objects};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HookKind {
+pub enum WebhookKind {
     Mutating,
     Validating,
     Conversion,
@@ -14,8 +14,8 @@ pub enum HookKind {
 
 /// One callee of the API server, whichever API version declares it.
 #[derive(Clone, Debug)]
-pub struct Hook<'a> {
-    pub kind: HookKind,
+pub struct Webhook<'a> {
+    pub kind: WebhookKind,
     /// The webhook configuration, CRD or APIService.
     pub owner: &'a Object,
     /// The name under which the API server speaks of it.
@@ -34,11 +34,11 @@ pub enum CaSource<'a> {
     ApiServer(Field<'a>),
 }
 
-impl<'a> Hook<'a> {
+impl<'a> Webhook<'a> {
     pub const OWNER_KINDS: [&'static str; 4] =
         ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "CustomResourceDefinition", "APIService"];
 
-    pub fn all(objects: &'a Objects) -> impl Iterator<Item = Hook<'a>> {
+    pub fn all(objects: &'a Objects) -> impl Iterator<Item = Webhook<'a>> {
         Self::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind)).flat_map(Self::of)
     }
 
@@ -56,15 +56,15 @@ impl<'a> Hook<'a> {
         };
         let single = |kind, entry, client| vec![Self { kind, owner, name: owner.name(), entry, client }];
         if owner.is("MutatingWebhookConfiguration") {
-            admission(HookKind::Mutating)
+            admission(WebhookKind::Mutating)
         } else if owner.is("ValidatingWebhookConfiguration") {
-            admission(HookKind::Validating)
+            admission(WebhookKind::Validating)
         } else if owner.is("CustomResourceDefinition") && owner.at("/spec/conversion/strategy").text() == "Webhook" {
             let entry = owner.at("/spec/conversion");
             let client = entry.at("/webhook/clientConfig").or(entry.get("webhookClientConfig"));
-            single(HookKind::Conversion, entry, client)
+            single(WebhookKind::Conversion, entry, client)
         } else if owner.is("APIService") && owner.at("/spec/service").exists() {
-            single(HookKind::AggregatedApi, owner.at("/spec"), owner.at("/spec"))
+            single(WebhookKind::AggregatedApi, owner.at("/spec"), owner.at("/spec"))
         } else {
             Vec::new()
         }
@@ -93,7 +93,7 @@ impl<'a> Hook<'a> {
     }
 
     pub fn is_admission(&self) -> bool {
-        matches!(self.kind, HookKind::Mutating | HookKind::Validating)
+        matches!(self.kind, WebhookKind::Mutating | WebhookKind::Validating)
     }
 
     pub fn skips_verification(&self) -> bool {
@@ -109,16 +109,16 @@ impl<'a> Hook<'a> {
     /// Whether an error of the API server says that this hook could not be called.
     pub fn is_blamed_by(&self, message: &str) -> bool {
         match self.kind {
-            HookKind::Mutating | HookKind::Validating => {
+            WebhookKind::Mutating | WebhookKind::Validating => {
                 message.contains(&format!("failed calling webhook \"{}\"", self.name))
             }
-            HookKind::Conversion => {
+            WebhookKind::Conversion => {
                 let group = self.owner.at("/spec/group").text();
                 let kind = self.owner.at("/spec/names/kind").text();
                 message.contains(&format!("conversion webhook for {group}/"))
                     && message.contains(&format!("Kind={kind}"))
             }
-            HookKind::AggregatedApi => false,
+            WebhookKind::AggregatedApi => false,
         }
     }
 }

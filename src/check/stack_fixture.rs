@@ -1,6 +1,6 @@
 //! A sound stack with a webhook, for tests that break one thing in it.
 
-use super::bench;
+use super::fixtures;
 use crate::{
     evidence::{
         Evidence,
@@ -55,20 +55,20 @@ webhooks:
     clientConfig: {service: {name: door, namespace: shop}}
 ";
 
-/// The annotation that has the specimen's CA injected.
+/// The annotation that has the fixture's CA injected.
 pub const INJECTION: &str = "cert-manager.io/inject-ca-from: shop/serving";
 
 #[derive(Clone)]
-pub struct Specimen(String);
+pub struct StackFixture(String);
 
-impl Specimen {
+impl StackFixture {
     pub fn sound() -> Self {
         Self(SOUND.into())
     }
 
     #[track_caller]
     pub fn with(self, old: &str, new: &str) -> Self {
-        assert!(self.0.contains(old), "the specimen has no `{old}`");
+        assert!(self.0.contains(old), "the fixture has no `{old}`");
         Self(self.0.replace(old, new))
     }
 
@@ -100,7 +100,7 @@ spec: {group: shop.example, names: {kind: Cart, plural: carts}, versions: [{name
     }
 
     pub fn linted(&self) -> Evidence {
-        bench::linted(&self.0)
+        fixtures::linted(&self.0)
     }
 
     pub fn linted_under(&self, profile: Profile) -> Evidence {
@@ -110,13 +110,13 @@ spec: {group: shop.example, names: {kind: Cart, plural: carts}, versions: [{name
     }
 
     pub fn installed(&self) -> Evidence {
-        bench::installed(&self.0)
+        fixtures::installed(&self.0)
     }
 
     /// Installed, but for the first object of this name.
     pub fn refused(&self, name: &str, message: &str) -> Evidence {
         let mut evidence = self.installed();
-        let refusal = bench::refusal(&evidence, name, message);
+        let refusal = fixtures::refusal(&evidence, name, message);
         evidence.install.as_mut().unwrap().refusals.push(refusal);
         evidence
     }
