@@ -86,20 +86,26 @@ impl<'t> Removal<'t> {
         let own = own.iter().filter_map(|object| target.cache.get(object.id()));
         // Custom resources go while their controller and webhook are still there to see them off.
         let (custom, rest): (Vec<_>, Vec<_>) = own.partition(|object| !object.id().is_built_in());
-        let (interceptors, mut rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(is_interceptor);
+        let (interceptors, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(is_interceptor);
+        let (crds, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|o| o.is("CustomResourceDefinition"));
         if !custom.is_empty() {
             self.delete(&custom, index).await?;
             self.await_finalizers().await?;
         }
         self.delete(&interceptors, index).await?;
-        // The server is busy with each deleted CRD for long after it has answered.
-        rest.sort_by_key(|object| object.is("CustomResourceDefinition"));
-        self.delete(&rest, index).await
+        self.delete(&rest, index).await?;
+        // The server is busy with each deleted CRD for long after it has answered, so they go last.
+        if !crds.is_empty() {
+            self.waiting.delete_revived_roles().await?;
+        }
+        self.delete(&crds, index).await
     }
 
     async fn delete(&mut self, objects: &[Object], stage: usize) -> Result<(), InstallError> {
         let delete = async |object| answer(self.target.api.delete(object, WriteOptions::default()).await);
-        let replies: Vec<_> = stream::iter(objects).map(&delete).buffered(4).try_collect().await?;
+        let has_crds = objects.iter().any(|object| object.is("CustomResourceDefinition"));
+        let at_once = if has_crds && self.target.cluster.guard().is_none() { 64 } else { 4 };
+        let replies: Vec<_> = stream::iter(objects).map(&delete).buffered(at_once).try_collect().await?;
         let spared = self.target.cluster.guard().map(|guard| guard.spared()).unwrap_or_default();
         for (object, reply) in objects.iter().zip(replies) {
             let id = object.id().clone();

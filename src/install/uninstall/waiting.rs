@@ -149,6 +149,16 @@ impl<'t> Waiting<'t> {
         }
     }
 
+    /// The aggregation controller may write a role anew just after it was deleted. That is Kubernetes' own race.
+    pub async fn delete_revived_roles(&self) -> Result<(), InstallError> {
+        for role in self.deleted.of_kind("ClusterRole").filter(|role| rbac::is_aggregated(role)) {
+            if let Some(revived) = self.target.cache.get(role.id()).filter(|now| now.uid() != role.uid()) {
+                _ = answer(self.target.api.delete(&revived, WriteOptions::default()).await)?;
+            }
+        }
+        Ok(())
+    }
+
     async fn help_along(&mut self, object: &Object, live: &Objects) -> Result<(), InstallError> {
         let (api, id, options) = (&self.target.api, object.id(), WriteOptions::default());
         if self.before.get(id).is_some_and(rbac::is_aggregated) && !object.is_deleted() {
