@@ -21,3 +21,4 @@ scenarios:
         timeout: 8s  # The Ingress is written before the model is ready.
 expect:
   - {check: scenario/step-failed, observed: enable-passthrough}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

@@ -17,3 +17,4 @@ scenarios:
           resource: {kind: ModelService, status: {conditions: [{type: Ready}]}}
 expect:
   - {check: rbac/finalizers, object: ClusterRole/reference-operator, observed: cannot set blockOwnerDeletion}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

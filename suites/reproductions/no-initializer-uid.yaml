@@ -24,3 +24,4 @@ scenarios:
           resource: {kind: Deployment, metadata: {name: iris}, status: {readyReplicas: 1}}
 expect:
   - {check: identity/init-blocked-by-mesh, object: Deployment/iris, observed: cannot download}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

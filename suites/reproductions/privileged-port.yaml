@@ -10,3 +10,4 @@ install:
   - kustomize: ${stack}/operator/${overlay}
 expect:
   - {check: port/privileged, object: Deployment/operator, observed: permission denied}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

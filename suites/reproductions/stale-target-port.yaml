@@ -10,3 +10,4 @@ install:
   - kustomize: ${stack}/operator/${overlay}
 expect:
   - {check: webhook/target-port, object: Service/webhooks, observed: connection refused}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

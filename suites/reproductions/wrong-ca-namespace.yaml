@@ -10,3 +10,4 @@ install:
   - kustomize: ${stack}/operator/${overlay}
 expect:
   - {check: webhook/ca-source-missing, observed: unable to load root certificates}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

@@ -19,3 +19,4 @@ expect:
   - {check: webhook/mutation-not-idempotent, object: MutatingWebhookConfiguration/reference-mutation}
   - {check: idempotency/restless-controller, object: ModelService/idle}
   - {check: rbac/refused, object: ServiceAccount/operator, observed: cannot patch resource "ingresses"}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

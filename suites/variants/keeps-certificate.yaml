@@ -18,3 +18,4 @@ setup:
     command: kubectl annotate pods --namespace reference-system --all renewed=true
 expect:
   - {check: webhook/certificate-not-reloaded, object: Deployment/operator}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]

@@ -20,3 +20,4 @@ scenarios:
       - assert: {resource: {kind: CustomResourceDefinition, metadata: {name: modelservices.reference.shakedown.test}}}
 expect:
   - {check: upgrade/old-object-broken, object: ModelService/idle, observed: field is immutable}
+waive: [{check: install/needs-cert-manager, reason: the stand-in plays it}]
