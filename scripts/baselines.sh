@@ -5,7 +5,7 @@ programs=${cache:?}/programs
 
 # What a script would have on its disk already.
 prepare_baselines() {
-  PATH=$(echo "$programs"/kubernetes-client-1.34*):$PATH
+  PATH=$(echo "$programs"/kubernetes-client-1.34*):$(echo "$programs"/kubernetes-helm-4*):$PATH
   export KUBECONFIG=$PWD/kubeconfig KUBECACHEDIR=$PWD/kube-cache
   awk -v RS='\n---\n' -v ORS='\n---\n' '/\nkind: CustomResourceDefinition/' \
     "${SHAKEDOWN_CORPUS:?}/kubeflow/latest/common/cert-manager/base/upstream/cert-manager.yaml" >cert-manager-crds.yaml
@@ -18,6 +18,26 @@ apply_twice() {
   kubectl create namespace kubeflow
   for _ in 1 2; do
     kubectl apply --server-side --force-conflicts "${@/#/--filename=}" || true
+  done
+}
+
+# helm_twice VALUE CHART...: the calls that shakedown makes for these charts, less those under other names. No
+# webhook's server runs, so the webhooks go once they are installed, or the next chart would be rejected.
+helm_twice() {
+  local chart index flags=(--namespace kserve --set "$1")
+  kubectl apply --server-side --filename cert-manager-crds.yaml
+  for chart in "${@:2}"; do
+    helm template "${chart##*/}" "$chart" "${flags[@]}" --include-crds || return
+  done
+  for _ in 1 2; do
+    for chart in "${@:2}"; do
+      helm upgrade --install "${chart##*/}" "$chart" "${flags[@]}" --create-namespace || return
+      [[ $chart != *resources ]] || kubectl delete --all validatingwebhookconfigurations,mutatingwebhookconfigurations
+    done
+  done
+  for ((index = $#; index > 1; index--)); do
+    chart=${!index}
+    helm uninstall "${chart##*/}" --namespace kserve || return
   done
 }
 

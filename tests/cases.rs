@@ -1,8 +1,12 @@
-//! Every stack in `fixtures/cases` is caught with its fault and passes without it, on a real API server.
+//! Every stack in `fixtures/cases` and `fixtures/charts` is caught with its fault and passes without it, on a real API server.
 
 mod common;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use common::{Case, RunOutput, TestEnv};
 use rstest::rstest;
@@ -12,14 +16,45 @@ fn run(stacks: impl IntoIterator<Item = String>, flags: Vec<String>) -> RunOutpu
 }
 
 #[rstest]
-fn a_broken_stack_is_caught(#[files("fixtures/cases/*/case.json")] label: PathBuf) {
+fn a_broken_stack_is_caught(#[files("fixtures/c[ah]*s/*/case.json")] label: PathBuf) {
     let case = Case::read(&label);
     let errors = usize::from(case.severity == "error");
-    let output = run([case.file("broken.yaml")], case.flags()).exits(errors as i32);
+    let output = run([case.file("broken")], case.flags()).exits(errors as i32);
     let found = output.only(&case.check);
     assert_eq!((found.name(), &found.severity), (&*case.object, &case.severity), "{}", output.stdout);
     assert!(found.line() > 0, "{}", output.stdout);
     assert_eq!(output.errors().len(), errors, "one cause is one finding:\n{}", output.stdout);
+}
+
+#[rstest]
+fn a_fixed_chart_is_clean(#[files("fixtures/charts/*/case.json")] label: PathBuf) {
+    let case = Case::read(&label);
+    let output = run([case.file("fixed")], case.flags()).exits(0);
+    assert!(output.findings().iter().all(|finding| finding.check == "install/needs-cert-manager"), "{}", output.stdout);
+}
+
+/// But for the cases of how kubectl applies a file.
+#[rstest]
+fn a_chart_of_the_same_objects_has_the_same_finding(
+    #[files("fixtures/cases/*/case.json")]
+    #[exclude("crd-too-large")]
+    label: PathBuf,
+) {
+    let (case, env) = (Case::read(&label), TestEnv::new());
+    let chart = |file: String| {
+        let name = Path::new(&file).file_stem().unwrap().to_string_lossy().into_owned();
+        env.write(&format!("{name}/Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}");
+        env.write(&format!("{name}/templates/all.yaml"), fs::read(&file).unwrap());
+        name
+    };
+    let flags = case.flags().into_iter().map(|flag| if flag.ends_with("previous.yaml") { chart(flag) } else { flag });
+    let output = env
+        .run(["run".into(), "--skip=rollback,uninstall".into(), chart(case.file("broken"))].into_iter().chain(flags));
+    let (found, as_file) =
+        (output.only(&case.check), env.run(["lint".into(), case.file("broken")].into_iter().chain(case.flags())));
+    assert_eq!((found.name(), &found.severity), (&*case.object, &case.severity), "{}", output.stdout);
+    assert_eq!((found.file(), found.line()), ("broken/templates/all.yaml", as_file.only(&case.check).line()));
+    assert_eq!(output.errors().len(), usize::from(case.severity == "error"), "{}", output.stdout);
 }
 
 /// Starting a cluster is most of the cost, so the stacks that need the same flags share one.
@@ -29,7 +64,7 @@ fn every_fixed_stack_is_clean() {
     Case::all().into_iter().for_each(|case| by_flags.entry(case.flags()).or_default().push(case));
     assert!(!by_flags.is_empty());
     for (flags, cases) in by_flags {
-        let output = run(cases.iter().map(|case| case.file("fixed.yaml")), flags).exits(0);
+        let output = run(cases.iter().map(|case| case.file("fixed")), flags).exits(0);
         assert!(cases.iter().all(|case| output.of(&case.check).is_empty()), "{}", output.stdout);
     }
 }

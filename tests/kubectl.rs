@@ -103,14 +103,14 @@ async fn compare_cases(cases: &[Case], stack: &str, mode: &str) {
 #[tokio::test]
 async fn the_cases(
     #[values(0, 1, 2)] third: usize,
-    #[values("broken.yaml", "fixed.yaml")] stack: &str,
+    #[values("broken", "fixed")] stack: &str,
     #[values("server-side", "client-side")] mode: &str,
 ) {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for case in Case::all() {
         let has_webhook = fs::read_to_string(case.file(stack)).unwrap().contains("WebhookConfiguration");
-        let alone = (has_webhook && stack == "broken.yaml").then(|| case.file(stack));
-        groups.entry((fs::exists(case.file("previous.yaml")).unwrap(), has_webhook, alone)).or_default().push(case);
+        let alone = (has_webhook && stack == "broken").then(|| case.file(stack));
+        groups.entry((fs::exists(case.file("previous")).unwrap(), has_webhook, alone)).or_default().push(case);
     }
     assert!(groups.len() > third);
     for cases in groups.values().skip(third).step_by(3) {

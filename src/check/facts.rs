@@ -5,10 +5,10 @@ use std::{cell::OnceCell, ops::Deref};
 use crate::{
     evidence::{
         Evidence, Stage,
-        install::{Pass, Refusal},
+        install::{Failure, Pass, Refusal},
     },
     model::{
-        Depth, Field, Lineage, Object, ObjectId, Objects, Profile,
+        Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status,
         rbac::{Powers, Request},
     },
 };
@@ -20,17 +20,19 @@ pub struct Facts<'a> {
     pub stack: &'a Objects,
     /// All that a reference may resolve to: what is live, given and in the stack. The user's text wins.
     pub world: &'a Objects,
+    /// All checks, for a rule that asks what they say of a changed stack.
+    pub lint: fn(&Evidence) -> Vec<Finding>,
     powers: OnceCell<Powers<'a>>,
     lineage: OnceCell<Lineage<'a>>,
 }
 
 impl<'a> Facts<'a> {
     /// Works the views out once, and lends them to `then`.
-    pub fn with<T>(evidence: &Evidence, then: impl FnOnce(&Facts<'_>) -> T) -> T {
+    pub fn with<T>(evidence: &Evidence, lint: fn(&Evidence) -> Vec<Finding>, then: impl FnOnce(&Facts<'_>) -> T) -> T {
         let stack = evidence.stack();
         let given = Stage::objects_of(&evidence.given);
         let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
-        then(&Facts { evidence, stack: &stack, world: &world, powers: OnceCell::new(), lineage: OnceCell::new() })
+        then(&Facts { evidence, stack: &stack, world: &world, lint, powers: OnceCell::new(), lineage: OnceCell::new() })
     }
 
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.
@@ -42,6 +44,12 @@ impl<'a> Facts<'a> {
     pub fn healed<'p>(&self, pass: &'p Pass) -> impl Iterator<Item = &'p Refusal> + use<'p> {
         let runs_pods = self.setting.depth == Depth::Pods;
         pass.refusals.iter().filter(move |refusal| refusal.healed && (runs_pods || !refusal.status.is_transient()))
+    }
+
+    /// The same for a program's failure.
+    pub fn was_healed(&self, failure: &Failure) -> bool {
+        failure.healed
+            && (self.setting.depth == Depth::Pods || !Status::of_words(&failure.output).is_failed_webhook_call())
     }
 
     /// The profile that holds in a namespace.

@@ -6,6 +6,7 @@ use super::{Check, Status, judge};
 use crate::{
     evidence::{
         Evidence, Installer, Stage,
+        chart::Chart,
         install::{Intervention, Pass, Refusal, Workaround},
     },
     manifest,
@@ -28,7 +29,32 @@ pub fn stage(yaml: &str) -> Stage {
         applies_by_default,
         objects: objects(yaml),
         rerendered,
+        chart: None,
         retries,
+    }
+}
+
+/// A chart's stage, whose objects come from `templates`, or with the annotation `crds: ""` from that folder.
+pub fn chart(yaml: &str) -> Stage {
+    let mut stage = Stage {
+        installer: Installer::Helm,
+        chart: Some(Chart { release: "shop".into(), namespace: "default".into(), ..Chart::default() }),
+        ..stage(yaml)
+    };
+    stage.edit(|object| {
+        let folder = if object.annotation("crds").exists() { "crds" } else { "templates" };
+        let origin = model::Origin { template: Some(format!("{folder}/a.yaml")), ..(**object.origin()?).clone() };
+        Some(model::Object::with_origin(object.json().clone(), Some(origin.into())))
+    });
+    stage
+}
+
+/// What `lint` sees of a chart, and of the previous release if that is not empty.
+pub fn charted(previous: &str, yaml: &str) -> Evidence {
+    Evidence {
+        previous: Vec::from_iter((!previous.is_empty()).then(|| chart(previous))),
+        stages: vec![chart(yaml)],
+        ..Evidence::default()
     }
 }
 

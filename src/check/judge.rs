@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Check, Facts, Outcome, causes, coverage, merge};
+use super::{Check, Facts, Outcome, catalog, causes, coverage, merge};
 use crate::{
     evidence::{Evidence, Omission},
     model::{Depth, Finding, Phase, Severity, Symptom},
@@ -59,7 +59,8 @@ pub struct Judgement {
 }
 
 pub fn judge(evidence: &Evidence, checks: &[&Check]) -> Judgement {
-    Facts::with(evidence, |facts| {
+    let lint = |evidence: &Evidence| judge(evidence, &catalog::all()).findings;
+    Facts::with(evidence, lint, |facts| {
         let mut judgement = Judgement::default();
         for check in checks {
             let mut outcome = Outcome::default();

@@ -3,6 +3,7 @@
 mod absence;
 mod catalog;
 mod causes;
+mod charts;
 mod coverage;
 mod definition;
 mod facts;
@@ -20,6 +21,7 @@ mod phrase;
 mod pods;
 mod port;
 mod rbac;
+mod rollback;
 mod scenario;
 mod snapshot;
 #[cfg(test)]

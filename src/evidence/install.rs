@@ -49,6 +49,13 @@ impl Pass {
         self.interventions.iter().filter(move |intervention| intervention.workaround == workaround)
     }
 
+    /// The failures of programs, but for those that are told object by object.
+    pub fn bare_failures(&self) -> impl Iterator<Item = &Failure> {
+        let is_told =
+            |failure: &Failure| self.refusals.iter().any(|r| r.stage == failure.stage && r.healed == failure.healed);
+        self.failures.iter().filter(move |failure| !is_told(failure))
+    }
+
     /// The first thing that failed for good, in the cluster's words.
     pub fn first_fault(&self) -> Option<String> {
         let refusals = self.refusals.iter().filter(|r| !r.healed).map(|r| format!("{}: {}", r.object, r.status));

@@ -1,5 +1,6 @@
 //! All that a run saw, as plain data. Checks judge nothing else.
 
+pub mod chart;
 pub mod cluster;
 mod coverage;
 pub mod inference;

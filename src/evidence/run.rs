@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Resource, Writers,
+    chart::{Chart, HelmTest},
     cluster::StandInLog,
     install::{Intervention, Pass, Refusal, Uninstall, Upgrade, Workaround},
     probe::ProbeEvidence,
@@ -13,7 +14,7 @@ use super::{
     sight::Sight,
     snapshot::SnapshotEvidence,
 };
-use crate::model::{ApplyMode, Depth, KubeVersion, Object, Objects, Phase, Profile, Source};
+use crate::model::{ApplyMode, Depth, KubeVersion, Object, Objects, Phase, Profile, Source, Workload};
 
 /// The conditions of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +72,8 @@ pub struct Stage {
     /// A second rendering, for a chart.
     #[serde(default)]
     pub rerendered: Option<Objects>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<Chart>,
     /// How often the suite allows it to be tried again.
     #[serde(default)]
     pub retries: u32,
@@ -101,6 +104,9 @@ pub struct Evidence {
     pub install: Option<Pass>,
     pub upgrade: Option<Upgrade>,
     pub reinstall: Option<Pass>,
+    pub helm_tests: Vec<HelmTest>,
+    /// Its stages are those of `previous`.
+    pub rollback: Option<Pass>,
     pub uninstall: Option<Uninstall>,
     /// The cluster after the install and the scenarios: its own objects, pods and events too.
     pub live: Objects,
@@ -138,6 +144,13 @@ impl Evidence {
         self.install.iter().flat_map(|pass| &pass.refusals).filter(|refusal| !refusal.healed)
     }
 
+    /// The hooks that run pods, if Helm was told to skip them since none can.
+    pub fn skipped_hooks(&self) -> impl Iterator<Item = Workload<'_>> {
+        let charts =
+            self.stages.iter().filter(|stage| stage.installer == Installer::Helm && self.setting.depth < Depth::Pods);
+        charts.flat_map(|stage| stage.objects.workloads()).filter(|workload| workload.object.is_helm_hook())
+    }
+
     /// Where the first install needed this workaround.
     pub fn interventions(&self, workaround: Workaround) -> impl Iterator<Item = &Intervention> {
         self.install.iter().flat_map(move |pass| pass.needing(workaround))
@@ -145,9 +158,22 @@ impl Evidence {
 }
 
 impl Stage {
-    /// Its objects, and those of its second rendering.
+    /// Its objects, and those of its other renderings.
     pub fn renderings(&self) -> impl Iterator<Item = &Object> {
-        self.objects.iter().chain(self.rerendered.iter().flatten())
+        self.objects.iter().chain(self.rerendered.iter().flatten()).chain(self.chart.iter().flat_map(Chart::objects))
+    }
+
+    pub fn applies_server_side(&self) -> bool {
+        self.installer == Installer::Manifests(ApplyMode::ServerSide)
+            || self.chart.as_ref().is_some_and(|chart| !chart.is_v3())
+    }
+
+    /// Changes the objects of all its renderings alike.
+    pub fn edit(&mut self, mut change: impl FnMut(&Object) -> Option<Object>) {
+        let of_chart = self.chart.iter_mut().flat_map(Chart::sets_mut);
+        for objects in [&mut self.objects].into_iter().chain(&mut self.rerendered).chain(of_chart) {
+            *objects = objects.iter().filter_map(&mut change).collect();
+        }
     }
 
     pub fn objects_of(stages: &[Stage]) -> Objects {

@@ -1,10 +1,11 @@
 //! Puts a locally built image in the place of one that the stack names.
 
+use std::collections::BTreeSet;
+
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::Prepared;
-use crate::model::Object;
 
 /// Finds one image in any text, under any tag unless it was given with one.
 pub struct Replacement(Regex);
@@ -19,20 +20,18 @@ impl Replacement {
     }
 
     pub fn matches(&self, stages: &[Prepared]) -> bool {
-        let mut objects = stages.iter().flat_map(|prepared| &prepared.stage.objects);
+        let mut objects = stages.iter().flat_map(|prepared| prepared.stage.renderings());
         objects.any(|object| !self.rewrite(&mut object.json().clone(), "", "").is_empty())
     }
 
     pub fn apply(&self, stages: &mut [Prepared], new: &str) {
-        for Prepared { stage, swaps, .. } in stages {
-            let mut rewrite = |object: &Object| {
-                object.edited(|json| swaps.extend(self.rewrite(json, "", new).into_iter().map(|old| (old, new.into()))))
-            };
-            for objects in [&mut stage.objects].into_iter().chain(&mut stage.rerendered) {
-                *objects = objects.iter().map(&mut rewrite).collect();
-            }
-            swaps.sort();
-            swaps.dedup();
+        for Prepared { stage, .. } in stages {
+            let mut olds = BTreeSet::new();
+            stage.edit(|object| Some(object.edited(|json| olds.extend(self.rewrite(json, "", new)))));
+            stage
+                .chart
+                .iter_mut()
+                .for_each(|chart| chart.swaps.extend(olds.iter().map(|old| (old.clone(), new.into()))));
         }
     }
 

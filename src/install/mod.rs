@@ -17,7 +17,7 @@ mod writes;
 
 pub use error::InstallError;
 pub use images::Replacement;
-pub use installer::{foresee, head_start};
+pub use installer::{foresee, head_start, helm_test};
 pub use pass::install;
 pub use settle::Settler;
 pub use stage::{Prepared, prepare};

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     evidence::install::{Failure, Intervention, Pass, Refusal, Workaround},
-    model::{ObjectId, Objects, Phase},
+    model::{ObjectId, Objects, Phase, Status},
 };
 
 /// Installs the stages in order. For the second install, `first` is the first: its failures are not waited out again.
@@ -73,21 +73,32 @@ impl Run<'_> {
         for round in 0.. {
             let is_due = |r: &&Refusal| !r.healed && !hopeless.contains(&r.object) && retries.is_due(&r.status, round);
             let due: BTreeSet<ObjectId> = refusals.iter().filter(is_due).map(|r| r.object.clone()).collect();
-            let failed = failure.as_mut().filter(|failure| !failure.healed && round < retries.declared);
-            if due.is_empty() && failed.is_none() {
+            // Helm 3 does not say for which object a webhook could not be called.
+            let may_pass = |failure: &Failure| {
+                let status = Status::of_words(&failure.output);
+                prepared.release.is_some()
+                    && refusals.is_empty()
+                    && status.is_failed_webhook_call()
+                    && retries.is_due(&status, round)
+            };
+            let is_failed = failure.as_ref().is_some_and(|f| !f.healed && (round < retries.declared || may_pass(f)));
+            if due.is_empty() && !is_failed {
                 break;
             }
             tokio::time::sleep(retries.pause(round)).await;
             let attempt = installer.install(prepared, Some(&due)).await?;
             let attempt = self.take_remarks(attempt);
-            let mut has_written = failed.map(|failed| failed.healed = attempt.failure.is_none()).is_some();
-            let again: BTreeMap<_, _> = attempt.refusals.into_iter().collect();
-            for refusal in refusals.iter_mut().filter(|refusal| due.contains(&refusal.object)) {
-                match again.get(&refusal.object) {
-                    Some(last) => refusal.status = last.clone(),
-                    None => (refusal.healed, has_written) = (true, true),
+            let mut has_written = failure.as_mut().map(|failure| failure.healed = attempt.failure.is_none()).is_some();
+            let mut again: BTreeMap<_, _> = attempt.refusals.into_iter().collect();
+            for refusal in &mut refusals {
+                match again.remove(&refusal.object) {
+                    Some(last) => (refusal.status, refusal.healed) = (last, false),
+                    None if due.contains(&refusal.object) => (refusal.healed, has_written) = (true, true),
+                    None => {}
                 }
             }
+            // Helm stops at its first error, and may now have got further.
+            refusals.extend(again.into_iter().map(refusal));
             if has_written {
                 self.settle(prepared, stage).await?;
             }

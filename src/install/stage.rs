@@ -3,10 +3,11 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use crate::{
-    evidence::{Installer, Stage},
-    host::timeouts,
-    manifest::{self, InputError, LoadError, Reader, Release},
-    model::{ApplyMode, KubeVersion, ObjectId, Objects},
+    evidence::{Installer, Stage, chart::Chart},
+    host::{programs::Helm, timeouts},
+    manifest::{self, Capabilities, InputError, LoadError, Reader, Release, ReleaseRequest, Rendering},
+    model::{ApplyMode, HelmMajor, KubeVersion, Object, ObjectId, Objects},
+    provider,
     suite::{StageSpec, Suite},
 };
 
@@ -22,8 +23,10 @@ pub struct Prepared {
     pub is_users_release: bool,
     /// What the first install need not send, as it had a head start.
     pub sent_ahead: BTreeSet<ObjectId>,
-    /// Images to swap in what Helm renders when it installs, old and new.
-    pub swaps: Vec<(String, String)>,
+    /// The release's revision once this stage was installed.
+    pub revision: Option<u32>,
+    /// The Helm that the suite asks for.
+    pub helm_version: Option<HelmMajor>,
 }
 
 impl Prepared {
@@ -33,6 +36,34 @@ impl Prepared {
 
     pub fn longest_timeout(stages: &[Self]) -> Duration {
         stages.iter().map(Self::timeout).max().unwrap_or(timeouts().stage)
+    }
+
+    /// Renders its chart, as `release`.
+    async fn render_chart(&mut self, release: Release, suite: &Suite, crds: &Objects) -> Result<(), LoadError> {
+        let asked = suite.spec.cluster.kubernetes;
+        let is_guess = asked.is_none() && provider::Capabilities::of(suite.provider()).runs_pods;
+        let cluster = Capabilities { kubernetes: asked.unwrap_or(KubeVersion::NEWEST), is_guess, crds };
+        let Rendering { objects, again, chart } = release.render(cluster).await?;
+        let (stage, chart) = (&mut self.stage, Chart { is_helm_chosen: self.helm_version.is_some(), ..chart });
+        (stage.installer, stage.objects, stage.rerendered, stage.chart) =
+            (Installer::Helm, objects, Some(again), Some(chart));
+        self.release = Some(release);
+        Ok(())
+    }
+
+    /// Puts a release's manifest in the place of the rendering. That keeps its hooks, its `crds` and what it draws afresh.
+    pub(super) fn take_installed(&mut self, installed: &[Object]) {
+        let Self { stage, namespace, .. } = self;
+        let (old, again) = (stage.objects.clone(), stage.rerendered.take().unwrap_or_default());
+        let is_drawn =
+            |id: &ObjectId| old.get(id).is_some_and(|own| again.get(id).is_none_or(|other| own.json() != other.json()));
+        let installed: Objects = installed.iter().map(|object| manifest::place(object, namespace, &old)).collect();
+        let fresh = || installed.iter().filter(|object| !is_drawn(object.id()));
+        let stays = |object: &&Object| {
+            object.is_helm_hook() || object.is_in_crds_folder() || !old.contains(object.id()) || is_drawn(object.id())
+        };
+        stage.objects = old.iter().filter(stays).chain(fresh()).collect();
+        stage.rerendered = Some(again.iter().filter(stays).chain(fresh()).collect());
     }
 
     pub fn avoid_create(&mut self, kubernetes: KubeVersion) {
@@ -53,13 +84,14 @@ pub async fn prepare(
     for spec in specs {
         let wanted = spec.when.as_ref().map_or(Ok(true), |when| when.holds(&suite.variables()));
         if wanted.map_err(|error| InputError::at(spec.source.clone(), error))? {
-            stages.push(render(spec, suite, reader).await.map_err(|error| match error {
+            let prepared = render(spec, suite, reader, known).await.map_err(|error| match error {
                 LoadError::Input(error) => error.named_at(spec.source.as_ref()).into(),
                 other => other,
-            })?);
+            })?;
+            known.extend(prepared.stage.objects.of_kind("CustomResourceDefinition").cloned());
+            stages.push(prepared);
         }
     }
-    known.extend(stages.iter().flat_map(|s| s.stage.objects.of_kind("CustomResourceDefinition")).cloned());
     for Prepared { namespace, stage, .. } in &mut stages {
         for objects in [&mut stage.objects].into_iter().chain(&mut stage.rerendered) {
             *objects = objects.iter().map(|object| manifest::place(object, namespace, known)).collect();
@@ -68,7 +100,7 @@ pub async fn prepare(
     Ok(stages)
 }
 
-async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prepared, LoadError> {
+async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader, crds: &Objects) -> Result<Prepared, LoadError> {
     let namespace = spec.namespace.as_deref().or(suite.spec.namespace.as_deref()).unwrap_or("default").to_owned();
     let kubernetes = suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST);
     let mut stage = Stage {
@@ -78,43 +110,48 @@ async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader) -> Result<Prep
         applies_by_default: spec.apply.or(suite.spec.apply).is_none(),
         objects: Objects::default(),
         rerendered: None,
+        chart: None,
         retries: spec.retries,
     };
-    if let Some(folder) = &spec.kustomize
-        && !matches!(manifest::Shape::of(folder), manifest::Shape::Kustomization(_))
-    {
-        return Err(InputError::new(folder, "holds no kustomization.yaml").into());
+    if let Some(location) = &spec.kustomize {
+        let manifest::Shape::Kustomization(folder) = manifest::Shape::of(location) else {
+            return Err(InputError::new(location, "holds no kustomization.yaml").into());
+        };
+        stage.objects.extend(manifest::kustomize(reader, &folder, &spec.args).await?);
+        if stage.objects.is_empty() {
+            return Err(InputError::new(location, "holds no Kubernetes objects").into());
+        }
     }
-    for location in spec.manifests.iter().chain(&spec.kustomize) {
+    for location in &spec.manifests {
         stage.objects.extend(reader.objects(location).await?);
-    }
-    let mut release = None;
-    if let Some(helm) = &spec.helm {
-        let release = release.insert(Release {
-            chart: helm.chart.clone(),
-            repo: helm.repo.clone(),
-            version: helm.version.clone(),
-            name: helm.release.clone().unwrap_or_default(),
-            namespace: namespace.clone(),
-            values: helm.values.clone(),
-            set: helm.set.clone(),
-            pulled: None,
-        });
-        release.fetch(reader).await?;
-        stage.installer = Installer::Helm;
-        stage.objects = release.render(reader, kubernetes).await?.into();
-        stage.rerendered = Some(release.render(reader, kubernetes).await?.into());
     }
     if spec.command.is_some() {
         stage.installer = Installer::Command;
     }
-    Ok(Prepared {
+    let mut prepared = Prepared {
         spec: spec.clone(),
         stage,
-        namespace,
-        release,
+        namespace: namespace.clone(),
+        release: None,
         is_users_release: false,
         sent_ahead: BTreeSet::new(),
-        swaps: Vec::new(),
-    })
+        revision: None,
+        helm_version: suite.spec.helm_version,
+    };
+    if let Some(helm) = &spec.helm {
+        let request = ReleaseRequest {
+            chart: &helm.chart,
+            repo: helm.repo.as_deref(),
+            version: helm.version.as_deref(),
+            name: helm.release.as_deref(),
+            namespace: &namespace,
+            values: &helm.values,
+            set: &helm.set,
+            args: &spec.args,
+            dir: &spec.dir,
+        };
+        let program = Helm::find(suite.spec.helm_version, HelmMajor::usual_for(kubernetes), &reader.progress).await?;
+        prepared.render_chart(Release::fetch(request, program, reader).await?, suite, crds).await?;
+    }
+    Ok(prepared)
 }

@@ -34,7 +34,7 @@ impl<'a> Target<'a> {
         for name in ["HELM_KUBECONTEXT", "HELM_KUBEAPISERVER", "HELM_KUBETOKEN", "KUBERNETES_MASTER"] {
             command.env_remove(name);
         }
-        let finished = host::run(command, RunOptions { timeout, ..RunOptions::default() }).await?;
+        let finished = host::run(command, RunOptions { timeout, capture: 16 << 20, ..RunOptions::default() }).await?;
         if !finished.success() {
             // A server that is gone is no fault of the stack.
             self.api.fetch("/version").await?;

@@ -10,17 +10,24 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Document, InputError, LoadError, Numbers, Reader, decode, decode::MOST_BYTES, documents,
-    folder::KUSTOMIZATION_FILES, parse,
+    Document, InputError, LoadError, Numbers, Reader,
+    decode::{MOST_BYTES, decode},
+    documents,
+    folder::KUSTOMIZATION_FILES,
+    parse,
 };
 use crate::{
     host::{self, RunOptions, programs},
-    model::{Lines, Object, Origin, SourceFile},
+    model::{HelmMajor, Lines, Object, Origin, SourceFile},
 };
 
-pub(super) async fn build(reader: &Reader, folder: &Path) -> Result<Vec<Object>, LoadError> {
+pub async fn build(reader: &Reader, folder: &Path, args: &[String]) -> Result<Vec<Object>, LoadError> {
     let mut command = Command::new(programs::kustomize(&reader.progress).await?);
     command.arg("build").arg(Path::new(".").join(folder));
+    if args.iter().any(|arg| arg == "--enable-helm") {
+        command.arg("--helm-command").arg(programs::Helm::find(None, HelmMajor::NEWEST, &reader.progress).await?.path);
+    }
+    command.args(args);
     let finished = host::run(command, RunOptions { capture: MOST_BYTES + 1, ..RunOptions::default() }).await?;
     if !finished.success() {
         return Err(InputError::new(folder.display(), format!("kustomize failed: {}", finished.complaint())).into());

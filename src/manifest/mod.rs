@@ -1,10 +1,9 @@
 //! The user's manifests as objects that know their file and line.
 
-mod chart_files;
+mod chart;
 mod decode;
 mod error;
 mod folder;
-mod helm;
 mod hints;
 mod kubectl;
 mod kustomize;
@@ -20,13 +19,11 @@ mod tree;
 mod write;
 mod yaml;
 
-pub use decode::decode;
-#[cfg(test)]
-pub use decode::decode_lossily;
+pub use chart::{Capabilities, Release, ReleaseRequest, Rendering, unpacked};
+pub use decode::{decode, decode_lossily};
 pub use error::{InputError, LoadError};
 pub use folder::{Shape, yaml_files};
-pub use helm::Release;
-pub use kustomize::tidy;
+pub use kustomize::{build as kustomize, tidy};
 pub use objects::{parse, strip_server_fields};
 pub use reader::{Reader, is_remote, public};
 pub use scalar::Numbers;

@@ -25,7 +25,7 @@ const STANDARD_INPUT: &str = "<stdin>";
 /// Reads each input once, so that a pipe serves every run of a matrix, and keeps its SHA-256 sum.
 #[derive(Clone)]
 pub struct Reader {
-    pub(super) progress: Progress,
+    pub progress: Progress,
     read: Arc<tokio::sync::Mutex<BTreeMap<String, (SourceFile, String)>>>,
     digests: Arc<Mutex<BTreeMap<String, String>>>,
     noted: Arc<Mutex<BTreeSet<String>>>,
@@ -51,7 +51,7 @@ impl Reader {
     }
 
     /// Tells the user once, however many runs read the same.
-    pub(super) fn note(&self, text: String) {
+    pub fn note(&self, text: String) {
         if self.noted.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).insert(text.clone()) {
             self.progress.note(text);
         }
@@ -87,7 +87,7 @@ impl Reader {
         let objects = match Shape::of(location) {
             Shape::File => parse(&self.text(location).await?)?,
             Shape::Folder => folder::objects(self, Path::new(location)).await?,
-            Shape::Kustomization(folder) => kustomize::build(self, &folder).await?,
+            Shape::Kustomization(folder) => kustomize::build(self, &folder, &[]).await?,
             Shape::Chart(_) => {
                 return Err(InputError::new(location, "this is a Helm chart")
                     .help("give it a stage of its own")

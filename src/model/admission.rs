@@ -1,4 +1,4 @@
-//! Whether the API server would send the creation of an object to an admission webhook.
+//! Whether the API server would send the creation or deletion of an object to an admission webhook.
 
 use std::sync::Arc;
 
@@ -6,17 +6,22 @@ use serde_json::{Value, json};
 
 use super::{Field, KubeVersion, Object, Objects, rbac, selector, webhook::Webhook};
 
-/// A request to create one object.
-pub struct Creation<'a> {
+/// A request about one object.
+pub struct Request<'a> {
     object: &'a Object,
+    operation: &'static str,
     resource: String,
     /// The labels that a `namespaceSelector` is held against; `None` where it does not apply.
     namespace_labels: Option<Value>,
     user: &'a str,
 }
 
-impl<'a> Creation<'a> {
-    pub fn new(object: &'a Object, user: &'a str, world: &Objects, version: KubeVersion) -> Self {
+impl<'a> Request<'a> {
+    pub fn delete(object: &'a Object, world: &Objects, version: KubeVersion) -> Self {
+        Self { operation: "DELETE", ..Self::create(object, "installer", world, version) }
+    }
+
+    pub fn create(object: &'a Object, user: &'a str, world: &Objects, version: KubeVersion) -> Self {
         let home = if object.is("Namespace") { Some(object.id().clone()) } else { object.id().namespace_id() };
         let namespace_labels = home.map(|home| {
             let written = world.get(&home).and_then(|namespace| namespace.labels().value.as_object());
@@ -26,7 +31,7 @@ impl<'a> Creation<'a> {
             }
             labels.into()
         });
-        Self { object, resource: rbac::resource_of(world, object.id()), namespace_labels, user }
+        Self { object, operation: "CREATE", resource: rbac::resource_of(world, object.id()), namespace_labels, user }
     }
 
     /// Whether one of the hook's rules names the object's kind. That holds alike for all of one kind and version.
@@ -64,7 +69,7 @@ impl<'a> Creation<'a> {
         };
         lists("resources", &self.resource)
             && lists("apiGroups", &self.object.id().group)
-            && lists("operations", "CREATE")
+            && lists("operations", self.operation)
             && (lists("apiVersions", self.version()) || converts())
             && rule["scope"].as_str().is_none_or(|wanted| wanted == "*" || wanted == scope)
     }
@@ -78,7 +83,7 @@ impl<'a> Creation<'a> {
             None => json!(["system:masters", "system:authenticated"]),
         };
         let request = json!({
-            "operation": "CREATE",
+            "operation": self.operation,
             "namespace": id.namespace,
             "name": self.object.at("/metadata/name").text(),
             "kind": {"group": id.group, "version": self.version(), "kind": id.kind},
@@ -89,7 +94,8 @@ impl<'a> Creation<'a> {
         let environment = Arc::new(cel::Env::stdlib());
         let program = environment.compile(condition.get("expression").text()).ok()?;
         let mut context = cel::Context::with_env(environment);
-        for (name, value) in [("object", self.object.json()), ("oldObject", &Value::Null), ("request", &request)] {
+        let [own, other] = if self.operation == "DELETE" { ["oldObject", "object"] } else { ["object", "oldObject"] };
+        for (name, value) in [(own, self.object.json()), (other, &Value::Null), ("request", &request)] {
             context.add_variable(name, value).ok()?;
         }
         if let Ok(cel::Value::Bool(met)) = program.execute(&context) { Some(met) } else { None }

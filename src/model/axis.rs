@@ -104,10 +104,14 @@ spelled! {
         Scenarios,
         /// Calling webhooks and looking into pods
         Probe,
+        /// Running the charts' own tests
+        HelmTest,
         /// Installing the stack a second time
         Reinstall,
         /// Comparing the resources with their snapshots
         Snapshot,
+        /// Going back to the previous release
+        Rollback,
         /// Removing the stack
         Uninstall,
     }

@@ -15,8 +15,12 @@ pub enum Symptom {
     Unreachable(ObjectId),
     /// The second install changed this object.
     Changed(ObjectId),
+    /// The upgraded cluster lacks this object, or has it otherwise than a fresh one.
+    NotUpgraded(ObjectId),
     /// Helm, or the command of the stage with this index, failed in the first install or the upgrade.
     Failed(usize),
+    /// The uninstaller of the stage with this index did not get through.
+    NotRemoved(usize),
 }
 
 /// One cause of trouble, with its place and its fix.

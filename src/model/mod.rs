@@ -2,6 +2,7 @@
 
 pub mod admission;
 mod axis;
+pub mod chart;
 pub mod diff;
 pub mod exposure;
 mod field;
@@ -34,5 +35,5 @@ pub use object::{LEADER, Object};
 pub use objects::Objects;
 pub use origin::{Lines, Origin, Source, SourceFile};
 pub use status::Status;
-pub use version::KubeVersion;
+pub use version::{HelmMajor, KubeVersion};
 pub use workload::Workload;

@@ -77,6 +77,14 @@ impl Lines {
         self.children.iter().find(|(name, _)| **name == *key).map(|(_, lines)| lines)
     }
 
+    /// A JSON pointer to the innermost key on a line.
+    pub fn pointer_to(&self, line: u32) -> Option<String> {
+        self.children.iter().find_map(|(key, child)| {
+            let inner = child.pointer_to(line).or((child.line == line).then(String::new))?;
+            Some(format!("/{}{inner}", key.replace('~', "~0").replace('/', "~1")))
+        })
+    }
+
     /// The lines at a JSON pointer, or of the nearest thing around it that was written.
     pub fn nearest(&self, pointer: &str) -> &Lines {
         let mut lines = self;
@@ -98,11 +106,17 @@ pub struct Origin {
     /// The field that shows the document to be a server's output. All that a server fills in was dropped from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exported_by: Option<String>,
+    /// For a chart's object, the path there of the file that it was rendered from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
+    /// Pointers to the keys that its rendering has twice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeated_keys: Vec<String>,
 }
 
 impl Origin {
     pub fn new(file: &SourceFile, lines: Lines) -> Self {
-        Self { files: vec![file.clone()], lines, exported_by: None }
+        Self { files: vec![file.clone()], lines, exported_by: None, template: None, repeated_keys: Vec::new() }
     }
 
     pub fn source_at(&self, pointer: &str) -> Option<Source> {

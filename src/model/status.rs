@@ -25,7 +25,9 @@ impl Status {
 
     /// As much as can be told from the message alone, which is all that kubectl prints.
     pub fn of_words(message: &str) -> Self {
-        const REASONS: [(&str, u16, &str); 12] = [
+        const REASONS: [(&str, u16, &str); 14] = [
+            ("Apply failed with", 409, reason::CONFLICT),
+            ("cannot be imported into the current release", 422, reason::INVALID),
             ("denied the request", 400, reason::UNKNOWN),
             ("no matches for kind", 404, NO_KIND_MATCH),
             ("is invalid", 422, reason::INVALID),
@@ -50,7 +52,14 @@ impl Status {
             message: message.into(),
             field: field.into(),
         };
-        let causes = CAUSE.captures_iter(message).map(|found| cause(found.extract().1)).collect();
+        let mut causes: Vec<_> = CAUSE.captures_iter(message).map(|found| cause(found.extract().1)).collect();
+        for of_one in
+            message.split_once("Apply failed with").into_iter().flat_map(|(_, all)| all.split(" with \"").skip(1))
+        {
+            let manager = format!("conflict with \"{}\"", of_one.split('"').next().unwrap_or_default());
+            let conflict = |field| StatusCause { reason: FIELD_MANAGER_CONFLICT.into(), ..cause([field, &manager]) };
+            causes.extend(of_one.split_whitespace().filter(|word| word.starts_with('.')).map(conflict));
+        }
         let (name, group, kind, uid) = Default::default();
         let mut status = Self::new(code, reason, message);
         status.0.details = Some(StatusDetails { name, group, kind, uid, causes, retry_after_seconds: 0 });

@@ -78,6 +78,43 @@ impl JsonSchema for KubeVersion {
     }
 }
 
+/// A major version of Helm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(try_from = "u8")]
+pub struct HelmMajor(u8);
+
+impl HelmMajor {
+    pub const NEWEST: Self = Self(4);
+    pub const ALL: [Self; 2] = [Self(3), Self(4)];
+
+    /// Helm 4 applies server-side, which old servers do badly.
+    pub fn usual_for(kubernetes: KubeVersion) -> Self {
+        if kubernetes.default_apply() == ApplyMode::ServerSide { Self::NEWEST } else { Self(3) }
+    }
+}
+
+impl TryFrom<u8> for HelmMajor {
+    type Error = &'static str;
+
+    fn try_from(major: u8) -> Result<Self, Self::Error> {
+        Some(Self(major)).filter(|major| Self::ALL.contains(major)).ok_or("the version of Helm is 3 or 4")
+    }
+}
+
+impl FromStr for HelmMajor {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim_start_matches('v').split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0_u8).try_into()
+    }
+}
+
+impl fmt::Display for HelmMajor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

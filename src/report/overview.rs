@@ -136,6 +136,7 @@ impl RunReport {
         parts.extend(self.record.provider.map(|provider| provider.to_string()));
         parts.push(format!("profile {}", self.profile));
         parts.extend(self.record.apply.map(|apply| format!("apply {apply}")));
+        parts.extend(self.helm.iter().map(|version| format!("Helm {version}")));
         parts.join(", ")
     }
 

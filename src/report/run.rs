@@ -100,6 +100,9 @@ pub struct RunReport {
     pub(crate) kubernetes: String,
     #[serde(default)]
     pub(crate) profile: Profile,
+    /// The version of Helm, if the stack has a chart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) helm: Option<String>,
     /// How many objects the stack has.
     #[serde(default)]
     pub(crate) objects: usize,
@@ -147,6 +150,7 @@ impl RunReport {
             fail_on: Some(policy.fail_on),
             kubernetes: evidence.setting.kubernetes.to_string(),
             profile: evidence.setting.profile,
+            helm: evidence.stages.iter().find_map(|stage| Some(stage.chart.as_ref()?.helm.clone())),
             objects: evidence.stages.iter().map(|stage| stage.objects.len()).sum(),
             scenarios: Trial::all(&evidence.scenarios),
             inference: InferenceCall::all(&evidence.scenarios),
@@ -183,7 +187,8 @@ fn unseen(evidence: &Evidence) -> Vec<String> {
         _ => Some("no scenario ran"),
     };
     let hidden = evidence.sight.hides(&stack).map(|_| "not all of the stack could be seen");
-    pods.into_iter().chain(scenarios).chain(hidden).map(Into::into).collect()
+    let hooks = evidence.skipped_hooks().next().and(evidence.install.as_ref()).map(|_| "Helm hooks were skipped");
+    pods.into_iter().chain(hooks).chain(scenarios).chain(hidden).map(Into::into).collect()
 }
 
 fn upgrade_review(evidence: &Evidence, redactor: &Redactor) -> Option<Review> {

@@ -1,6 +1,7 @@
 //! From the user's inputs to finished runs.
 
 mod batch;
+mod chart_flags;
 mod clock;
 pub mod credentials;
 pub mod digests;

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use crate::{
     manifest,
-    model::{ApplyMode, Depth, KubeVersion, Profile, ProviderKind, Severity},
+    model::{ApplyMode, Depth, HelmMajor, KubeVersion, Profile, ProviderKind, Severity},
     redact::Redactor,
     scenario::Selection,
     suite::{Cell, ImageSpec, Timeout},
@@ -41,7 +41,7 @@ pub struct StackOptions {
     /// The previous release, as manifests or a suite; repeated, its stages
     #[arg(long, value_name = "PATH")]
     pub upgrade_from: Vec<String>,
-    /// Overrides a variable of the suite; repeatable
+    /// Overrides a variable of the suite, or where a chart is an input its values, as in Helm; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub set: Vec<(String, String)>,
     /// Exit with 3 unless the run reached this depth and its checks could run
@@ -56,6 +56,31 @@ pub struct StackOptions {
     /// For a suite with `expect`: reproduce the fault, or prove it gone [default: present]
     #[arg(long)]
     pub expect: Option<Expect>,
+    #[command(flatten)]
+    pub chart: ChartOptions,
+}
+
+/// The flags for charts among the inputs, and for their previous releases.
+#[derive(Args, Clone, Debug, Default)]
+pub struct ChartOptions {
+    /// A file of values for the charts among the inputs; repeatable
+    #[arg(long, short = 'f', value_name = "FILE", value_delimiter = ',')]
+    pub values: Vec<String>,
+    /// One run for each of the chart's ci/*-values.yaml
+    #[arg(long)]
+    pub ci_values: bool,
+    /// The name of the chart's release [default: the chart's]
+    #[arg(long, value_name = "NAME")]
+    pub release: Option<String>,
+    /// One more argument for Helm, as in --helm-arg=--set-string=tag=1; repeatable
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub helm_arg: Vec<String>,
+    /// 3 or 4 [default: the suite's, else 4]
+    #[arg(long, value_name = "MAJOR")]
+    pub helm_version: Option<HelmMajor>,
+    /// Those of `--set` that are Helm's.
+    #[arg(skip)]
+    pub set: Vec<(String, String)>,
 }
 
 /// The flags of a run on a cluster.
@@ -107,7 +132,9 @@ impl ClusterOptions {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Skippable {
+    HelmTest,
     Reinstall,
+    Rollback,
     Uninstall,
 }
 
@@ -158,7 +185,9 @@ impl Options {
         let redactor = Redactor::of_process();
         let setting = |(name, value): (&str, String)| match name {
             "context" | "timeout" => None,
-            "given" | "overlay" | "upgrade-from" | "baseline" | "image" | "snapshots" => Some(format!("--{name}")),
+            "given" | "overlay" | "upgrade-from" | "baseline" | "image" | "snapshots" | "values" => {
+                Some(format!("--{name}"))
+            }
             _ => Some(redactor.arguments([format!("--{name}"), value]).join(" ")),
         };
         let mut settings: Vec<_> = self.flags(&self.pinned()).into_iter().filter_map(setting).collect();
@@ -187,6 +216,11 @@ impl Options {
         let path = |path: &Option<PathBuf>| path.iter().map(|path| path.display().to_string()).collect();
         let stack = &self.stack;
         flag("namespace", stack.namespace.iter().cloned().collect());
+        flag("values", stack.chart.values.clone());
+        flag("set", stack.chart.set.iter().map(|(key, value)| format!("{key}={value}")).collect());
+        flag("release", stack.chart.release.iter().cloned().collect());
+        flag("helm-arg", stack.chart.helm_arg.clone());
+        flag("helm-version", stack.chart.helm_version.iter().map(ToString::to_string).collect());
         flag("given", stack.given.clone());
         flag("overlay", stack.overlay.clone());
         flag("upgrade-from", stack.upgrade_from.clone());

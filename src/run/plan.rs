@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::{Failure, Options};
+use super::{Failure, Options, chart_flags};
 use crate::{
     check,
     manifest::{self, InputError, Reader, Shape},
     provider::Capabilities,
     report::{self, Input, Record},
     snapshot,
-    suite::{CLUSTER_AXES, Cell, OverlayFile, Snapshots, StageSpec, Suite, SuiteFile},
+    suite::{CLUSTER_AXES, Cell, OverlayFile, Snapshots, StageSpec, Suite, SuiteFile, SuiteSpec},
     verdict::Policy,
 };
 
@@ -30,6 +30,7 @@ pub struct Plan {
 }
 
 pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failure> {
+    let options = &chart_flags::with_helm_set(options);
     let mut inputs = options.stack.inputs.clone();
     if inputs.is_empty() && !Path::new(DEFAULT_SUITE).exists() {
         let error = InputError::new("", format!("no input was given, and there is no {DEFAULT_SUITE} here"));
@@ -64,11 +65,11 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
         return Err(InputError::new("", format!("--set {name}: no suite among the inputs has this variable")).into());
     }
     let mut plans = Vec::new();
-    if suites.is_empty() {
-        let mut suite = Suite::of_inputs(&inputs);
+    for (cell, options) in chart_flags::cells(options)?.iter().filter(|_| suites.is_empty()) {
+        let mut suite = Suite::of_stages(inputs.iter().map(|input| chart_flags::stage(input, options)).collect());
         suite.pin(&pinned).map_err(|cause| InputError::new("", cause))?;
         let command = options.command(&inputs, &pinned, &suite.redactor);
-        plans.push(Plan::new(suite, None, Cell::new(), options, command));
+        plans.push(Plan::new(suite, None, cell.clone(), options, command));
     }
     for (location, file) in &suites {
         for cell in file.cells(&pinned)? {
@@ -129,12 +130,20 @@ async fn suites_in(input: &str, reader: &Reader) -> Result<Vec<(String, SuiteFil
     Ok(suites)
 }
 
+/// A bundle of the first format has no `incomplete`, and says only in its README that Helm will not run.
+fn charts_as_manifests(file: Option<&str>, spec: &SuiteSpec) -> Option<String> {
+    let readme = std::fs::read_to_string(Path::new(file?).with_file_name("README.txt")).ok()?;
+    let note = readme.lines().find(|line| line.ends_with("is included as the manifests that it renders"))?;
+    spec.stages().all(|stage| stage.helm.is_none()).then(|| note.trim_start_matches("- ").to_owned())
+}
+
 impl Plan {
     pub fn new(mut suite: Suite, file: Option<String>, cell: Cell, options: &Options, command: String) -> Self {
         let (spec, stack) = (&mut suite.spec, &options.stack);
         let values: Vec<_> = cell.iter().map(|(axis, value)| format!("{axis}={value}")).collect();
         let name = if cell.is_empty() { spec.name.clone() } else { format!("{} [{}]", spec.name, values.join(", ")) };
         spec.namespace = stack.namespace.clone().or(spec.namespace.take());
+        spec.helm_version = stack.chart.helm_version.or(spec.helm_version);
         spec.given.extend(stack.given.iter().map(|input| StageSpec::of_input(input)));
         if stack.apply.is_some() {
             spec.install.iter_mut().for_each(|stage| stage.apply = None);
@@ -143,6 +152,7 @@ impl Plan {
         let policy = Policy {
             waivers: spec.waive.clone(),
             expectations: spec.expect.clone(),
+            incomplete: spec.incomplete.iter().cloned().chain(charts_as_manifests(file.as_deref(), spec)).collect(),
             expect: stack.expect.unwrap_or_default(),
             fail_on: stack.fail_on.unwrap_or(defaults.fail_on),
             require: stack.require,
@@ -178,7 +188,7 @@ impl Plan {
         let mut stages = Vec::new();
         for input in &self.options.stack.upgrade_from {
             match suites_in(input, reader).await?.as_slice() {
-                [] => stages.push(StageSpec::of_input(input)),
+                [] => stages.push(chart_flags::stage(input, &self.options)),
                 [(_, file)] => {
                     // The previous release keeps its own variables, which are what makes it the previous one.
                     let mut axes: Cell = self.options.pinned().into_iter().chain(self.cell.clone()).collect();

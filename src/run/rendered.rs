@@ -38,6 +38,14 @@ impl Rendered {
         if stages.is_empty() {
             return Err(InputError::at(suite.source_at("/install"), "every stage is left out by its `when`").into());
         }
+        let is_empty = |prepared: &&Prepared| prepared.release.is_some() && prepared.stage.objects.is_empty();
+        for Prepared { stage, .. } in stages.iter().filter(is_empty) {
+            let error = InputError::new(&stage.name, "the chart renders no Kubernetes objects");
+            match stages.iter().chain(&previous).all(|prepared| is_empty(&prepared)) {
+                true => return Err(error.named_at(stage.source.as_ref()).into()),
+                false => reader.note(error.to_string()),
+            }
+        }
         // `create` is a question put to the stack, not to what merely has to be there.
         for prepared in given.iter_mut().chain(&mut previous).filter(|prepared| prepared.spec.apply.is_none()) {
             prepared.avoid_create(suite.spec.cluster.kubernetes.unwrap_or(KubeVersion::NEWEST));
@@ -105,7 +113,7 @@ impl Rendered {
         StageList::ALL.map(|list| self.list(list).iter().map(|prepared| prepared.stage.clone()).collect()).into()
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = &Prepared> {
+    pub fn all(&self) -> impl Iterator<Item = &Prepared> {
         self.given.iter().chain(&self.previous).chain(&self.stages)
     }
 
@@ -121,7 +129,12 @@ impl Rendered {
 
     /// Whether anything but rendered manifests will write to the cluster.
     pub(super) fn is_open_ended(&self, plan: &Plan) -> bool {
-        self.all().any(|prepared| !matches!(prepared.stage.installer, Installer::Manifests(_)))
+        self.all().any(|prepared| prepared.release.is_some()) || self.has_unknown_writes(plan)
+    }
+
+    /// Whether anything will be written that is not known by now, as it is for manifests and charts.
+    pub(super) fn has_unknown_writes(&self, plan: &Plan) -> bool {
+        self.all().any(|prepared| prepared.stage.installer == Installer::Command)
             || plan.capabilities().runs_pods
             || !plan.suite.spec.scenarios.is_empty()
             || !plan.suite.spec.setup.is_empty()

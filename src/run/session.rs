@@ -47,6 +47,11 @@ impl<'c> Session<'c> {
         !self.evidence.omitted.contains_key(&phase)
     }
 
+    /// Whether the first install, or the upgrade, went through.
+    pub(super) fn is_installed(&self) -> bool {
+        self.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_none())
+    }
+
     /// Installs one list of stages. The evidence then has them as the cluster has corrected them.
     pub(super) async fn install(&mut self, list: StageList, phase: Phase) -> Result<Pass, Failure> {
         let first = self.evidence.install.as_ref().filter(|_| phase == Phase::Reinstall);

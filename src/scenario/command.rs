@@ -28,6 +28,10 @@ impl Attempt<'_, '_> {
         command.arg("-c").arg(step.run.replace(GATEWAY, &gateway));
         command.current_dir(Path::new(".").join(&suite.dir));
         command.env("KUBECONFIG", &self.world.cluster.access().kubeconfig);
+        command.env(
+            "PATH",
+            host::programs::Helm::path_with(None, suite.spec.helm_version, &host::Progress::silent()).await,
+        );
         command.env("SHAKEDOWN_NAMESPACE", &self.context.namespace).env("SHAKEDOWN_GATEWAY", &gateway);
         command.envs(step.env.iter().map(|(name, value)| (name, value.replace(GATEWAY, &gateway))));
 

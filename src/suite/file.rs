@@ -33,8 +33,7 @@ pub struct Suite {
 
 impl Suite {
     /// The suite for manifests that were named on the command line.
-    pub fn of_inputs(inputs: &[String]) -> Self {
-        let install: Vec<_> = inputs.iter().map(|input| StageSpec::of_input(input)).collect();
+    pub fn of_stages(install: Vec<StageSpec>) -> Self {
         let first = install.first().map(StageSpec::title).filter(|name| name != "-").unwrap_or("stdin".into());
         let path = std::path::absolute(&first).map_or(first.clone().into(), |path| manifest::tidy(&path));
         let name = path.file_stem().map_or(first, |stem| stem.to_string_lossy().into());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Expectation, Gateway, ImageSpec, Matrix, Scenario, Snapshots, StageList, StageSpec, Step, Waiver, scalar::Word,
 };
-use crate::model::{ApplyMode, KubeVersion, Profile, ProviderKind};
+use crate::model::{ApplyMode, HelmMajor, KubeVersion, Profile, ProviderKind};
 
 /// A stack, the cluster that it is put on, and what is asked of it there. Paths are relative to this file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,8 @@ pub struct SuiteSpec {
     pub namespace: Option<String>,
     /// How manifests are applied, unless their stage says. Default: server-side from Kubernetes 1.22, else client-side.
     pub apply: Option<ApplyMode>,
+    /// The Helm that installs charts: 3 or 4. Default: 4, and 3 before Kubernetes 1.22.
+    pub helm_version: Option<HelmMajor>,
     /// Images to load into the cluster.
     #[serde(default)]
     pub images: Vec<ImageSpec>,
@@ -64,6 +66,9 @@ pub struct SuiteSpec {
     /// Makes the suite a reproduction: it passes when these findings appear.
     #[serde(default)]
     pub expect: Vec<Expectation>,
+    /// What a reproduction lacks of the run that it was made from. While it lists anything, no fault counts as gone.
+    #[serde(default)]
+    pub incomplete: Vec<String>,
 }
 
 impl SuiteSpec {

@@ -45,6 +45,8 @@ pub struct StageSpec {
     pub kustomize: Option<String>,
     /// A chart that the real helm installs, upgrades and uninstalls.
     pub helm: Option<HelmSpec>,
+    /// More arguments for `helm upgrade --install` or `kustomize build`, such as `--reuse-values` or `--enable-helm`.
+    pub args: Vec<String>,
     /// Any installer, run by `sh` in the suite's folder with KUBECONFIG set. Its objects are whatever it writes.
     pub command: Option<String>,
     /// What undoes `command`. Without it, the objects that the command wrote are deleted.
@@ -132,6 +134,8 @@ impl StageSpec {
         } else if self.command.is_none() && (self.uninstall.is_some() || !self.env.is_empty() || !self.files.is_empty())
         {
             Some("`uninstall`, `env` and `files` belong to a `command` stage")
+        } else if !self.args.is_empty() && self.helm.is_none() && self.kustomize.is_none() {
+            Some("`args` belongs to a `helm` or `kustomize` stage")
         } else if self.apply.is_some() && (self.helm.is_some() || self.command.is_some()) {
             Some("`apply` belongs to a `manifests` or `kustomize` stage")
         } else {

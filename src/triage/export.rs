@@ -11,9 +11,9 @@ use walkdir::WalkDir;
 
 use super::target::essence;
 use crate::{
-    evidence::{Evidence, Installer, Stage},
+    evidence::{Evidence, Installer, Stage, chart::Chart},
     manifest::{self, Numbers},
-    model::{Depth, Finding, diff::WITHHELD},
+    model::{Depth, Finding, HelmMajor, SourceFile, diff::WITHHELD},
     run::{Plan, credentials::words},
     snapshot::safe_name,
     suite::{API_VERSION, ImageSpec, StageSpec, Step, step::Action},
@@ -29,6 +29,8 @@ pub struct Export<'a> {
     pub files: BTreeMap<String, Vec<u8>>,
     /// What the suite still needs, or does differently.
     notes: Vec<String>,
+    /// What a run of the suite lacks, so that it cannot prove a fault gone.
+    lacks: Vec<String>,
     /// What had a value redacted.
     withheld: BTreeSet<String>,
 }
@@ -36,16 +38,25 @@ pub struct Export<'a> {
 impl<'a> Export<'a> {
     /// A suite of the evidence's stages, which expects these findings.
     pub fn new(plan: &'a Plan, evidence: &Evidence, expected: &[&Finding]) -> Self {
-        let mut export = Self { plan, files: BTreeMap::new(), notes: Vec::new(), withheld: BTreeSet::new() };
+        let mut export = Self {
+            plan,
+            files: BTreeMap::new(),
+            notes: Vec::new(),
+            lacks: plan.policy.incomplete.clone(),
+            withheld: BTreeSet::new(),
+        };
         let mut spec = plan.suite.spec.clone();
         let of_scenarios = spec.scenarios.iter_mut().flat_map(|s| s.before_upgrade.iter_mut().chain(&mut s.steps));
         spec.setup.iter_mut().chain(of_scenarios).for_each(|step| export.step(step));
         let mut vars = plan.suite.vars.clone();
         let cache = vars.remove("cache").unwrap_or_default();
         vars.retain(|name, _| !crate::suite::CLUSTER_AXES.contains(&name.as_str()));
-        // Where pods ran, the stages name the loaded images already.
+        // Where pods ran, manifests name the loaded images already.
+        let charts =
+            || evidence.given.iter().chain(&evidence.previous).chain(&evidence.stages).flat_map(|stage| &stage.chart);
+        let is_in_chart = |image: &String| charts().flat_map(|chart| &chart.swaps).any(|(old, _)| old.contains(image));
         let unswapped = |image: &ImageSpec| match evidence.setting.depth {
-            Depth::Pods => ImageSpec::of_archive(&image.archive),
+            Depth::Pods if !image.replace.as_ref().is_some_and(is_in_chart) => ImageSpec::of_archive(&image.archive),
             _ => image.clone(),
         };
         let images: Vec<_> = spec.images.iter().map(unswapped).collect();
@@ -54,6 +65,7 @@ impl<'a> Export<'a> {
             "cluster": spec.cluster,
             "namespace": spec.namespace,
             "apply": spec.apply,
+            "helmVersion": charts().next().filter(|chart| chart.is_helm_chosen || chart.is_v3()).and_then(|chart| chart.helm.parse::<HelmMajor>().ok()),
             "images": images,
             "setup": spec.setup,
             "gateway": spec.gateway,
@@ -74,7 +86,23 @@ impl<'a> Export<'a> {
         export.notes.extend(
             spec.cluster.config.iter().map(|path| format!("the cluster's configuration {path} is not included")),
         );
+        let has_values = |stage: &&Value| stage["helm"].is_object();
+        let of_charts = |suite: &Value| {
+            Vec::from_iter(
+                ["given", "upgradeFrom", "install"]
+                    .iter()
+                    .flat_map(|key| suite[key].as_array())
+                    .flatten()
+                    .filter(has_values)
+                    .cloned(),
+            )
+        };
+        let unredacted = of_charts(&suite);
         export.withheld.extend(plan.suite.redactor.json(&mut suite));
+        export
+            .lacks
+            .extend((of_charts(&suite) != unredacted).then(|| "a value that is set for a chart is withheld".into()));
+        suite["incomplete"] = export.lacks.iter().map(|lack| plan.suite.redactor.text(lack)).collect();
         suite.as_object_mut().into_iter().for_each(prune);
         let body = yaml(&suite)
             .replace("${", "$${")
@@ -98,10 +126,11 @@ impl<'a> Export<'a> {
             self.command(&stage.name, &lines, &spec.files, &spec.dir);
             (entry["command"], entry["uninstall"], entry["env"], entry["files"]) =
                 (json!(spec.command), json!(spec.uninstall), json!(spec.env), json!(spec.files));
+        } else if let Some(chart) = &stage.chart {
+            (entry["helm"], entry["args"]) =
+                (self.chart(&format!("{list}/{}", index + 1), chart), json!(chart.source.args));
+            entry["namespace"] = json!(chart.namespace);
         } else {
-            if stage.installer == Installer::Helm {
-                self.notes.push(format!("the chart {} is included as the manifests that it renders", stage.name));
-            }
             let path = format!("{list}/{}.yaml", index + 1);
             let text = self.documents(stage.objects.iter().map(|object| object.json().clone()));
             self.files.insert(path.clone(), text.into());
@@ -111,6 +140,28 @@ impl<'a> Export<'a> {
             );
         }
         entry
+    }
+
+    /// Copies a chart with its dependencies and values, less the files that it does not read.
+    fn chart(&mut self, folder: &str, chart: &Chart) -> Value {
+        let source = &chart.source;
+        let values = source.values.iter().enumerate();
+        let values = values.map(|(index, file)| (format!("{folder}-values-{}.yaml", index + 1), file.text.as_bytes()));
+        let own = source
+            .needed()
+            .into_iter()
+            .map(|path| (format!("{folder}/{}", manifest::unpacked(path)), &*source.files[path]));
+        let names = Vec::from_iter(values.clone().map(|(name, _)| name));
+        for (name, bytes) in own.chain(values) {
+            let Ok(file) = manifest::decode(&name, bytes) else {
+                self.lacks.push(format!("{name} is not included, as it is no text"));
+                continue;
+            };
+            let copy = self.redacted(&file);
+            self.lacks.extend((copy != file.text.as_bytes()).then(|| format!("a value in {name} is withheld")));
+            self.files.insert(name, copy);
+        }
+        json!({"chart": folder, "release": chart.release, "values": names, "set": source.set})
     }
 
     fn documents(&mut self, values: impl Iterator<Item = Value>) -> String {
@@ -145,7 +196,7 @@ impl<'a> Export<'a> {
     fn command(&mut self, title: &str, lines: &[&String], listed: &[PathBuf], dir: &Path) {
         for path in listed.iter().map(|path| manifest::tidy(path)) {
             if !path.components().all(|part| matches!(part, Component::Normal(_))) || !dir.join(&path).exists() {
-                self.notes.push(format!("{} is not included: it is not below the suite's folder", path.display()));
+                self.lacks.push(format!("{} is not included: it is not below the suite's folder", path.display()));
                 continue;
             }
             let root = dir.join(&path);
@@ -165,7 +216,7 @@ impl<'a> Export<'a> {
                 && !listed.iter().any(|listed| path.starts_with(manifest::tidy(listed)))
         };
         for path in mentioned.filter(is_needed).collect::<BTreeSet<_>>() {
-            self.notes
+            self.lacks
                 .push(format!("`{title}` needs {}, which is not included: list it under `files`", path.display()));
         }
         self.notes.push(format!("`{title}` may need files that it does not name"));
@@ -176,31 +227,37 @@ impl<'a> Export<'a> {
         let is_small = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_COPY);
         let bytes = is_small.then(|| fs::read(path).ok()).flatten();
         let Some(file) = bytes.and_then(|bytes| manifest::decode(&path.to_string_lossy(), &bytes).ok()) else {
-            self.notes.push(format!("{} is not included: it is missing, larger than 4 MiB or no text", path.display()));
+            self.lacks.push(format!("{} is not included: it is missing, larger than 4 MiB or no text", path.display()));
             return None;
         };
+        Some(self.redacted(&file))
+    }
+
+    fn redacted(&mut self, file: &SourceFile) -> Vec<u8> {
         let redactor = &self.plan.suite.redactor;
-        let documents = manifest::documents(&file, Numbers::AsWritten).unwrap_or_default();
+        // A template may parse as YAML by chance, and would not be one after it was written anew.
+        let is_template = file.name.contains("/templates/") && file.text.contains("{{");
+        let documents = manifest::documents(file, Numbers::AsWritten).ok().filter(|_| !is_template).unwrap_or_default();
         let values: Vec<_> = documents.into_iter().map(|document| document.value).collect();
         let is_data = !values.is_empty() && !file.text.starts_with("#!") && !values.iter().any(Value::is_string);
-        if !is_data {
-            redactor.learn_file(&path.file_name()?.to_string_lossy(), &file.text);
+        if !is_data && !is_template {
+            redactor.learn_file(file.name.rsplit('/').next().unwrap_or_default(), &file.text);
         }
         values.iter().filter(|_| is_data).for_each(|value| redactor.learn_json(value));
         let text = redactor.text(&file.text);
         let is_clean = text == *file.text && values.iter().all(|value| redactor.json(&mut value.clone()).is_empty());
         if is_data && !is_clean {
-            return Some(self.documents(values.into_iter()).into());
+            return self.documents(values.into_iter()).into();
         }
         self.withheld.extend((text != *file.text).then(|| file.name.to_string()));
-        Some(text.into())
+        text.into()
     }
 
     /// What a reader must know before running the suite.
     pub fn caveats(&self) -> Vec<String> {
         let withheld =
             self.withheld.iter().map(|place| format!("withheld: {place}; put a value in if the fault needs one"));
-        self.notes.iter().map(|note| self.plan.suite.redactor.text(note)).chain(withheld).collect()
+        self.lacks.iter().chain(&self.notes).map(|note| self.plan.suite.redactor.text(note)).chain(withheld).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod bundle;
+mod chart;
 mod export;
 mod migrate;
 mod minimise;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{
     Target,
+    chart::{self, Grain},
     export::{Export, SUITE},
     minimise::{Items, needed},
     target::essence,
@@ -14,7 +15,7 @@ use crate::{
     host::{OwnFolder, Progress},
     install::Prepared,
     manifest::InputError,
-    model::{ApplyMode, Finding, Object, ObjectId, Phase},
+    model::{Finding, Object, ObjectId, Phase},
     run::{self, Context, Failure, Plan, Rendered, Skippable},
 };
 
@@ -32,6 +33,7 @@ struct Shrinker<'a> {
     finding: Finding,
     context: &'a Context,
     clusters: usize,
+    grain: Grain,
     /// The last stack that showed the finding on a cluster, with what was seen.
     best: (Items, Evidence, Finding),
 }
@@ -39,38 +41,39 @@ struct Shrinker<'a> {
 /// Writes the smallest stack as a suite in `output`.
 pub async fn shrink(mut plan: Plan, target: &Target, output: &Path, context: &Context) -> Result<Shrunk, Failure> {
     OwnFolder::at(output).claim([SUITE])?;
-    (plan.suite.spec.snapshots, plan.policy.expectations) = (None, Vec::new());
+    let expected = std::mem::take(&mut plan.policy.expectations);
+    plan.suite.spec.snapshots = None;
     if let Some(check) = &target.check {
         let named = || check::all().into_iter().filter(|known| check.matches(known.id));
-        skip_after(
-            &mut plan,
-            if named().any(|check| check.needs == Some(Phase::Uninstall)) {
-                Phase::Uninstall
-            } else {
-                Phase::Reinstall
-            },
-        );
+        skip_after(&mut plan, named().filter_map(|check| check.needs).fold(Phase::Reinstall, Phase::max));
     }
     let mut whole = Rendered::of(&plan, &context.reader).await?;
-    // Part of a chart cannot be installed by Helm, so it is applied as what it renders.
-    for prepared in stages(&mut whole).filter(|prepared| prepared.stage.installer == Installer::Helm) {
-        (prepared.release, prepared.stage.installer) = (None, Installer::Manifests(ApplyMode::ServerSide));
-    }
     context.progress.stage("running the whole stack");
     let (evidence, findings) = attempt(&plan, whole.clone(), context).await?;
     let nothing = || InputError::new("", "the run gives no such finding, so there is nothing to shrink");
-    let finding = findings.into_iter().find(|finding| target.matches(finding)).ok_or_else(nothing)?;
+    let is_meant = |finding: &Finding| match target.is_given() || expected.is_empty() {
+        true => target.matches(finding),
+        false => finding.unmerged().iter().any(|part| expected.iter().any(|one| one.is_met_by(part))),
+    };
+    let finding = findings.into_iter().find(is_meant).ok_or_else(nothing)?;
     skip_after(&mut plan, finding.phase);
     let objects: Vec<Object> = stages(&mut whole).flat_map(|prepared| prepared.stage.objects.iter().cloned()).collect();
     let pinned = pinned(&objects, &finding, &evidence);
     let best = ((0..objects.len()).collect(), evidence, finding.clone());
-    let mut shrinker = Shrinker { plan, whole, finding, context, clusters: 1, best };
+    let mut shrinker = Shrinker { plan, whole, finding, context, clusters: 1, best, grain: Grain::Objects };
     shrinker.minimise(pinned).await?;
 
-    let Shrinker { plan, clusters, best: (kept, evidence, finding), .. } = shrinker;
+    let Shrinker { plan, clusters, best: (_, evidence, finding), .. } = shrinker;
     let export = Export::new(&plan, &evidence, &[&finding]);
     OwnFolder::at(output).replace(&export.files)?;
-    let (objects_before, objects) = (objects.len(), kept.iter().map(|&index| objects[index].id().clone()).collect());
+    let kept = evidence
+        .given
+        .iter()
+        .chain(&evidence.previous)
+        .chain(&evidence.stages)
+        .filter(|stage| stage.installer != Installer::Command);
+    let (objects_before, objects) =
+        (objects.len(), kept.flat_map(|stage| &stage.objects).map(|o| o.id().clone()).collect());
     Ok(Shrunk { caveats: export.caveats(), finding, objects_before, objects, clusters })
 }
 
@@ -80,7 +83,12 @@ fn stages(rendered: &mut Rendered) -> impl Iterator<Item = &mut Prepared> {
 
 /// Leaves out the phases that come after this one.
 fn skip_after(plan: &mut Plan, phase: Phase) {
-    let later = [(Phase::Reinstall, Skippable::Reinstall), (Phase::Uninstall, Skippable::Uninstall)];
+    let later = [
+        (Phase::HelmTest, Skippable::HelmTest),
+        (Phase::Reinstall, Skippable::Reinstall),
+        (Phase::Rollback, Skippable::Rollback),
+        (Phase::Uninstall, Skippable::Uninstall),
+    ];
     for flags in &mut plan.options.cluster.iter_mut() {
         flags.skip.extend(later.iter().filter(|(skippable, _)| *skippable > phase).map(|(_, skip)| *skip));
     }
@@ -110,9 +118,12 @@ impl Shrinker<'_> {
     async fn minimise(&mut self, mut base: Items) -> Result<(), Failure> {
         let all = self.best.0.clone();
         let others = |base: &Items| all.difference(base).copied().collect::<Vec<_>>();
-        let is_foreseen = self.lints(&all);
+        if self.whole.all().any(|prepared| prepared.release.is_some()) && !self.shows(&all).await? {
+            self.grain = Grain::Templates;
+        }
+        let is_foreseen = self.lints(&all)?;
         if is_foreseen {
-            base.extend(needed(&base, &others(&base), &mut async |items| Ok::<_, Failure>(self.lints(items))).await?);
+            base.extend(needed(&base, &others(&base), &mut async |items| self.lints(items)).await?);
         }
         let spec = &mut self.plan.suite.spec;
         let steps = (std::mem::take(&mut spec.setup), std::mem::take(&mut spec.scenarios));
@@ -120,7 +131,7 @@ impl Shrinker<'_> {
             (self.plan.suite.spec.setup, self.plan.suite.spec.scenarios) = steps;
         }
         let mut holds =
-            async |items: &Items| Ok::<_, Failure>((!is_foreseen || self.lints(items)) && self.shows(items).await?);
+            async |items: &Items| Ok::<_, Failure>((!is_foreseen || self.lints(items)?) && self.shows(items).await?);
         base.extend(needed(&base, &others(&base), &mut holds).await?);
         // Halving assumes that more objects never hide the fault, so the result is proved by a run of its own.
         if self.best.0 != base {
@@ -129,27 +140,31 @@ impl Shrinker<'_> {
         Ok(())
     }
 
-    fn cut(&self, items: &Items) -> Rendered {
+    fn cut(&self, items: &Items) -> Result<Rendered, Failure> {
         let (mut cut, mut indexes) = (self.whole.clone(), 0..);
         for prepared in stages(&mut cut) {
             let kept = prepared.stage.objects.iter().zip(&mut indexes).filter(|(_, index)| items.contains(index));
-            prepared.stage.objects = kept.map(|(object, _)| object).collect();
+            let kept = kept.map(|(object, _)| object).collect();
+            chart::cut(prepared, kept, self.grain)?;
         }
-        for list in [&mut cut.given, &mut cut.previous, &mut cut.stages] {
-            list.retain(|prepared| {
-                !prepared.stage.objects.is_empty() || prepared.stage.installer == Installer::Command
-            });
-        }
-        cut
+        let acts =
+            |Prepared { stage, .. }: &Prepared| !stage.objects.is_empty() || stage.installer == Installer::Command;
+        cut.given.retain(acts);
+        cut.previous.retain(acts);
+        // An upgrade to a chart that renders nothing deletes the old one's objects.
+        let old = || cut.previous.iter().flat_map(|old| &old.stage.chart);
+        cut.stages
+            .retain(|new| acts(new) || new.stage.chart.iter().any(|new| old().any(|old| old.is_same_release(new))));
+        Ok(cut)
     }
 
-    fn lints(&self, items: &Items) -> bool {
-        let judgement = check::judge(&run::first_evidence(&self.plan, &self.cut(items)), &check::all());
-        judgement.findings.iter().any(|finding| finding.fingerprint == self.finding.fingerprint)
+    fn lints(&self, items: &Items) -> Result<bool, Failure> {
+        let judgement = check::judge(&run::first_evidence(&self.plan, &self.cut(items)?), &check::all());
+        Ok(judgement.findings.iter().any(|finding| finding.fingerprint == self.finding.fingerprint))
     }
 
     async fn shows(&mut self, items: &Items) -> Result<bool, Failure> {
-        let cut = self.cut(items);
+        let cut = self.cut(items)?;
         if cut.stages.is_empty() {
             return Ok(false);
         }

@@ -25,7 +25,8 @@ pub struct Decision {
 /// `error` is what kept the harness from finishing the run. What was judged until then is kept.
 pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, error: Option<&str>) -> Decision {
     let depth = evidence.setting.depth;
-    let expectations: Vec<_> = policy.expectations.iter().map(|e| expect::look_for(e, &judgement, depth)).collect();
+    let expectations: Vec<_> =
+        policy.expectations.iter().map(|e| expect::look_for(e, &judgement, depth, &policy.incomplete)).collect();
     let unchecked = policy.require.and_then(|required| left_unchecked(&judgement, evidence, required));
     judgement.unmerge(|part| policy.waivers.iter().any(|waiver| waiver.covers(part)));
     if error.is_none() {

@@ -35,12 +35,14 @@ impl fmt::Display for Presence {
     }
 }
 
-pub(super) fn look_for(expectation: &Expectation, judgement: &Judgement, depth: Depth) -> Expected {
+pub(super) fn look_for(expectation: &Expectation, judgement: &Judgement, depth: Depth, lacks: &[String]) -> Expected {
     let mut seen = judgement.findings.iter().flat_map(Finding::unmerged);
     let (presence, reason) = if seen.any(|finding| expectation.is_met_by(finding)) {
         (Presence::Present, None)
     } else {
-        doubt(expectation, judgement, depth).map_or((Presence::Absent, None), |why| (Presence::NotChecked, Some(why)))
+        let lack = lacks.first().map(|lack| format!("the reproduction is `incomplete`: {lack}"));
+        lack.or_else(|| doubt(expectation, judgement, depth))
+            .map_or((Presence::Absent, None), |why| (Presence::NotChecked, Some(why)))
     };
     Expected { expectation: expectation.to_string(), presence, reason }
 }

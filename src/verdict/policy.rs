@@ -16,6 +16,8 @@ pub struct Policy {
     pub baseline: Baseline,
     /// With any of these, they alone decide the verdict.
     pub expectations: Vec<Expectation>,
+    /// What the reproduction lacks.
+    pub incomplete: Vec<String>,
     pub expect: Expect,
     pub fail_on: Severity,
     pub require: Option<Depth>,
@@ -27,6 +29,7 @@ impl Default for Policy {
             waivers: Vec::new(),
             baseline: Baseline::default(),
             expectations: Vec::new(),
+            incomplete: Vec::new(),
             expect: Expect::Present,
             fail_on: Severity::Error,
             require: None,

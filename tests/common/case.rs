@@ -1,4 +1,4 @@
-//! The labels of `fixtures/cases`.
+//! The labels of `fixtures/cases` and `fixtures/charts`.
 
 use std::{
     fs,
@@ -19,7 +19,7 @@ pub struct Case {
 
 impl Case {
     /// The flags for the files that a case may have besides its two stacks.
-    pub const BEFOREHAND: [(&str, &str); 2] = [("--given", "given.yaml"), ("--upgrade-from", "previous.yaml")];
+    pub const BEFOREHAND: [(&str, &str); 2] = [("--given", "given"), ("--upgrade-from", "previous")];
 
     pub fn read(label: &Path) -> Self {
         Self { folder: label.parent().unwrap().into(), ..serde_json::from_slice(&fs::read(label).unwrap()).unwrap() }
@@ -32,8 +32,10 @@ impl Case {
         labels.iter().map(|folder| Self::read(&folder.join("case.json"))).collect()
     }
 
+    /// The folder of this name, or else the YAML file.
     pub fn file(&self, name: &str) -> String {
-        self.folder.join(name).display().to_string()
+        let folder = self.folder.join(name);
+        if folder.exists() { folder } else { folder.with_extension("yaml") }.display().to_string()
     }
 
     /// All the flags that its run needs.

@@ -44,7 +44,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         };
         out.report(Finding::error(message).about(&shown.object).observed(&shown.status.message).label("created twice"));
     }
-    for failure in pass.failures.iter().filter(|failure| !failure.healed && says_so(&failure.output)) {
+    for failure in pass.bare_failures().filter(|failure| !failure.healed && says_so(&failure.output)) {
         let Some(stage) = facts.stages.get(failure.stage).filter(|_| !facts.failed_at_first(failure.stage)) else {
             continue;
         };

@@ -1,12 +1,19 @@
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::{
         Installer, Observation,
+        chart::Chart,
         install::{Verb, Workaround, Write},
     },
-    model::{Depth, Finding, ObjectId, Phase, Severity, Symptom},
+    model::{
+        Depth, Finding, ObjectId, Phase, Severity, Symptom,
+        diff::Change,
+        rbac::{self, Request},
+    },
 };
 
 pub const CHECK: Check = Check {
@@ -30,6 +37,24 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for (&id, writes) in &by_object {
         let is_conflict = pass.needing(Workaround::ForcedConflict).any(|conflict| conflict.object == *id);
         if let Some(finding) = judge(facts, id, writes).filter(|_| !is_conflict && !is_meant_to_recur(facts, id)) {
+            let is_meant =
+                !finding.diff.is_empty() && finding.diff.iter().all(|change| is_meant_by_chart(facts, id, change));
+            let resource = rbac::resource_of(facts.world, id);
+            let may = |verb| facts.stack_may(Request::new(verb, &id.group, &resource).on(id));
+            if is_meant
+                && facts.setting.depth < Depth::Pods
+                && finding.diff.iter().all(|change| is_handed_over(facts, id, change))
+                && (may("update") || may("patch"))
+            {
+                out.not_checked(format!(
+                    "after the first install the chart leaves a field of {id} to its pods, which do not run"
+                ));
+                continue;
+            }
+            let mut finding = if is_meant { Finding { severity: Severity::Warning, ..finding } } else { finding };
+            finding.explains.extend(
+                facts.stack.get(id).filter(|_| is_gone(writes)).into_iter().flat_map(|crd| facts.lost_with(crd)),
+            );
             out.report(finding.symptom(Symptom::Changed(id.clone())));
             blamed.push(id);
         }
@@ -47,6 +72,33 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
+fn is_gone(writes: &[&Write]) -> bool {
+    writes.last().is_some_and(|write| write.verb == Verb::Deleted)
+}
+
+fn chart_of<'f>(facts: &'f Facts<'_>, id: &ObjectId) -> Option<&'f Chart> {
+    facts.stages.iter().find(|stage| stage.objects.contains(id))?.chart.as_ref()
+}
+
+/// Whether the chart sets the field on a first install, and not on an upgrade.
+fn is_handed_over(facts: &Facts<'_>, id: &ObjectId, change: &Change) -> bool {
+    let on_upgrade = chart_of(facts, id).and_then(|chart| chart.as_upgrade.get(id));
+    facts.written(id, &change.path).is_some_and(|field| field.exists())
+        && on_upgrade.is_some_and(|object| !object.at(&change.path).exists())
+}
+
+/// Whether the change follows from `.Release.IsUpgrade` or `.Release.Revision`.
+fn is_meant_by_chart(facts: &Facts<'_>, id: &ObjectId, change: &Change) -> bool {
+    let Some((chart, own)) = chart_of(facts, id).zip(facts.written(id, &change.path)) else { return false };
+    let counts_up = |(before, after): (&str, &str)| {
+        before.len() == after.len()
+            && before.bytes().zip(after.bytes()).filter(|(a, b)| a != b).all(|(a, b)| a.is_ascii_digit() && b > a)
+    };
+    let [before, after] = [&change.before, &change.after].map(|value| value.as_ref().and_then(Value::as_str));
+    chart.as_upgrade.get(id).is_some_and(|object| object.at(&change.path).value != own.value)
+        || (chart.uses_revision && before.zip(after).is_some_and(counts_up))
+}
+
 /// A hook runs at every install, and a Job with a time to live is gone by the next.
 fn is_meant_to_recur(facts: &Facts<'_>, id: &ObjectId) -> bool {
     let marks = ["/spec/ttlSecondsAfterFinished", "/metadata/annotations/helm.sh~1hook"];
@@ -58,8 +110,8 @@ fn judge(facts: &Facts<'_>, id: &ObjectId, writes: &[&Write]) -> Option<Finding>
         writes.iter().position(|write| write.verb != Verb::Deleted && !write.owned && facts.is_by_installer(write));
     let is_deleted = |writes: &[&Write]| writes.iter().any(|write| write.verb == Verb::Deleted);
     let Some((earlier, [write, later @ ..])) = at.map(|at| writes.split_at(at)) else {
-        let is_gone = facts.stack.contains(id) && writes.last().is_some_and(|write| write.verb == Verb::Deleted);
-        return is_gone.then(|| Finding::error(format!("a second install deletes {id}")).about(id));
+        return (facts.stack.contains(id) && is_gone(writes))
+            .then(|| Finding::error(format!("a second install deletes {id}")).about(id));
     };
     if write.verb == Verb::Created {
         return Some(match facts.stack.contains(id) {

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::{Installer, install::Workaround},
-    model::{ApplyMode, Depth, Finding, Phase, Symptom},
+    evidence::{Stage, install::Workaround},
+    model::{Depth, Finding, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -18,7 +18,7 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.reinstall else { return };
-    if facts.stages.iter().any(|stage| stage.installer == Installer::Manifests(ApplyMode::ServerSide)) {
+    if facts.stages.iter().any(Stage::applies_server_side) {
         out.judged();
     }
     // What a scenario changed is the suite's doing.

@@ -31,7 +31,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             Finding::new(severity(refusal.healed), message).about(&refusal.object).observed(&refusal.status.message);
         out.report(finding.symptom(Symptom::Refused(refusal.object.clone())));
     }
-    for failure in pass.failures.iter().filter(|f| (f.healed || !says_so(&f.output)) && !facts.failed_at_first(f.stage))
+    for failure in pass
+        .bare_failures()
+        .filter(|f| (facts.was_healed(f) || !(f.healed || says_so(&f.output))) && !facts.failed_at_first(f.stage))
     {
         let Some(stage) = facts.stages.get(failure.stage) else { continue };
         let finding = Finding::new(

@@ -1,8 +1,8 @@
 use super::blamed_field;
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::{Installer, Observation, install::Workaround},
-    model::{ApplyMode, Depth, Finding, Phase, Symptom},
+    evidence::{Observation, Stage, install::Workaround},
+    model::{Depth, Finding, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -22,7 +22,7 @@ const NO_RIVALS: [&str; 3] = ["kubectl", "kubectl-client-side-apply", "shakedown
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
-    if facts.stages.iter().any(|stage| stage.installer == Installer::Manifests(ApplyMode::ServerSide)) {
+    if facts.stages.iter().any(Stage::applies_server_side) {
         out.judged();
     }
     for (id, status) in

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Installer,
-    model::{Depth, Finding, Phase, Symptom},
+    model::{Depth, Finding, Object, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -20,9 +20,22 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     if facts.stages.iter().any(|stage| !matches!(stage.installer, Installer::Manifests(_))) {
         out.judged();
     }
-    for failure in pass.failures.iter().filter(|failure| !failure.healed) {
+    if pass.failures.iter().any(|failure| !failure.healed) && pass.bare_failures().next().is_none() {
+        out.not_checked("Helm's failure is reported for the objects that it is about");
+    }
+    for failure in pass.bare_failures().filter(|failure| !failure.healed) {
         let Some(stage) = facts.stages.get(failure.stage) else { continue };
         let finding = Finding::error(format!("installing {} fails", stage.name)).source(stage.source.clone());
+        // Helm names a hook that failed, or that it waited for in vain.
+        let is_named = |hook: &&Object| {
+            failure.output.split(|c: char| c.is_whitespace() || "/,\"".contains(c)).any(|word| word == hook.name())
+        };
+        let mut hooks =
+            stage.objects.workloads().map(|workload| workload.object).filter(|object| object.is_helm_hook());
+        let finding = match hooks.find(is_named) {
+            Some(hook) => finding.on(hook).label("this hook fails").explains(Symptom::Unsettled(hook.id().clone())),
+            None => finding,
+        };
         out.report(
             finding
                 .observed(&failure.output)

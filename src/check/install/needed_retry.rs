@@ -29,7 +29,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = Finding::new(severity, format!("{id} is refused at first, and accepted on a retry")).about(id);
         out.report(finding.observed(&refusal.status.message).phase(pass.phase).symptom(Symptom::Refused(id.clone())));
     }
-    for failure in pass.failures.iter().filter(|failure| failure.healed) {
+    for failure in pass.bare_failures().filter(|failure| facts.was_healed(failure)) {
         let Some(stage) = facts.stages.get(failure.stage) else { continue };
         let finding = Finding::warning(format!("installing {} fails at first, and passes on a retry", stage.name));
         out.report(finding.source(stage.source.clone()).observed(&failure.output).phase(pass.phase).key(&stage.name));

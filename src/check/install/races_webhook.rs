@@ -3,7 +3,7 @@ use std::{cell::LazyCell, collections::HashMap};
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more, webhook::WebhookBackend},
     evidence::Installer,
-    model::{Depth, Finding, Object, Symptom, admission::Creation, webhook::Webhook},
+    model::{Depth, Finding, Object, Symptom, admission::Request, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -28,7 +28,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let by_kind = LazyCell::new(|| {
         let mut by_kind: HashMap<_, Vec<_>> = HashMap::new();
         for (place, (_, object)) in order.iter().enumerate() {
-            let creation = Creation::new(object, INSTALLER, facts.world, facts.setting.kubernetes);
+            let creation = Request::create(object, INSTALLER, facts.world, facts.setting.kubernetes);
             by_kind.entry((object.api_version(), &object.id().kind)).or_default().push((place, creation));
         }
         by_kind

@@ -1,6 +1,7 @@
 use super::removals::Removal;
 use crate::{
     check::{Check, Facts, Outcome},
+    evidence::Stage,
     model::{Depth, Finding, Symptom},
 };
 
@@ -22,6 +23,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
         let Some(removal) = Removal::of(object, version) else { continue };
         let (id, written) = (object.id(), object.api_version());
+        let asks = |stage: &Stage| {
+            stage.objects.contains(id)
+                && stage.chart.iter().flat_map(|c| &c.asks_for).any(|api| api.starts_with(written))
+        };
+        if facts.install.is_none() && facts.stages.iter().any(asks) {
+            out.not_checked(format!("the chart asks the cluster whether it serves {written}: use `shakedown run`"));
+            continue;
+        }
         let help = match removal.replacement(&id.kind, version) {
             Some(replacement) => format!("use {replacement}, and mind the fields that changed with it"),
             None => format!("nothing replaces {}: label the namespace for Pod Security instead", id.kind),

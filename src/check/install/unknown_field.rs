@@ -31,19 +31,24 @@ static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
     out.judged();
-    let refusals = facts.refusals().map(|refusal| (Severity::Error, &refusal.object, &refusal.status.message));
-    let remarks = pass.warnings.iter().map(|remark| (Severity::Warning, &remark.object, &remark.message));
-    for (severity, id, words) in refusals.chain(remarks) {
+    let refusals = facts.refusals().map(|refusal| (true, &refusal.object, &refusal.status.message));
+    let remarks = pass.warnings.iter().map(|remark| (false, &remark.object, &remark.message));
+    for (is_refused, id, words) in refusals.chain(remarks) {
+        // Helm 3 lets a field go that Helm 4 and kubectl refuse.
+        let is_of_chart = facts.stack.get(id).is_some_and(|object| object.template().is_some());
+        let severity = if is_refused || is_of_chart { Severity::Error } else { Severity::Warning };
         for found in UNKNOWN.captures_iter(words) {
             let parts: Vec<_> = found.iter().skip(1).flatten().map(|part| part.as_str().trim_matches('.')).collect();
             let path = parts.join(".").trim_matches('.').to_owned();
-            let effect = if severity == Severity::Error { "is refused for" } else { "loses" };
+            let effect = if is_refused { "is refused for" } else { "loses" };
             let mut finding = Finding::new(severity, format!("{id} {effect} its unknown field {path}")).about(id);
             if let Some(field) = facts.stack.get(id).and_then(|object| blamed_field::follow(object, &path)) {
                 finding = finding.at(&field).label("no such field");
             }
-            finding.explains.extend((severity == Severity::Error).then(|| Symptom::Refused(id.clone())));
-            out.report(finding.observed(words).phase(pass.phase).key(path));
+            // One line of a template may print many.
+            let place = (id, finding.source.clone().filter(|_| is_of_chart).ok_or(path.clone()));
+            finding.explains.extend(is_refused.then(|| Symptom::Refused(id.clone())));
+            out.report(finding.observed(words).phase(pass.phase).alike_in(place).key(path));
         }
     }
 }

@@ -2,7 +2,10 @@ use std::collections::HashSet;
 
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, ObjectId, rbac},
+    model::{
+        Depth, Finding, Object, ObjectId, Severity,
+        rbac::{self, Permissions},
+    },
 };
 
 pub const CHECK: Check = Check {
@@ -38,10 +41,23 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 continue;
             }
             let wrong = if meant.is_some_and(|meant| meant.name() == account.name) { "namespace" } else { "name" };
-            let mut finding = Finding::warning(format!("{} is for {account}, which does not exist", binding.id()))
-                .at(&subject.get(wrong))
-                .label("no such ServiceAccount")
-                .key(&account);
+            // A chart knows its namespace, so its pods surely run as the other account.
+            let runs_as = |meant: &Object| facts.stack.workloads().any(|workload| workload.account() == *meant.id());
+            let is_bound = |meant: &Object| {
+                Permissions::of(facts.world, meant.id())
+                    .grants
+                    .iter()
+                    .any(|grant| grant.rule.object.name() == binding.at("/roleRef/name").text())
+            };
+            let is_certain = wrong == "namespace"
+                && binding.template().is_some()
+                && meant.is_some_and(|meant| runs_as(meant) && !is_bound(meant));
+            let severity = if is_certain { Severity::Error } else { Severity::Warning };
+            let mut finding =
+                Finding::new(severity, format!("{} is for {account}, which does not exist", binding.id()))
+                    .at(&subject.get(wrong))
+                    .label("no such ServiceAccount")
+                    .key(&account);
             if let Some(meant) = meant {
                 finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
             }

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Observation,
-    model::{Depth, Finding, Phase},
+    model::{Depth, Finding, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -23,7 +23,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
     let Some(again) = &uninstall.again else { return };
     out.judged();
-    if let Some(fault) = again.first_fault() {
+    let by_hook = facts.skipped_hook(&["pre-delete", "post-delete"], None);
+    if let Some(reason) = by_hook.filter(|_| again.first_fault().is_some()) {
+        out.not_checked(reason);
+    } else if let Some(fault) = again.first_fault() {
         let mut finding = Finding::error("the stack cannot be installed again after it was removed").observed(fault);
         let mut objects = again
             .refusals
@@ -32,6 +35,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             .map(|refusal| &refusal.object)
             .chain(again.unsettled.iter().map(|u| &u.object));
         finding.object = objects.next().cloned();
+        finding.symptom = uninstall.failures.first().map(|failure| Symptom::NotRemoved(failure.stage));
         out.report(finding);
     }
 }

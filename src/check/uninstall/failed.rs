@@ -33,7 +33,15 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         uninstall.failures.iter().filter_map(|failure| Some((failure, facts.stages.get(failure.stage)?)))
     {
         let finding = Finding::error(format!("uninstalling {} fails", stage.name)).source(stage.source.clone());
-        out.report(finding.observed(&failure.output).key(&stage.name));
+        let blamed = Webhook::all(&stage.objects).find(|hook| hook.is_blamed_by(&failure.output));
+        if let Some(reason) =
+            blamed.as_ref().and_then(|hook| facts.skipped_hook(&["pre-delete"], Some(hook.owner.id())))
+        {
+            out.not_checked(reason);
+            continue;
+        }
+        let symptom = Symptom::NotRemoved(failure.stage);
+        out.report(finding.observed(&failure.output).key(&stage.name).symptom(symptom.clone()).explains(symptom));
     }
 }
 

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::{Installer, Observation},
-    model::{Depth, Finding, Object, Phase, Severity, webhook::Webhook},
+    model::{Depth, Finding, Object, Phase, Severity, Symptom, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -20,6 +20,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
     for object in super::leftovers(facts, uninstall).into_iter().filter(|object| !is_kept_on_purpose(facts, object)) {
+        let stage = facts.stages.iter().position(|stage| stage.objects.contains(object.id()));
+        let has_failed = uninstall.failures.iter().any(|failure| Some(failure.stage) == stage);
+        let by_hook = facts.skipped_hook(&["pre-delete", "post-delete"], Some(object.id()).filter(|_| !has_failed));
+        if let Some(reason) = by_hook {
+            out.not_checked(reason);
+            continue;
+        }
         let hooks = Webhook::of(object);
         let pod_refusal = uninstall.pod_refusal.as_ref().filter(|words| {
             hooks.iter().any(|hook| words.contains(&format!("\"{}\"", hook.name)))
@@ -32,6 +39,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         };
         let mut finding = Finding::new(severity, format!("{} stays after the uninstall{effect}", object.id()));
         finding.observed = pod_refusal.cloned();
+        if let Some(hook) = facts.stack.get(object.id()).filter(|own| own.is_helm_hook() && own.template().is_some()) {
+            finding =
+                finding.at(&hook.annotation("helm.sh/hook")).label("Helm never uninstalls a hook").alike_in("hooks");
+            finding = finding
+                .help("make it a plain object of the release, or give it `helm.sh/hook-delete-policy: hook-succeeded`");
+        } else if let Some(stage) = stage.filter(|&stage| has_failed && facts.stages[stage].chart.is_some()) {
+            finding = finding.symptom(Symptom::NotRemoved(stage));
+        }
         out.report(finding.about(object.id()));
     }
 }
@@ -40,7 +55,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 fn is_kept_on_purpose(facts: &Facts<'_>, object: &Object) -> bool {
     let of_chart =
         facts.stages.iter().any(|stage| stage.installer == Installer::Helm && stage.objects.contains(object.id()));
-    object.annotation("helm.sh/resource-policy").text() == "keep" || (of_chart && object.is("CustomResourceDefinition"))
+    object.is_kept_by_helm() || (of_chart && object.is("CustomResourceDefinition"))
 }
 
 #[cfg(test)]

@@ -3,12 +3,14 @@
 mod cannot_reinstall;
 mod failed;
 mod leftover;
+mod own_webhook;
 mod remaining;
 mod stuck;
 
 pub use remaining::leftovers;
 
-pub const CHECKS: &[super::Check] = &[cannot_reinstall::CHECK, failed::CHECK, leftover::CHECK, stuck::CHECK];
+pub const CHECKS: &[super::Check] =
+    &[cannot_reinstall::CHECK, failed::CHECK, leftover::CHECK, own_webhook::CHECK, stuck::CHECK];
 
 #[cfg(test)]
 fn after(uninstall: crate::evidence::install::Uninstall) -> crate::evidence::Evidence {

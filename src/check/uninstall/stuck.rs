@@ -23,6 +23,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
     for Unsettled { object, cause, .. } in &uninstall.stuck {
+        if let Some(reason) = facts.skipped_hook(&["pre-delete"], None) {
+            out.not_checked(reason);
+            continue;
+        }
         let source = facts.written(object, "/metadata/finalizers").and_then(|field| field.source());
         let finding = Finding::error(format!("{object} is stuck in Terminating")).about(object).source(source);
         let denial = uninstall.denials.iter().find(|(id, _)| id == object).map(|(_, entry)| denied(entry));

@@ -1,7 +1,4 @@
-use crate::{
-    check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Phase, diff},
-};
+use crate::{check::{Check, Facts, Outcome}, model::{Depth, Finding, Phase, diff}};
 
 pub const CHECK: Check = Check {
     id: "upgrade/differs-from-fresh",
@@ -25,6 +22,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for (fresh, upgraded) in
         facts.stack.iter().filter_map(|o| Some((fresh.get(o.id())?, upgrade.upgraded.get(o.id())?)))
     {
+        // `upgrade/crds-not-applied` has the first, and a hook is made anew for each event.
+        if facts.stack.get(fresh.id()).is_some_and(|own| own.is_in_crds_folder() || own.is_helm_hook()) {
+            continue;
+        }
         let mut changes = diff::of_content(fresh, upgraded);
         // Aggregated rules follow from the roles that stayed behind, which are reported themselves.
         changes.retain(|change| !(change.is_under("/rules") && fresh.at("/aggregationRule").exists()));

@@ -17,7 +17,7 @@ impl Facts<'_> {
             return Some(finding.observed(&refusal.status.message).explains(Symptom::Refused(id.clone())));
         }
         let names_it = |output: &str| output.contains(&format!("\"{}\"", id.name)) && output.contains(&id.kind);
-        let failure = pass.failures.iter().find(|f| !f.healed && has_sign(&f.output) && names_it(&f.output))?;
+        let failure = pass.bare_failures().find(|f| !f.healed && has_sign(&f.output) && names_it(&f.output))?;
         Some(finding.observed(&failure.output).explains(Symptom::Failed(failure.stage)))
     }
 }

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{WebhookBackend, backend::blame};
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Object, Severity, Workload, admission::Creation},
+    model::{Depth, Finding, Object, Severity, Workload, admission::Request},
 };
 
 pub const CHECK: Check = Check {
@@ -23,7 +23,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let Some(backend) = callee.backend() else { continue };
         let pods: Vec<_> = backend.workloads.iter().map(|workload| (pod_of(workload), maker_of(workload))).collect();
         let creation = |(pod, user): &(Object, String), hook| {
-            Creation::new(pod, user, facts.world, facts.setting.kubernetes).reaches(hook)
+            Request::create(pod, user, facts.world, facts.setting.kubernetes).reaches(hook)
         };
         for hook in callee.hooks.iter().filter(|hook| hook.is_admission() && hook.fails_closed()) {
             out.judged();

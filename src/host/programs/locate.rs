@@ -7,8 +7,6 @@ use std::{
     process::Command,
 };
 
-use futures::future::try_join_all;
-
 use super::{
     archive::Format,
     pins::{CLIENT, NODE, Pin, SERVER, fits, pinned_versions},
@@ -89,23 +87,6 @@ pub async fn kustomize(progress: &Progress) -> Result<PathBuf, ProgramError> {
     tool("kustomize", "kustomize", progress).await
 }
 
-pub async fn helm(progress: &Progress) -> Result<PathBuf, ProgramError> {
-    tool("kubernetes-helm", "helm", progress).await
-}
-
-/// Fetches all that runs on these versions can need, so that they work offline.
-pub async fn prefetch(versions: &[KubeVersion], with_node: bool, progress: &Progress) -> Result<(), ProgramError> {
-    let clusters = versions.iter().map(|&asked| async move {
-        let (server, _) = tokio::try_join!(server(Some(asked), progress), kubectl(asked, progress))?;
-        if with_node {
-            node(server.version, progress).await?;
-        }
-        Ok(())
-    });
-    tokio::try_join!(try_join_all(clusters), kustomize(progress), helm(progress))?;
-    Ok(())
-}
-
 /// The pinned servers that are in the cache, oldest first.
 pub fn cached_versions() -> Vec<KubeVersion> {
     let is_cached = |version: &KubeVersion| {
@@ -138,7 +119,7 @@ fn check_published(package: &str, program: &str) -> Result<(), ProgramError> {
     Err(ProgramError::Unavailable { program: program.to_owned(), reason })
 }
 
-fn on_path(program: &str) -> Result<PathBuf, ProgramError> {
+pub(super) fn on_path(program: &str) -> Result<PathBuf, ProgramError> {
     which::which(program).map_err(|_| ProgramError::Unavailable {
         program: program.to_owned(),
         reason: format!("none is pinned for {} on {}: install it on PATH", consts::OS, consts::ARCH),

@@ -19,7 +19,7 @@ const PINS: &str =
 pub(super) struct Pin {
     sha256: &'static str,
     file: &'static str,
-    version: &'static str,
+    pub version: &'static str,
 }
 
 impl Pin {

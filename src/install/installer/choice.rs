@@ -16,7 +16,7 @@ pub fn of<'t>(
 ) -> Box<dyn StageInstaller + 't> {
     match (prepared.stage.installer, prepared.release.clone()) {
         (Installer::Manifests(mode), _) => Box::new(Manifests { target, stack, mode }),
-        (_, Some(release)) => Box::new(Helm { target, stack, release, is_repeat: phase == Phase::Reinstall }),
+        (_, Some(release)) => Box::new(Helm { target, stack, release, phase }),
         (_, None) => Box::new(Command { target, first_run: (phase < Phase::Reinstall).then(|| target.cache.record()) }),
     }
 }

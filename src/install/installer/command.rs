@@ -1,6 +1,6 @@
 //! Installs a stage with a line of the user's shell, and learns from the cluster what that wrote.
 
-use std::{collections::BTreeSet, env, process};
+use std::{collections::BTreeSet, process};
 
 use async_trait::async_trait;
 
@@ -51,16 +51,11 @@ pub async fn uninstall(target: &Target<'_>, prepared: &Prepared) -> Result<Teard
     })
 }
 
-/// The kubectl of the server's version is first on its PATH.
+/// The kubectl of the server's version is first on its PATH, and there is a Helm.
 async fn shell(target: &Target<'_>, line: &str, prepared: &Prepared) -> Result<Option<String>, InstallError> {
     let kubectl = programs::kubectl(target.cluster.access().version, &target.progress).await?;
-    let own = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(kubectl.parent().map(Into::into).into_iter().chain(env::split_paths(&own)));
+    let path = programs::Helm::path_with(Some(kubectl), prepared.helm_version, &target.progress).await;
     let mut command = process::Command::new("sh");
-    command
-        .args(["-c", line])
-        .current_dir(&prepared.spec.dir)
-        .env("PATH", path.unwrap_or(own))
-        .envs(&prepared.spec.env);
+    command.args(["-c", line]).current_dir(&prepared.spec.dir).env("PATH", path).envs(&prepared.spec.env);
     Ok(failure_of(&target.run(command, prepared.timeout()).await?))
 }

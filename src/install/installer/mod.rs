@@ -15,4 +15,5 @@ pub use batches::is_interceptor;
 pub use choice::{foresee, of};
 pub use definition::{Attempt, StageInstaller};
 pub use head_start::head_start;
+pub use helm::helm_test;
 pub use prerequisites::until_served;

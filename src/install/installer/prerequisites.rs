@@ -60,6 +60,7 @@ pub async fn place(target: &Target<'_>, prepared: &mut Prepared) -> Result<(), I
         namespaced.extend(served.map(|resource| ((api_version, kind), resource.namespaced)));
     }
     let Prepared { stage, namespace, .. } = prepared;
+    // A chart's variants are in namespaces of their own.
     for objects in [&mut stage.objects].into_iter().chain(&mut stage.rerendered) {
         let place = |object: &Object| match namespaced.get(&kind_of(object)) {
             Some(namespaced) => manifest::place_as(object, namespace, *namespaced),

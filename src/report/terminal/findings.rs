@@ -59,7 +59,7 @@ fn diagnostic(screen: &mut Screen, Occurrence { finding, extent, .. }: &Occurren
         screen.note("changed", format_args!("{} more, in the report", finding.diff.len() - MOST_CHANGES));
     }
     if !finding.related.is_empty() {
-        screen.note("involves", some_of(&finding.related, 2));
+        screen.note("involves", some_of(&finding.related, if finding.related.len() <= 4 { 4 } else { 2 }));
     }
     screen.note("in", extent);
     finding.help.iter().for_each(|help| screen.note("help", help));

@@ -59,7 +59,8 @@ fn adapt_to_version(session: &mut Session<'_>) {
     let version = target.cluster.access().version;
     (evidence.setting.kubernetes, evidence.setting.depth) = (version, plan.suite.provider().depth());
     let mode = plan.suite.spec.apply.unwrap_or(version.default_apply());
-    (record.server_version, record.apply) = (Some(version.to_string()), Some(mode));
+    let applies = rendered.stages.iter().any(|prepared| prepared.stage.installer != Installer::Helm);
+    (record.server_version, record.apply) = (Some(version.to_string()), applies.then_some(mode));
     for stage in rendered.all_mut().map(|prepared| &mut prepared.stage) {
         if stage.applies_by_default && matches!(stage.installer, Installer::Manifests(_)) {
             stage.installer = Installer::Manifests(mode);

@@ -2,9 +2,11 @@
 
 mod definition;
 mod given;
+mod helm_test;
 mod install;
 mod probe;
 mod reinstall;
+mod rollback;
 mod scenarios;
 mod snapshot;
 mod uninstall;
@@ -21,7 +23,9 @@ pub const ALL: &[&dyn RunPhase] = &[
     &scenarios::Setup,
     &scenarios::Play,
     &probe::Probe,
+    &helm_test::HelmTest,
     &reinstall::Reinstall,
     &snapshot::Snapshot,
+    &rollback::Rollback,
     &uninstall::Uninstall,
 ];

@@ -49,9 +49,8 @@ impl RunPhase for Uninstall {
             // A pod may remove them as it ends, and if none does, the stack is installed again.
             outcome = removal.outcome(true).await?;
         }
-        let was_sound = session.evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_none());
         let is_clear = outcome.stuck.is_empty() && outcome.slow.is_empty() && outcome.spared.is_empty();
-        if (has_uninstaller || has_leftovers(&outcome)) && was_sound && is_clear {
+        if (has_uninstaller || has_leftovers(&outcome)) && session.is_installed() && is_clear {
             outcome.again = Some(session.install(StageList::Install, Phase::Uninstall).await?);
             if !is_disposable {
                 Removal::begin(&session.target, &session.rendered.stages, Vec::new()).await?.outcome(true).await?;
