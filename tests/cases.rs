@@ -27,6 +27,14 @@ fn a_broken_stack_is_caught(#[files("fixtures/c[ah]*s/*/case.json")] label: Path
 }
 
 #[rstest]
+fn the_files_alone_show_it(#[files("fixtures/lint/*/case.json")] label: PathBuf) {
+    let (case, env) = (Case::read(&label), TestEnv::new());
+    let found = env.run(["lint", &case.file("broken")]).exits(0).only(&case.check);
+    assert_eq!((found.name(), &found.severity), (&*case.object, &case.severity));
+    env.run(["lint", &case.file("fixed"), "--fail-on", "warning"]).exits(0);
+}
+
+#[rstest]
 fn a_fixed_chart_is_clean(#[files("fixtures/charts/*/case.json")] label: PathBuf) {
     let case = Case::read(&label);
     let output = run([case.file("fixed")], case.flags()).exits(0);
@@ -53,7 +61,8 @@ fn a_chart_of_the_same_objects_has_the_same_finding(
     let (found, as_file) =
         (output.only(&case.check), env.run(["lint".into(), case.file("broken")].into_iter().chain(case.flags())));
     assert_eq!((found.name(), &found.severity), (&*case.object, &case.severity), "{}", output.stdout);
-    assert_eq!((found.file(), found.line()), ("broken/templates/all.yaml", as_file.only(&case.check).line()));
+    assert_eq!(found.file(), "broken/templates/all.yaml");
+    assert!(as_file.of(&case.check).iter().all(|foreseen| foreseen.line() == found.line()), "{}", output.stdout);
     assert_eq!(output.errors().len(), usize::from(case.severity == "error"), "{}", output.stdout);
 }
 

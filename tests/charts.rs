@@ -143,6 +143,16 @@ fn what_the_server_rejects_has_its_object_and_line(#[case] line: &str, #[case] c
     assert_eq!((&*found.check, found.name(), found.file(), found.line()), (check, "shop", "shop/templates/a.yaml", 9));
 }
 
+#[rstest]
+#[case::undefined_helper("{{ include \"shop.gone\" . }}", true)]
+#[case::lost_line_end("  a: b {{- \"\" -}}\n  c: d", true)]
+#[case::asks_for_more("  a: {{ required \"give a host\" .Values.ui.host }}", false)]
+fn a_feature_that_is_off_must_render_too(#[case] lines: &str, #[case] breaks: bool) {
+    let env = shop(&format!("{GATE}{{{{- if .Values.ui.enabled }}}}\n{lines}\n{{{{- end }}}}"));
+    let output = env.edit("shop/values.yaml", "ports:", "ui: {enabled: false}\nports:").sh("lint shop").exits(0);
+    assert_eq!(output.of("install/template-breaks").len(), usize::from(breaks), "{}", output.stdout);
+}
+
 #[test]
 fn a_chart_is_judged_for_what_the_cluster_serves() {
     let budget =

@@ -16,7 +16,7 @@ use rstest::rstest;
 #[case("cluster-kind.suite.yaml", 0, "")]
 #[case("kube-prefix.suite.yaml", 0, "warning uninstall/leftover stays")]
 #[case("put-back.suite.yaml", 1, "error idempotency/changed token")]
-#[case("reject-typo.suite.yaml", 1, "error scenario/not-rejected ")]
+#[case("reject-typo.suite.yaml", 1, "error scenario/not-rejected a")]
 fn the_only_finding_is(#[case] args: &str, #[case] code: i32, #[case] expected: &str) {
     let output = TestEnv::with("faults/differs-from-kubectl").sh(&format!("run {args}")).exits(code);
     let found = Vec::from_iter(output.findings().iter().map(|f| format!("{} {} {}", f.severity, f.check, f.name())));
@@ -28,6 +28,13 @@ fn a_kind_that_a_stand_in_serves_is_named_and_its_fields_are_not_checked() {
     let output = TestEnv::with("faults/differs-from-kubectl").sh("run certificate-typo.yaml").exits(0);
     assert_eq!(output.only("install/needs-cert-manager").severity, "warning");
     assert_eq!((output.findings().len(), output.status("install/unknown-field")), (1, "not-checked"));
+}
+
+#[test]
+fn the_pod_of_a_cron_job_is_admitted_and_its_image_read_before_it_is_due() {
+    let output = TestEnv::with("faults/misses").sh("run app.yaml --skip reinstall,uninstall").exits(1);
+    assert!(output.only("install/missing-reference").observed().contains("no PriorityClass with name nope"));
+    assert_eq!((output.only("install/invalid-image").name(), output.errors().len()), ("dep-badimage", 2));
 }
 
 #[test]

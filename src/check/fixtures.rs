@@ -30,6 +30,7 @@ pub fn stage(yaml: &str) -> Stage {
         objects: objects(yaml),
         rerendered,
         chart: None,
+        namespace: None,
         retries,
     }
 }
@@ -107,4 +108,27 @@ impl Check {
     pub fn status(&self, evidence: &Evidence) -> Status {
         judge(evidence, &[self]).checks[0].status
     }
+}
+
+/// A Deployment whose pods have the labels `app: NAME` and `part: shop`, with more for its `spec` and its container.
+pub fn deployment(name: &str, spec: &str, container: &str) -> String {
+    let pod =
+        format!("metadata: {{labels: {{app: {name}, part: shop}}}}, spec: {{containers: [{{name: a, {container}}}]}}");
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{template: {{{pod}}}, {spec}}}}}\n---\n"
+    )
+}
+
+/// An object named `web`, with all that follows its `metadata`.
+pub fn named(api_version: &str, kind: &str, rest: &str) -> String {
+    format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: web}}, {rest}}}\n---\n")
+}
+
+/// A CRD with these annotations, and these properties in its schema.
+pub fn crd(annotations: &str, field: &str) -> String {
+    let schema = format!("{{openAPIV3Schema: {{properties: {{{field}}}}}}}");
+    let metadata = format!("{{name: carts.shop.example, annotations: {{{annotations}}}}}");
+    format!(
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {metadata}, spec: {{versions: [{{name: v1, schema: {schema}}}]}}}}"
+    )
 }

@@ -23,6 +23,7 @@ mod port;
 mod rbac;
 mod rollback;
 mod scenario;
+mod schemas;
 mod snapshot;
 #[cfg(test)]
 mod stack_fixture;

@@ -8,7 +8,7 @@ use std::{
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Object, ObjectId, Objects, chart::ChartSource};
+use crate::model::{Object, ObjectId, Objects, Source, chart::ChartSource};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -24,11 +24,13 @@ pub struct Chart {
     /// The objects that an upgrade renders otherwise than an install.
     pub as_upgrade: Objects,
     pub variants: Vec<Variant>,
+    pub latent: Vec<LatentFault>,
     /// The API versions that its templates ask `.Capabilities` for.
     pub asks_for: BTreeSet<String>,
     /// The numbers such as `1e+06` that stand so in its files or values.
     pub floats: BTreeSet<String>,
     pub uses_revision: bool,
+    pub uses_lookup: bool,
     /// The images that the harness has swapped in it, old and new.
     #[serde(skip)]
     pub swaps: Vec<(String, String)>,
@@ -54,6 +56,15 @@ pub enum Move {
     OtherName,
     LongName,
     OtherNamespace,
+}
+
+/// What keeps a chart from rendering under other values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LatentFault {
+    pub source: Source,
+    /// The value that brings it out when it is true.
+    pub switch: Option<String>,
+    pub cause: String,
 }
 
 /// One run of `helm test`.

@@ -67,6 +67,9 @@ pub struct Stage {
     /// Whether the way to apply is the harness's default, and so may not be the one that the stack's users take.
     #[serde(default)]
     pub applies_by_default: bool,
+    /// The namespace that the user chose for it, and so provides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     /// In the order of the files, duplicates included, each with its namespace filled in.
     pub objects: Objects,
     /// A second rendering, for a chart.

@@ -1,5 +1,6 @@
 //! Puts a stack on a cluster as the user's tool would, takes it off again, and records what happened.
 
+mod dormant;
 mod error;
 mod images;
 mod installer;

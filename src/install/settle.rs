@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    InstallError, Prepared, Target, installer,
+    InstallError, Prepared, Target, dormant, installer,
     readiness::{NotReady, Patience, Turn, View, Waits},
 };
 use crate::{
@@ -57,7 +57,7 @@ impl Settler {
                 self.calls.extend(calls);
             }
         }
-        let mut unsettled = Vec::new();
+        let mut unsettled = dormant::refused(target, so_far).await?;
         for (object, wait) in waits {
             let (kind, cause) = match wait {
                 NotReady::BestEffort | NotReady::NoStatus => continue,

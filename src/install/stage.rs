@@ -1,6 +1,10 @@
 //! A stage of a suite, rendered and ready to install.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use crate::{
     evidence::{Installer, Stage, chart::Chart},
@@ -66,6 +70,26 @@ impl Prepared {
         stage.rerendered = Some(again.iter().filter(stays).chain(fresh()).collect());
     }
 
+    /// `kubectl apply -f` takes no subfolders, so one that is an earlier stage is not meant again.
+    fn leave_out_files_of(&mut self, earlier: &[Self]) {
+        let folders = |prepared: &Self| {
+            Vec::from_iter(prepared.spec.manifests.iter().map(|path| manifest::tidy(Path::new(path))))
+        };
+        let own = folders(self);
+        let is_inside = |path: &PathBuf| {
+            own.iter().any(|folder| path != folder && (path.starts_with(folder) || folder == Path::new(".")))
+        };
+        let inner = Vec::from_iter(earlier.iter().flat_map(folders).filter(is_inside));
+        let is_read = |object: &Object| {
+            object
+                .origin()
+                .is_some_and(|origin| inner.iter().any(|path| Path::new(&*origin.files[0].name).starts_with(path)))
+        };
+        if !inner.is_empty() {
+            self.stage.edit(|object| (!is_read(object)).then(|| object.clone()));
+        }
+    }
+
     pub fn avoid_create(&mut self, kubernetes: KubeVersion) {
         if self.stage.installer == Installer::Manifests(ApplyMode::Create) {
             self.stage.installer = Installer::Manifests(kubernetes.default_apply());
@@ -84,10 +108,11 @@ pub async fn prepare(
     for spec in specs {
         let wanted = spec.when.as_ref().map_or(Ok(true), |when| when.holds(&suite.variables()));
         if wanted.map_err(|error| InputError::at(spec.source.clone(), error))? {
-            let prepared = render(spec, suite, reader, known).await.map_err(|error| match error {
+            let mut prepared = render(spec, suite, reader, known).await.map_err(|error| match error {
                 LoadError::Input(error) => error.named_at(spec.source.as_ref()).into(),
                 other => other,
             })?;
+            prepared.leave_out_files_of(&stages);
             known.extend(prepared.stage.objects.of_kind("CustomResourceDefinition").cloned());
             stages.push(prepared);
         }
@@ -111,6 +136,7 @@ async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader, crds: &Objects
         objects: Objects::default(),
         rerendered: None,
         chart: None,
+        namespace: spec.namespace.clone().or(suite.spec.namespace.clone()),
         retries: spec.retries,
     };
     if let Some(location) = &spec.kustomize {

@@ -23,6 +23,7 @@ pub use chart::{Capabilities, Release, ReleaseRequest, Rendering, unpacked};
 pub use decode::{decode, decode_lossily};
 pub use error::{InputError, LoadError};
 pub use folder::{Shape, yaml_files};
+pub use kubectl::documents as documents_as_kubectl;
 pub use kustomize::{build as kustomize, tidy};
 pub use objects::{parse, strip_server_fields};
 pub use reader::{Reader, is_remote, public};

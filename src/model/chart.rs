@@ -45,15 +45,34 @@ impl ChartSource {
         let named = QUOTED.captures_iter(&actions).filter_map(|found| found.get(1)?.as_str().split('/').next());
         let named: BTreeSet<_> = named.filter(|_| actions.contains(".Files")).collect();
         let is_named = |top: &str| {
-            let suffixes =
-                named.iter().filter_map(|glob| glob.trim_start_matches('*').get(..).filter(|s| s.len() < glob.len()));
-            named.contains(top) || suffixes.into_iter().any(|suffix| !suffix.is_empty() && top.ends_with(suffix))
+            let mut endings = named
+                .iter()
+                .filter_map(|glob| glob.rsplit_once('*').or(glob.rsplit_once("%s")).or(glob.rsplit_once("%v")));
+            named.contains(top) || endings.any(|(_, ending)| !ending.is_empty() && top.ends_with(ending))
         };
         let is_needed = |path: &&str| {
             let top = in_own_chart(path).split('/').next().unwrap_or_default();
             OWN.contains(&top) || is_named(top)
         };
         self.files.keys().map(String::as_str).filter(is_needed).collect()
+    }
+
+    /// A file that is not [needed](Self::needed), unless a template makes its name up as it runs.
+    pub fn doubtful(&self) -> Option<&str> {
+        static COMPUTED: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"\.Files\.\w+\s*[^"`\s\w]"#).expect("a valid pattern"));
+        let is_aside = |path: &str| {
+            path.contains(".md")
+                || path.ends_with(".lock")
+                || [".", "LICENSE", "ci/", "tests/"].iter().any(|start| path.starts_with(start))
+        };
+        let needed = self.needed();
+        let mut others = self
+            .files
+            .keys()
+            .map(String::as_str)
+            .filter(|path| !needed.contains(path) && !is_aside(in_own_chart(path)));
+        others.next().filter(|_| COMPUTED.is_match(&self.actions()))
     }
 }
 

@@ -70,7 +70,20 @@ impl<'a> Listener<'a> {
     pub fn of(container: &Field<'a>) -> Vec<Self> {
         let declared: Vec<_> = container.get("ports").items().filter_map(|p| p.get("containerPort").int()).collect();
         let mut flags = Flag::of(container);
-        flags.retain(|flag| flag.has_any(&ADDRESS));
+        let is_url = |flag: &Flag<'_>| {
+            flag.value.as_deref().is_some_and(|value| value.starts_with("http://") || value.starts_with("https://"))
+        };
+        // A URL on loopback tells a client in the pod where to connect.
+        let is_of_client = |flag: &Flag<'_>| {
+            is_url(flag)
+                && !says_listen(flag)
+                && flag
+                    .value
+                    .as_deref()
+                    .and_then(split_address)
+                    .is_some_and(|(host, _)| host.map(reach_of) == Some(Reach::Loopback))
+        };
+        flags.retain(|flag| flag.has_any(&ADDRESS) && !is_of_client(flag));
         let hosts: Vec<_> = flags.iter().filter_map(|flag| Some((flag, bare_host(flag)?))).collect();
         let listener = |flag: &Flag<'a>, port, reach, host: &Flag<'a>| Self {
             container: container.clone(),

@@ -7,6 +7,7 @@ pub mod credentials;
 pub mod digests;
 mod error;
 mod guest;
+mod implied;
 mod options;
 mod phase;
 mod plan;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Failure, Plan, credentials};
+use super::{Failure, Plan, credentials, implied};
 use crate::{
     evidence::{Installer, Stage},
     install::{self, Prepared, Replacement},
@@ -24,7 +24,29 @@ pub struct Rendered {
 impl Rendered {
     pub async fn of(plan: &Plan, reader: &Reader) -> Result<Self, Failure> {
         credentials::learn_from_files(&plan.suite);
-        Self::render(plan, reader).await.map_err(|failure| failure.redacted(&plan.suite.redactor))
+        let render =
+            async |plan| Self::render(plan, reader).await.map_err(|failure| failure.redacted(&plan.suite.redactor));
+        let rendered = render(plan).await.map_err(|failure| match plan.policy.incomplete.first() {
+            Some(lack) => Failure::Machine(format!("the reproduction is `incomplete`: {lack}\n{failure}")),
+            None => failure,
+        })?;
+        let spec = &plan.suite.spec;
+        let is_open = spec.namespace.is_none() && spec.install.iter().all(|stage| stage.namespace.is_none());
+        let Some(namespace) = rendered.implied_namespace().filter(|_| is_open) else { return Ok(rendered) };
+        let mut there = plan.clone();
+        there.suite.spec.namespace = Some(namespace.clone());
+        let moved = render(&there).await?;
+        if moved.implied_namespace().is_some() {
+            return Ok(rendered);
+        }
+        reader.note(format!(
+            "these files expect the namespace {namespace}, so it is used: `--namespace` chooses another"
+        ));
+        Ok(moved)
+    }
+
+    fn implied_namespace(&self) -> Option<String> {
+        implied::namespace(&self.stages.iter().flat_map(|prepared| &prepared.stage.objects).collect())
     }
 
     async fn render(plan: &Plan, reader: &Reader) -> Result<Self, Failure> {

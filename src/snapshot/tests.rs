@@ -68,7 +68,7 @@ fn cluster(n: u8) -> Objects {
         object("v1", "ServiceAccount", "sa", json!({"secrets": [{"name": format!("sa-token-{n}")}]})),
         object(
             "x.test/v1",
-            "Webhook",
+            "Hook",
             "h",
             json!({"caBundle": format!("ca{n}"), "metadata": {"ownerReferences": [{"uid": uid}]}}),
         ),

@@ -42,7 +42,7 @@ pub fn cut(prepared: &mut Prepared, kept: Objects, grain: Grain) -> Result<(), F
             .collect();
         stage.edit(|_| None);
         (stage.objects, stage.rerendered) = (kept, None);
-        stage.chart.iter_mut().for_each(|chart| chart.variants.clear());
+        stage.chart.iter_mut().for_each(|chart| (chart.variants, chart.latent) = Default::default());
     }
     let release = release.with_files(files, grain == Grain::Templates)?;
     stage.chart.iter_mut().for_each(|chart| chart.source = release.source.clone());

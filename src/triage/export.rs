@@ -9,11 +9,11 @@ use std::{
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
-use super::target::essence;
+use super::{secret_values::SecretValues, target::essence};
 use crate::{
     evidence::{Evidence, Installer, Stage, chart::Chart},
     manifest::{self, Numbers},
-    model::{Depth, Finding, HelmMajor, SourceFile, diff::WITHHELD},
+    model::{Depth, Finding, HelmMajor, Objects, SourceFile, diff::WITHHELD},
     run::{Plan, credentials::words},
     snapshot::safe_name,
     suite::{API_VERSION, ImageSpec, StageSpec, Step, step::Action},
@@ -127,10 +127,9 @@ impl<'a> Export<'a> {
             (entry["command"], entry["uninstall"], entry["env"], entry["files"]) =
                 (json!(spec.command), json!(spec.uninstall), json!(spec.env), json!(spec.files));
         } else if let Some(chart) = &stage.chart {
-            (entry["helm"], entry["args"]) =
-                (self.chart(&format!("{list}/{}", index + 1), chart), json!(chart.source.args));
-            entry["namespace"] = json!(chart.namespace);
+            self.chart(&format!("{list}/{}", index + 1), chart, &stage.objects, &mut entry);
         } else {
+            entry["namespace"] = json!(stage.namespace);
             let path = format!("{list}/{}.yaml", index + 1);
             let text = self.documents(stage.objects.iter().map(|object| object.json().clone()));
             self.files.insert(path.clone(), text.into());
@@ -143,25 +142,53 @@ impl<'a> Export<'a> {
     }
 
     /// Copies a chart with its dependencies and values, less the files that it does not read.
-    fn chart(&mut self, folder: &str, chart: &Chart) -> Value {
-        let source = &chart.source;
-        let values = source.values.iter().enumerate();
-        let values = values.map(|(index, file)| (format!("{folder}-values-{}.yaml", index + 1), file.text.as_bytes()));
-        let own = source
-            .needed()
-            .into_iter()
-            .map(|path| (format!("{folder}/{}", manifest::unpacked(path)), &*source.files[path]));
-        let names = Vec::from_iter(values.clone().map(|(name, _)| name));
-        for (name, bytes) in own.chain(values) {
-            let Ok(file) = manifest::decode(&name, bytes) else {
-                self.lacks.push(format!("{name} is not included, as it is no text"));
-                continue;
-            };
-            let copy = self.redacted(&file);
-            self.lacks.extend((copy != file.text.as_bytes()).then(|| format!("a value in {name} is withheld")));
-            self.files.insert(name, copy);
+    fn chart(&mut self, folder: &str, chart: &Chart, objects: &Objects, entry: &mut Value) {
+        const NAMING_FILES: [&str; 4] = ["--set-file", "--values", "-f", "--post-renderer"];
+        let (source, secrets) = (&chart.source, SecretValues::of(objects));
+        for path in source.needed() {
+            let name = format!("{folder}/{}", manifest::unpacked(path));
+            match manifest::decode(&name, &source.files[path]) {
+                // A password may be spelt like one of Helm's own words.
+                Ok(file) if path.ends_with("Chart.yaml") && !file.text.contains("://") => {
+                    _ = self.files.insert(name, file.text.as_bytes().into())
+                }
+                Ok(file) => self.chart_file(&file, false),
+                Err(_) => self.lacks.push(format!("{name} is not included, as it is no text")),
+            }
         }
-        json!({"chart": folder, "release": chart.release, "values": names, "set": source.set})
+        let mut names = Vec::new();
+        for file in &source.values {
+            names.push(format!("{folder}-values-{}.yaml", names.len() + 1));
+            let mut values = Vec::from_iter(
+                manifest::documents_as_kubectl(file).into_iter().flatten().map(|document| document.value),
+            );
+            let is_changed = values.iter_mut().fold(false, |any, value| secrets.redact(value) | any);
+            let text = if is_changed {
+                values.iter().map(yaml).collect::<Vec<_>>().join("---\n")
+            } else {
+                file.text.to_string()
+            };
+            self.chart_file(&SourceFile::new(names[names.len() - 1].as_str(), text), is_changed);
+        }
+        let given = source.args.iter().flat_map(|arg| arg.split(',')).filter_map(|part| Some(part.rsplit_once('=')?.1));
+        for value in given.chain(source.set.values().map(String::as_str)).filter(|value| secrets.has(value)) {
+            self.plan.suite.redactor.learn_json(&json!({"password": value}));
+        }
+        let naming = source.args.iter().filter(|arg| NAMING_FILES.iter().any(|flag| arg.starts_with(flag)));
+        self.lacks.extend(naming.map(|arg| format!("the file that `{arg}` names is not included")));
+        self.lacks.extend(
+            source.doubtful().map(|path| format!("{folder}/{path} is not included, and a template may read it")),
+        );
+        entry["helm"] = json!({"chart": folder, "release": chart.release, "values": names, "set": source.set});
+        (entry["args"], entry["namespace"]) = (json!(source.args), json!(chart.namespace));
+    }
+
+    fn chart_file(&mut self, file: &SourceFile, is_changed: bool) {
+        let copy = self.redacted(file);
+        self.lacks.extend(
+            (is_changed || copy != file.text.as_bytes()).then(|| format!("a value in {} is withheld", file.name)),
+        );
+        self.files.insert(file.name.to_string(), copy);
     }
 
     fn documents(&mut self, values: impl Iterator<Item = Value>) -> String {

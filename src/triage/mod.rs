@@ -6,6 +6,7 @@ mod chart;
 mod export;
 mod migrate;
 mod minimise;
+mod secret_values;
 mod shrink;
 mod target;
 

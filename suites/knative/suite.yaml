@@ -35,6 +35,8 @@ scenarios:
 waive:
   - check: install/crd-in-same-stage
     reason: serving-core.yaml repeats the CRDs, and Knative's manual has users apply serving-crds.yaml first
+  - check: upgrade/blocks-drain
+    reason: the budgets want 80% of one replica, and the manual has production clusters run more
   - check: port/not-listening
     object: Service/knative-serving/*
     reason: metrics (9090) and internal TLS (8112) are off by default, and the Services have their ports all the same

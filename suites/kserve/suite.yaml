@@ -113,9 +113,7 @@ scenarios:
 
 # True findings about this release.
 waive:
-  - check: install/duplicate-object
-    object: LLMInferenceServiceConfig
-    reason: both release files ship the same eight, with the same content
+
   - check: install/crd-in-same-stage
     object: LLMInferenceServiceConfig
     reason: kserve.yaml holds them beside their CRD, so a first plain kubectl apply leaves them to the second file

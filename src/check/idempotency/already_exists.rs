@@ -1,6 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{self, Depth, Finding, Phase},
+    evidence::Installer,
+    model::{self, ApplyMode, Depth, Finding, Phase, Severity},
 };
 
 pub const CHECK: Check = Check {
@@ -42,7 +43,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             0 => format!("a second install is refused, since {} exists", shown.object),
             more => format!("a second install is refused, since {} and {more} more objects exist", shown.object),
         };
-        out.report(Finding::error(message).about(&shown.object).observed(&shown.status.message).label("created twice"));
+        // That much follows from asking for `create`. A port that is taken sends its users the wrong way.
+        let is_asked_for = facts.stages[shown.stage].installer == Installer::Manifests(ApplyMode::Create)
+            && shown.status.is_already_exists();
+        let severity = if is_asked_for { Severity::Warning } else { Severity::Error };
+        out.report(
+            Finding::new(severity, message).about(&shown.object).observed(&shown.status.message).label("created twice"),
+        );
     }
     for failure in pass.bare_failures().filter(|failure| !failure.healed && says_so(&failure.output)) {
         let Some(stage) = facts.stages.get(failure.stage).filter(|_| !facts.failed_at_first(failure.stage)) else {

@@ -46,7 +46,10 @@ fn judge(facts: &Facts<'_>, owner: &Object, hook: &Webhook<'_>, is_injected: boo
     let overwrites = Finding::warning(format!("a second install overwrites the injected CA of {id}"));
     let overwrites = overwrites.at(&bundle).label("the injector sets this");
     let is_validated = hook.kind == WebhookKind::Conversion && facts.setting.kubernetes.minor >= 31;
+    let again = facts.stages.iter().flat_map(|stage| &stage.rerendered).find_map(|again| again.get(id));
     match facts.occurrence(id, "caBundle") {
+        // The chart makes its own CA each time, which `idempotency/render-differs` reports.
+        _ if !is_injected && again.is_some_and(|again| again.at(&bundle.pointer).value != bundle.value) => None,
         Occurrence::Overwritten(words) => Some(overwrites.observed(words)),
         Occurrence::Unknown if is_injected && is_validated && !bundle.text().is_empty() && !hook.has_ca() => {
             Some(refused)

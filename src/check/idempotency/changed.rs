@@ -51,7 +51,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 ));
                 continue;
             }
-            let mut finding = if is_meant { Finding { severity: Severity::Warning, ..finding } } else { finding };
+            let mut finding = if is_meant || facts.first_checksum(id).is_some() {
+                Finding { severity: Severity::Warning, ..finding }
+            } else {
+                finding
+            };
             finding.explains.extend(
                 facts.stack.get(id).filter(|_| is_gone(writes)).into_iter().flat_map(|crd| facts.lost_with(crd)),
             );

@@ -5,6 +5,7 @@ mod already_exists;
 mod ca_overwritten;
 mod changed;
 mod conflict;
+mod not_stored;
 mod refused;
 mod render_differs;
 mod replicas_reset;
@@ -17,8 +18,9 @@ pub const CHECKS: &[super::Check] = &[
     ca_overwritten::CHECK,
     changed::CHECK,
     conflict::CHECK,
+    not_stored::CHECK,
     refused::CHECK,
     render_differs::CHECK,
-    restless_controller::CHECK,
     replicas_reset::CHECK,
+    restless_controller::CHECK,
 ];

@@ -22,8 +22,25 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
         // A chart may keep its values with `lookup`, which only a real second install shows.
         let watched = facts.reinstall.as_ref().filter(|pass| stage.installer == Installer::Helm && pass.gap.is_none());
+        let may_keep = watched.is_none() && stage.chart.as_ref().is_some_and(|chart| chart.uses_lookup);
         for object in &stage.objects {
+            if may_keep && again.get(object.id()).is_some_and(|other| other.json() != object.json()) {
+                out.not_checked(format!(
+                    "{} may keep its values with `lookup`, which only a second install shows",
+                    stage.name
+                ));
+                continue;
+            }
             if watched.is_some_and(|pass| pass.writes.iter().all(|write| write.object != *object.id())) {
+                continue;
+            }
+            if let Some(field) = facts.first_checksum(object.id()) {
+                let finding =
+                    Finding::warning(format!("the first upgrade restarts the pods of {}", object.id())).at(&field);
+                let finding = finding
+                    .label("drawn apart from the Secret on a first install")
+                    .help("draw the value once, and use it for both");
+                out.report(finding.phase(Phase::Render).explains(Symptom::Changed(object.id().clone())));
                 continue;
             }
             let finding = match again.get(object.id()).map(|other| diff::of_content(object, other)) {
@@ -36,7 +53,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                     .diff(changes),
             };
             out.report(
-                finding.label("drawn afresh").phase(Phase::Render).explains(Symptom::Changed(object.id().clone())),
+                finding
+                    .label("drawn afresh")
+                    .phase(Phase::Render)
+                    .alike_in(&stage.name)
+                    .explains(Symptom::Changed(object.id().clone())),
             );
         }
     }

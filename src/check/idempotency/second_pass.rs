@@ -6,7 +6,10 @@ use crate::{
         Installer, Writer,
         install::{Pass, Refusal, Verb, Workaround, Write},
     },
-    model::{Depth, Object, ObjectId, diff::Change},
+    model::{
+        Depth, Field, Object, ObjectId,
+        diff::{self, Change},
+    },
 };
 
 /// What the second install showed of one suspected field.
@@ -73,6 +76,22 @@ impl Facts<'_> {
     pub(super) fn installer_changes<'s>(&'s self, id: &'s ObjectId) -> impl Iterator<Item = &'s Change> {
         let writes = self.reinstall.iter().flat_map(|pass| &pass.writes);
         writes.filter(move |write| write.object == *id && self.is_by_installer(write)).flat_map(|write| &write.changes)
+    }
+
+    /// A pod annotation that a chart draws afresh only until `lookup` finds its Secrets, which held still.
+    pub(super) fn first_checksum(&self, id: &ObjectId) -> Option<Field<'_>> {
+        let (pass, stage) = (self.reinstall.as_ref()?, self.stages.iter().find(|stage| stage.objects.contains(id))?);
+        let (own, again) = (stage.objects.get(id)?, stage.rerendered.as_ref()?);
+        let changes = diff::of_content(own, again.get(id)?);
+        let is_drawn = |secret: &&Object| again.get(secret.id()).is_some_and(|other| other.json() != secret.json());
+        let mut drawn = stage.objects.of_kind("Secret").filter(is_drawn).peekable();
+        let held_still =
+            drawn.peek().is_some() && drawn.all(|secret| pass.writes.iter().all(|write| write.object != *secret.id()));
+        let is_checksum = |change: &Change| {
+            change.is_under("/spec/template/metadata/annotations")
+                && change.after.as_ref().and_then(|new| new.as_str()).is_some_and(|sum| sum.len() == 64)
+        };
+        (held_still && changes.iter().all(is_checksum)).then_some(own.at(&changes.first()?.path))
     }
 
     /// Whether the second install wrote to a field whose path holds `name`.

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Installer,
-    model::{Depth, Finding, Symptom, diff},
+    model::{ApplyMode, Depth, Finding, Symptom, diff},
 };
 
 pub const CHECK: Check = Check {
@@ -21,11 +21,17 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut seen = HashMap::new();
     let stages = facts.stages.iter().filter(|stage| stage.installer != Installer::Command);
-    for object in stages.flat_map(|stage| &stage.objects).filter(|object| object.at("/metadata/name").exists()) {
+    let objects = stages.flat_map(|stage| stage.objects.iter().map(move |object| (stage, object)));
+    for (stage, object) in objects.filter(|(_, object)| object.at("/metadata/name").exists()) {
         out.judged();
         let id = object.id();
-        let Some(earlier) = seen.insert(id, object) else { continue };
+        let Some((earlier_stage, earlier)) = seen.insert(id, (stage, object)) else { continue };
         let changes = diff::of_content(earlier, object);
+        let applies = matches!(stage.installer, Installer::Manifests(mode) if mode != ApplyMode::Create);
+        // Applying the same again does nothing, and lets a stack's main file stand alone.
+        if changes.is_empty() && applies && !std::ptr::eq(stage, earlier_stage) {
+            continue;
+        }
         let mut finding = if changes.is_empty() {
             Finding::warning(format!("{id} is defined twice"))
         } else {
@@ -52,7 +58,7 @@ mod tests {
 
     #[rstest]
     #[case("name: a", "name: a, labels: {x: z}", Status::Failed)]
-    #[case("name: a", "namespace: default, name: a", Status::Warned)]
+    #[case("name: a", "namespace: default, name: a", Status::Passed)]
     #[case("name: a", "name: a, namespace: other", Status::Passed)]
     #[case("generateName: a", "generateName: a", Status::NotApplicable)]
     fn stages_are_compared_too(#[case] first: &str, #[case] second: &str, #[case] expected: Status) {

@@ -2,12 +2,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::references::{self, Reference};
+use super::{
+    reference_table,
+    references::{self, Reference},
+};
 use crate::{
     check::{Check, Facts, Outcome, webhook::WebhookBackend},
     evidence::install::Trouble,
     model::{
-        Depth, Finding, Object, ObjectId, Severity, Symptom,
+        Depth, Field, Finding, Object, ObjectId, Severity, Symptom, Workload,
         rbac::{self, Request},
     },
 };
@@ -17,8 +20,10 @@ pub const CHECK: Check = Check {
     depth: Depth::Manifests,
     needs: None,
     reads: &[],
-    summary: "A pod needs a Secret, ConfigMap, ServiceAccount or claim that nothing makes",
-    cause: "The workload is accepted, and its pods are refused or wait for ever. It goes unnoticed on a cluster where \
+    summary: "An object names another, or a key or port of it, that does not exist",
+    cause: "A pod's Secret, ConfigMap, account, claim or PriorityClass, a route's Service, or an autoscaler's target is \
+            missing. The object is accepted, and then never works. Classes, Gateways and a StatefulSet's Service are \
+            reported only beside one of nearly that name. It goes unnoticed on a cluster where \
             the object was once made by hand. It is a warning in a namespace that the stack does not define, since \
             the object may be there beforehand.",
     remediation: "add the object to the stack, mark the reference `optional`, or declare the object with `--given`",
@@ -27,13 +32,14 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut wanted: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for reference in facts.stack.workloads().flat_map(|workload| references::of(&workload)) {
+    let of_pods = facts.stack.workloads().flat_map(|workload| references::of(&workload));
+    for reference in of_pods.chain(facts.stack.iter().flat_map(reference_table::of)) {
         wanted.entry(reference.target.clone()).or_default().push(reference);
     }
     let (issued, mentioned, callees) = (issued(facts), mentioned(facts), WebhookBackend::all(facts));
     for (target, mut references) in wanted {
         out.judged();
-        references.sort_by_key(|reference| reference.name.object.id());
+        references.sort_by_key(|reference| (reference.is_often_given, reference.name.object.id()));
         let is_automatic =
             matches!((&*target.kind, &*target.name), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"));
         if is_automatic || issued.contains(&target) {
@@ -41,14 +47,23 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         let existing = facts.world.get(&target);
         let suspicion = match existing {
-            Some(object) => missing_key(facts, object, &references),
+            Some(object) => missing_key(facts, object, &references).or_else(|| missing_port(object, &references)),
+            None if references[0].is_often_given && !has_stand_by(facts, &target) => None,
             None => Some(missing_object(facts, &target, &references[0])),
         };
         let Some(mut finding) = suspicion else { continue };
         let resource = rbac::resource_of(facts.world, &target);
         let verbs: &[_] = if existing.is_some() { &["update", "patch"] } else { &["create"] };
         let may_be_made = mentioned.contains(target.name.as_str())
-            || verbs.iter().any(|verb| facts.stack_may(Request::new(verb, "", &resource).on(&target)));
+            || verbs.iter().any(|verb| facts.stack_may(Request::new(verb, &target.group, &resource).on(&target)));
+        if may_be_made
+            && !references
+                .iter()
+                .any(|reference| Workload::of(reference.name.object).is_some() && !reference.is_often_given)
+        {
+            // No pod waits for it, so not even running pods tell when it is due.
+            continue;
+        }
         for stuck in facts.install.iter().flat_map(|pass| &pass.unsettled) {
             let is_its_user = references.iter().any(|reference| *reference.name.object.id() == stuck.object);
             if is_its_user && (stuck.cause.contains(&target.name) || stuck.kind == Trouble::NotReady) {
@@ -60,7 +75,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         } else if may_be_made && facts.setting.depth < Depth::Pods && finding.explains.is_empty() {
             out.not_checked(format!("{target} may be made at run time, which needs running pods"));
         } else {
-            for reference in references.iter().filter(|reference| is_needed(reference)) {
+            for reference in references.iter().filter(|reference| is_needed(reference) && !reference.is_often_given) {
                 finding.explains.extend(WebhookBackend::cut_off_by(&callees, reference.name.object.id()));
             }
             let others = references.iter().map(|reference| reference.name.object.id());
@@ -71,7 +86,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 }
 
 fn missing_object(facts: &Facts<'_>, target: &ObjectId, reference: &Reference<'_>) -> Finding {
-    let is_certain = target.namespace_id().is_some_and(|home| facts.stack.contains(&home)) && is_needed(reference);
+    let is_certain = target.namespace_id().is_some_and(|home| facts.stack.contains(&home))
+        && is_needed(reference)
+        && !reference.is_often_given;
     let message = format!("{} references {target}, which does not exist", reference.name.object.id());
     let finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message)
         .at(&reference.name)
@@ -81,6 +98,38 @@ fn missing_object(facts: &Facts<'_>, target: &ObjectId, reference: &Reference<'_
         Some(meant) => finding.help(format!("the stack defines {}", meant.id())).related(meant.id()),
         None => finding,
     }
+}
+
+/// Whether the stack has what was meant instead. Secrets of like names are common, and cert-manager makes those of an Ingress.
+fn has_stand_by(facts: &Facts<'_>, target: &ObjectId) -> bool {
+    !target.is("Secret") && facts.lookalike(target).is_some_and(|meant| meant.namespace() == target.namespace)
+}
+
+fn missing_port(service: &Object, references: &[Reference<'_>]) -> Option<Finding> {
+    let has = |port: &Field<'_>| {
+        service
+            .at("/spec/ports")
+            .items()
+            .any(|own| own.value["port"] == *port.value || own.value["name"] == *port.value)
+    };
+    let port = references
+        .iter()
+        .flat_map(|reference| &reference.port)
+        .find(|port| service.at("/spec/ports").exists() && !has(port))?;
+    let finding = Finding::error(format!(
+        "{} sends to the port {}, which {} does not have",
+        port.object.id(),
+        port.value,
+        service.id()
+    ));
+    Some(
+        finding
+            .at(port)
+            .label("no such port")
+            .help("name the Service's `port`, not its `targetPort`")
+            .key(service.id())
+            .related(service.id()),
+    )
 }
 
 /// The kubelet passes over a volume that no container mounts.
@@ -117,7 +166,8 @@ fn issued(facts: &Facts<'_>) -> HashSet<ObjectId> {
 /// The names that other controllers are told of, in custom resources and annotations, and may make objects for.
 fn mentioned<'a>(facts: &Facts<'a>) -> HashSet<&'a str> {
     let mut open: Vec<&Value> = Vec::new();
-    for object in facts.world.iter().filter(|object| !object.id().is_cert_manager()) {
+    for object in facts.world.iter().filter(|object| !object.id().is_cert_manager() && !reference_table::knows(object))
+    {
         if object.is("Service") {
             open.push(&object.json()["metadata"]["annotations"]);
         } else if !object.id().is_built_in() {
@@ -131,6 +181,60 @@ fn mentioned<'a>(facts: &Facts<'a>) -> HashSet<&'a str> {
         open.extend(value.as_object().into_iter().flat_map(|map| map.values()));
     }
     names
+}
+
+#[cfg(test)]
+mod of_table {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::{Status, fixtures};
+
+    #[rstest]
+    #[case(
+        "networking.k8s.io/v1",
+        "Ingress",
+        "defaultBackend: {service: {name: web, port: {number: 80}}}, ingressClassName: any",
+        Status::Passed
+    )]
+    #[case(
+        "networking.k8s.io/v1",
+        "Ingress",
+        "defaultBackend: {service: {name: web, port: {number: 8080}}}",
+        Status::Failed
+    )]
+    #[case(
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        "rules: [{backendRefs: [{name: api, port: 80}]}]",
+        Status::Warned
+    )]
+    #[case(
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        "rules: [{backendRefs: [{name: api, namespace: theirs}]}]",
+        Status::Passed
+    )]
+    #[case(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        "scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: web}",
+        Status::Warned
+    )]
+    #[case(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        "scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}",
+        Status::Passed
+    )]
+    #[case("apps/v1", "StatefulSet", "serviceName: unused", Status::Passed)]
+    fn a_reference_resolves(#[case] version: &str, #[case] kind: &str, #[case] spec: &str, #[case] expected: Status) {
+        let service = fixtures::named("v1", "Service", "spec: {ports: [{port: 80, targetPort: 8080}]}");
+        let stack = fixtures::deployment("shop", "", "")
+            + &service
+            + &fixtures::named(version, kind, &format!("spec: {{{spec}}}"));
+        assert_eq!(CHECK.status(&fixtures::linted(&stack)), expected);
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Whether a stack goes onto a cluster at the first try.
 
 mod blamed_field;
+mod certificate_invalid;
+mod config_unparsable;
 mod conflict;
 mod crd_in_same_stage;
 mod curly_quotes;
@@ -12,6 +14,8 @@ mod helm_test;
 mod hook_order;
 mod installer_failed;
 mod integer_as_float;
+mod invalid_image;
+mod metadata_pruned;
 mod missing_reference;
 mod moved;
 mod name_too_long;
@@ -21,6 +25,7 @@ mod needed_retry;
 mod needs_cert_manager;
 mod pod_fails;
 mod races_webhook;
+mod reference_table;
 mod references;
 mod refused;
 mod release_name;
@@ -28,7 +33,9 @@ mod release_namespace;
 mod removals;
 mod removed_api;
 mod second_release;
+mod selects_nothing;
 mod server_fields;
+mod template_breaks;
 mod too_large;
 mod unknown_field;
 mod unknown_kind;
@@ -36,6 +43,8 @@ mod unsettled;
 mod values;
 
 pub const CHECKS: &[super::Check] = &[
+    certificate_invalid::CHECK,
+    config_unparsable::CHECK,
     conflict::CHECK,
     crd_in_same_stage::CHECK,
     curly_quotes::CHECK,
@@ -47,6 +56,8 @@ pub const CHECKS: &[super::Check] = &[
     hook_order::CHECK,
     installer_failed::CHECK,
     integer_as_float::CHECK,
+    invalid_image::CHECK,
+    metadata_pruned::CHECK,
     missing_reference::CHECK,
     name_too_long::CHECK,
     namespace_late::CHECK,
@@ -60,7 +71,9 @@ pub const CHECKS: &[super::Check] = &[
     release_namespace::CHECK,
     removed_api::CHECK,
     second_release::CHECK,
+    selects_nothing::CHECK,
     server_fields::CHECK,
+    template_breaks::CHECK,
     too_large::CHECK,
     unknown_field::CHECK,
     unknown_kind::CHECK,

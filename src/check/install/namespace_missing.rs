@@ -29,10 +29,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
     let made: BTreeSet<_> =
         facts.interventions(Workaround::CreatedNamespace).map(|one| &one.object.namespace).collect();
-    // Helm's users pass `--create-namespace`.
-    used.retain(|home, _| {
-        !facts.stages.iter().flat_map(|stage| &stage.chart).any(|chart| chart.namespace == home.name)
-    });
+    // Whoever chooses a namespace makes it, or passes `--create-namespace`.
+    used.retain(|home, _| !facts.stages.iter().any(|stage| stage.namespace.as_ref() == Some(&home.name)));
     for (namespace, objects) in used {
         out.judged();
         let is_missing = match facts.install {

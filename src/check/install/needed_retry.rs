@@ -1,5 +1,8 @@
+use std::collections::HashSet;
+
 use crate::{
     check::{Check, Facts, Outcome},
+    evidence::install::Workaround,
     model::{Depth, Finding, Phase, Severity, Symptom},
 };
 
@@ -22,7 +25,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.not_checked("races with the stack's own servers need running pods");
     }
     out.judged();
-    for refusal in facts.healed(pass) {
+    // The harness held these back for their CRD, which is reported, and so may have put them behind a webhook.
+    let held_back: HashSet<_> = pass.needing(Workaround::WaitedForCrd).map(|one| &one.object).collect();
+    for refusal in
+        facts.healed(pass).filter(|refusal| !(refusal.status.is_transient() && held_back.contains(&refusal.object)))
+    {
         let is_declared = facts.stages.get(refusal.stage).is_some_and(|stage| stage.retries > 0);
         let severity = if is_declared { Severity::Warning } else { Severity::Error };
         let id = &refusal.object;

@@ -8,6 +8,10 @@ pub struct Reference<'a> {
     pub name: Field<'a>,
     /// The keys that it must have.
     pub keys: Vec<Field<'a>>,
+    /// The port that it must have, by name or number.
+    pub port: Option<Field<'a>>,
+    /// Whether it is suspect only where the stack has something of nearly that name.
+    pub is_often_given: bool,
 }
 
 /// A workload's references, less the optional ones.
@@ -37,7 +41,13 @@ pub fn of<'a>(workload: &Workload<'a>) -> Vec<Reference<'a>> {
         let target = ObjectId::core(kind, workload.object.namespace(), name.str().filter(|name| !name.is_empty())?);
         let keys = holder.get("items").items().chain([holder.clone()]).map(|item| item.get("key"));
         let keys = keys.filter(Field::exists).collect();
-        (holder.get("optional").bool() != Some(true)).then_some(Reference { target, name, keys })
+        (holder.get("optional").bool() != Some(true)).then_some(Reference {
+            target,
+            name,
+            keys,
+            port: None,
+            is_often_given: false,
+        })
     };
     holders.into_iter().filter_map(reference).collect()
 }

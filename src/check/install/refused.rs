@@ -40,6 +40,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let mut finding = Finding::error(format!("the API server refuses {id}"));
         finding.explains = WebhookBackend::cut_off_by(&callees, id);
         let finding = match facts.stack.get(id).and_then(|object| blamed_field::of(object, &refusal.status)) {
+            Some(field) if field.value.is_null() && refusal.status.message.contains("\"null\"") => finding
+                .at(&field)
+                .label("empty, and so null")
+                .help("remove the empty key; `kubectl create` and client-side apply drop it, and server-side apply does not"),
             Some(field) => finding.at(&field).label("refused"),
             None if refusal.status.is_denied_by_rbac() => {
                 finding.about(id).help("run as a user who may write it, or name a namespace of yours with --namespace")

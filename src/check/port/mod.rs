@@ -9,6 +9,7 @@ mod not_listening;
 mod privileged;
 mod probe_undeclared;
 mod routes;
+mod selects_neighbour;
 mod target_undeclared;
 
 pub const CHECKS: &[super::Check] = &[
@@ -20,5 +21,6 @@ pub const CHECKS: &[super::Check] = &[
     not_listening::CHECK,
     privileged::CHECK,
     probe_undeclared::CHECK,
+    selects_neighbour::CHECK,
     target_undeclared::CHECK,
 ];

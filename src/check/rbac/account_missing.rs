@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Finding, Object, ObjectId, Severity,
+        Depth, Finding, Key, Object, ObjectId, Severity,
         rbac::{self, Permissions},
     },
 };
@@ -32,6 +32,24 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 continue;
             }
             let meant = facts.lookalike(&account);
+            let is_unbound = |meant: &&Object| {
+                let is_used = facts
+                    .stack
+                    .workloads()
+                    .any(|workload| workload.account() == *meant.id() && !workload.object.is_helm_hook());
+                is_used
+                    && facts
+                        .world
+                        .with(Key::Subject { namespace: meant.namespace(), name: meant.name() })
+                        .next()
+                        .is_none()
+            };
+            let meant = meant.filter(|meant| meant.name() == account.name || is_unbound(meant));
+            // A chart's values often leave an account to the user, and its own are named after the release.
+            let is_sibling = |meant: &Object| meant.name().starts_with(&account.name) && meant.name() != account.name;
+            if binding.template().is_some() && meant.is_none_or(is_sibling) {
+                continue;
+            }
             // An account in another project's namespace is an optional integration, such as a metrics scraper.
             if meant.is_none() && (!inhabited.contains(namespace) || namespace.starts_with("kube-")) {
                 continue;

@@ -69,7 +69,15 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         };
         // Where owner references are enforced and nothing was refused, children show that it does without.
         let is_enforced = facts.setting.profile == Profile::Openshift && facts.probe.refusals.is_some();
+        // Under another profile it takes the full shape of a controller: it owns all that it reports on, and may change that.
+        let is_controller = kinds.iter().all(|kind| {
+            !is_foreign(kind)
+                && ["update", "patch"]
+                    .iter()
+                    .any(|verb| permissions.allows(Request::new(verb, kind.group, kind.resource)))
+        });
         if has_rule
+            || (facts.setting.profile != Profile::Openshift && !is_controller)
             || kinds.iter().any(is_covered)
             || (is_enforced && kinds.iter().all(|kind| kind.has_children(facts)))
         {
@@ -195,6 +203,7 @@ mod tests {
              {{apiGroups: [apps, batch], resources: [{child}], verbs: [create]}},
              {{apiGroups: [shop.example], resources: ['{resource}'], verbs: ['{verb}']}}"
         ));
-        assert_eq!(CHECK.status(&fixture.linted()), expected);
+        assert_eq!(CHECK.status(&fixture.linted_under(Profile::Openshift)), expected);
+        assert_ne!(CHECK.status(&fixture.linted()), Status::Warned, "it only reports on carts");
     }
 }

@@ -4,6 +4,7 @@ mod account_missing;
 mod aggregated_rules_lost;
 mod audit;
 mod finalizers;
+mod kind_not_listable;
 mod leader_election;
 mod refused;
 mod role_missing;
@@ -13,6 +14,7 @@ pub const CHECKS: &[super::Check] = &[
     account_missing::CHECK,
     aggregated_rules_lost::CHECK,
     finalizers::CHECK,
+    kind_not_listable::CHECK,
     leader_election::CHECK,
     refused::CHECK,
     role_missing::CHECK,

@@ -90,8 +90,11 @@ fn schemas(crd: &Object) -> Value {
 mod tests {
     use rstest::rstest;
 
-    use super::{super::crd, *};
-    use crate::check::{Status, fixtures};
+    use super::*;
+    use crate::check::{
+        Status,
+        fixtures::{self, crd},
+    };
 
     #[rstest]
     #[case::new_field("crds: ''", "size: {type: integer}, hue: {type: string}", Status::Warned)]

@@ -56,7 +56,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 fn is_dropped(facts: &Facts<'_>, stage: &Stage, old: &Object) -> bool {
     let is_same = |other: &&Stage| other.chart.iter().zip(&stage.chart).any(|(a, b)| a.is_same_release(b));
     let is_last = facts.previous.iter().rfind(is_same).is_some_and(|last| std::ptr::eq(last, stage));
-    let lacks = |new: &Stage| new.objects.get(old.id()).is_none_or(Object::is_in_crds_folder);
+    let lacks = |new: &Stage| new.objects.get(old.id()).is_none_or(|new| new.is_in_crds_folder() || new.is_helm_hook());
     is_last
         && !old.is_kept_by_helm()
         && !old.is_in_crds_folder()
@@ -67,8 +67,11 @@ fn is_dropped(facts: &Facts<'_>, stage: &Stage, old: &Object) -> bool {
 mod tests {
     use rstest::rstest;
 
-    use super::{super::crd, *};
-    use crate::check::{Status, fixtures};
+    use super::*;
+    use crate::check::{
+        Status,
+        fixtures::{self, crd},
+    };
 
     #[rstest]
     #[case::dropped("", None, Status::Failed)]

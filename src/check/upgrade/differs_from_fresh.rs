@@ -1,4 +1,7 @@
-use crate::{check::{Check, Facts, Outcome}, model::{Depth, Finding, Phase, diff}};
+use crate::{
+    check::{Check, Facts, Outcome},
+    model::{Depth, Finding, Phase, diff},
+};
 
 pub const CHECK: Check = Check {
     id: "upgrade/differs-from-fresh",

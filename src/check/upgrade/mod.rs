@@ -1,5 +1,6 @@
 //! What happens when the stack is installed over its previous release.
 
+mod blocks_drain;
 mod crds_not_applied;
 mod deletes_data;
 mod differs_from_fresh;
@@ -9,9 +10,12 @@ mod orphaned;
 mod previous_broken;
 mod refused;
 mod rejection;
+mod rollout_on_rwo;
+mod schema_tightened;
 mod stored_version;
 
 pub const CHECKS: &[super::Check] = &[
+    blocks_drain::CHECK,
     crds_not_applied::CHECK,
     deletes_data::CHECK,
     differs_from_fresh::CHECK,
@@ -20,14 +24,7 @@ pub const CHECKS: &[super::Check] = &[
     orphaned::CHECK,
     previous_broken::CHECK,
     refused::CHECK,
+    rollout_on_rwo::CHECK,
+    schema_tightened::CHECK,
     stored_version::CHECK,
 ];
-
-#[cfg(test)]
-fn crd(annotations: &str, field: &str) -> String {
-    let schema = format!("{{openAPIV3Schema: {{properties: {{{field}}}}}}}");
-    let metadata = format!("{{name: carts.shop.example, annotations: {{{annotations}}}}}");
-    format!(
-        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {metadata}, spec: {{versions: [{{name: v1, schema: {schema}}}]}}}}"
-    )
-}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     check::{Facts, Outcome, phrase::and_more},
     model::{
-        Depth, Finding, ObjectId, Severity, Symptom,
+        Depth, Finding, ObjectId, Symptom,
         rbac::{self, Request},
         webhook::{CaSource, Webhook, WebhookKind},
         wiring::{self, Backend, DeadEnd},
@@ -23,7 +23,7 @@ pub struct WebhookBackend<'a> {
 impl<'a> WebhookBackend<'a> {
     pub fn all(facts: &Facts<'a>) -> Vec<Self> {
         let mut grouped: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for hook in Webhook::all(facts.stack) {
+        for hook in Webhook::all(facts.stack).filter(is_called) {
             if let Some(address) = hook.service() {
                 grouped.entry(address).or_default().push(hook);
             }
@@ -70,10 +70,9 @@ impl<'a> WebhookBackend<'a> {
         and_more(self.first().owner.id(), owners.len())
     }
 
-    /// A finding that no call gets through. It is a mere risk if none is ever made.
+    /// A finding that no call gets through.
     pub fn fault(&self, message: String) -> Finding {
-        let severity = if self.hooks.iter().any(is_called) { Severity::Error } else { Severity::Warning };
-        Finding::new(severity, message).key(format!("{}:{}", self.service, self.port))
+        Finding::error(message).key(format!("{}:{}", self.service, self.port))
     }
 }
 

@@ -30,7 +30,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             out.judged();
         }
         hooks.retain(|hook| CaSource::of(owner).is_none() && lacks_ca(facts, hook) && !has_answered(facts, hook));
-        let Some(hook) = hooks.first() else { continue };
+        // A placeholder can keep a CRD from being established, whether or not its webhook is ever called.
+        let Some(hook) = hooks.iter().find(|hook| is_called(hook) || !hook.ca_bundle().text().is_empty()) else {
+            continue;
+        };
         if is_completed_at_run_time(facts, hook) {
             leave_to_pods(facts, out, format!("{} gets its CA", owner.id()));
         } else if let Some(reason) = facts.blind_to(owner.id()) {

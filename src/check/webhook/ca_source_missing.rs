@@ -1,5 +1,7 @@
+use std::collections::HashSet;
+
 use super::{
-    backend::{NO_CA, blame, has_answered, leave_to_pods},
+    backend::{NO_CA, blame, has_answered, is_called, leave_to_pods},
     pem::Certificates,
 };
 use crate::{
@@ -28,9 +30,16 @@ pub const CHECK: Check = Check {
 const CONSENT: &str = "cert-manager.io/allow-direct-injection";
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    // A stale annotation on a webhook that is never called does no harm, unless it is one slip with others.
+    let called = Webhook::all(facts.stack).filter(is_called);
+    let in_use: HashSet<_> = called.filter_map(|hook| Some(CaSource::of(hook.owner)?.annotation().text())).collect();
     for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
         let hooks = Webhook::of(owner);
-        let Some(source) = CaSource::of(owner).filter(|_| !hooks.is_empty()) else { continue };
+        let Some(source) =
+            CaSource::of(owner).filter(|source| !hooks.is_empty() && in_use.contains(source.annotation().text()))
+        else {
+            continue;
+        };
         out.judged();
         if hooks.iter().any(|hook| has_answered(facts, hook)) {
             continue;

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use globset::{Glob, GlobSet};
+use globset::{GlobBuilder, GlobSet};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
@@ -88,7 +88,7 @@ pub fn in_folder(chart: &Path) -> Result<Vec<PathBuf>, InputError> {
     let belongs = |entry: &DirEntry| {
         let (path, name) = (entry.path(), entry.file_name());
         let is_report = name == "shakedown-report" || path.join("report.json").is_file();
-        let is_ignored = ignored.is_match(name) || path.strip_prefix(chart).is_ok_and(|inner| ignored.is_match(inner));
+        let is_ignored = path.strip_prefix(chart).is_ok_and(|inner| ignored.is_match(inner));
         entry.depth() == 0 || !(name == ".git" || is_report || is_ignored)
     };
     let mut files = Vec::new();
@@ -99,9 +99,26 @@ pub fn in_folder(chart: &Path) -> Result<Vec<PathBuf>, InputError> {
     Ok(files)
 }
 
-/// With an exception among the rules nothing is ignored, since a sum too many does no harm.
+/// With an exception among the rules nothing is ignored, since a file too many does no harm. A rule with a slash is for
+/// a path from the chart's root, and any other for a name at any depth.
 fn ignored(rules: &str) -> GlobSet {
     let rules = rules.lines().map(str::trim).filter(|rule| !rule.is_empty() && !rule.starts_with('#'));
-    let glob = |rule: &str| Glob::new(rule.trim_matches('/')).ok().filter(|_| !rule.starts_with('!'));
+    let glob = |rule: &str| {
+        let rule = Some(rule.trim_end_matches('/')).filter(|rule| !rule.starts_with('!'))?;
+        let pattern = if rule.contains('/') { rule.trim_start_matches('/').to_owned() } else { format!("**/{rule}") };
+        GlobBuilder::new(&pattern).literal_separator(true).build().ok()
+    };
     rules.map(glob).collect::<Option<Vec<_>>>().and_then(|globs| GlobSet::new(globs).ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_with_a_slash_holds_at_the_root_only() {
+        let rules = ignored("/config\n/*.yml\n*.bak\n");
+        let paths = ["config", "a.yml", "templates/a.bak", "templates/config", "templates/a.yml"];
+        assert_eq!(paths.map(|path| rules.is_match(path)), [true, true, true, false, false]);
+    }
 }

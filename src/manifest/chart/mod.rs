@@ -4,6 +4,7 @@ mod action;
 mod dependencies;
 mod failure;
 mod files;
+mod latent;
 mod outline;
 mod release;
 mod render;

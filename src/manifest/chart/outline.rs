@@ -24,6 +24,8 @@ pub struct Node {
     pub line: u32,
     /// From after the last literal line before it to before the next one that is not its own.
     pub span: (u32, u32),
+    /// Its last literal line.
+    pub last: u32,
     pub children: Vec<Node>,
     /// Twice its indentation, and one more for an item, which may stand as far left as its list's key.
     level: usize,
@@ -65,14 +67,7 @@ impl Outline {
                     Some((key, text)) => {
                         close(&mut open, level, number);
                         let (key, text) = (Some(unquoted(key)), tidy(text));
-                        open.push(Node {
-                            key,
-                            text,
-                            level,
-                            line: number,
-                            span: (literal + 1, 0),
-                            children: Vec::new(),
-                        });
+                        open.push(Node { key, text, level, line: number, span: (literal + 1, 0), ..Node::default() });
                     }
                     None if rest.is_empty() => {}
                     None => open.last_mut().into_iter().for_each(|node| (node.text, node.line) = (tidy(rest), number)),
@@ -104,7 +99,7 @@ impl Outline {
 fn close(open: &mut Vec<Node>, level: usize, line: u32) {
     while open.len() > 1 {
         let Some(mut node) = open.pop_if(|node| node.level >= level) else { break };
-        node.span.1 = line - 1;
+        (node.span.1, node.last) = (line - 1, node.children.last().map_or(node.line, |child| child.last));
         open.last_mut().expect("the root stays open").children.push(node);
     }
 }

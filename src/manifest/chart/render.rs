@@ -9,9 +9,9 @@ use std::{
 use futures::future::{OptionFuture, join_all};
 use regex::Regex;
 
-use super::{Release, failure, trace::Tracer};
+use super::{Release, failure, latent, trace::Tracer};
 use crate::{
-    evidence::chart::{Chart, Move, Variant},
+    evidence::chart::{Chart, LatentFault, Move, Variant},
     host::{self, RunOptions},
     manifest::{InputError, LoadError, decode::MOST_BYTES, decode_lossily, place},
     model::{KubeVersion, Object, ObjectId, Objects},
@@ -68,8 +68,9 @@ impl Release {
         }
         let moves = self.moves(&actions);
         let if_needed = |is_needed: bool, flag| OptionFuture::from(is_needed.then(|| renderer.objects(self, flag)));
-        let (own, again, as_upgrade, moved) = tokio::join!(
+        let (own, latent, again, as_upgrade, moved) = tokio::join!(
             renderer.objects(self, None),
+            renderer.latent_faults(self),
             if_needed(RANDOM.is_match(&actions), None),
             if_needed(actions.contains(".IsUpgrade") || actions.contains(".IsInstall"), Some("--is-upgrade")),
             join_all(moves.iter().map(|(_, release)| renderer.objects(release, None))),
@@ -102,9 +103,11 @@ impl Release {
             tests,
             as_upgrade: as_upgrade.unwrap_or_default(),
             variants,
+            latent,
             asks_for,
             floats: self.written_floats(),
             uses_revision: actions.contains(".Release.Revision"),
+            uses_lookup: actions.contains("lookup "),
             swaps: Vec::new(),
             source: self.source.clone(),
         };
@@ -122,22 +125,33 @@ impl Release {
         let of_user =
             source.values.iter().map(|file| &*file.text).chain(source.set.values().chain(&source.args).map(|s| &**s));
         let of_user: Vec<_> = of_user.collect();
-        let names = |texts: &[&str], word: &str| {
-            let values = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
-            let values = values.map(|line| line.split_once(": ").map_or(line, |(_, value)| value));
-            values
-                .flat_map(|value| value.split([' ', '"', '\'', '.', '/', '=', ',']))
-                .any(|one| one == word || (word != "default" && one.starts_with(&format!("{word}-"))))
+        // Such as `shop-db`, `http://shop:80` or `db.shop.svc`, but not an image or a class that is called so.
+        let names = |texts: &[&str], word: &str, key: &str| {
+            let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+            lines.map(|line| line.split_once(": ").or(line.rsplit_once('=')).unwrap_or(("", line))).any(
+                |(own, value)| {
+                    let (own, value) = (
+                        own.to_lowercase(),
+                        value.split(" #").next().unwrap_or_default().trim_matches([' ', '"', '\'']),
+                    );
+                    let host =
+                        value.rsplit("://").next().and_then(|rest| rest.split([':', '/']).next()).unwrap_or_default();
+                    let is_in_host =
+                        host.split('.').any(|label| label == word || label.starts_with(&format!("{word}-")));
+                    !own.contains("image")
+                        && !own.contains("repository")
+                        && is_in_host
+                        && (host != word || own.contains(key) || value != word)
+                },
+            )
         };
         let renamed = |change, name: String| (change, self.moved(&name, &self.namespace));
         let mut moves = Vec::new();
-        if actions.contains(".Release.Name") && !names(&of_user, &self.name) {
+        if actions.contains(".Release.Name") && !names(&of_user, &self.name, "name") {
             moves.extend([renamed(Move::OtherName, "prod".into()), renamed(Move::LongName, LONG_NAME.into())]);
         }
         let all_values = [&of_user[..], &[source.text("values.yaml").unwrap_or_default()]].concat();
-        if self.namespace == "default" && !names(&of_user, "default")
-            || self.namespace != "default" && !names(&all_values, &self.namespace)
-        {
+        if !names(if self.namespace == "default" { &of_user } else { &all_values }, &self.namespace, "namespace") {
             moves.push((Move::OtherNamespace, self.moved(&self.name, &format!("{}-b", self.namespace))));
         }
         moves
@@ -148,7 +162,8 @@ impl Release {
         let texts =
             source.files.keys().filter_map(|path| source.text(path)).chain(source.values.iter().map(|f| &*f.text));
         let texts = texts.chain(source.set.values().chain(&source.args).map(String::as_str));
-        texts.flat_map(Chart::floats_in).map(Into::into).collect()
+        let lines = texts.filter(|text| text.contains("e+")).flat_map(str::lines);
+        lines.filter_map(|line| line.split('#').next()).flat_map(Chart::floats_in).map(Into::into).collect()
     }
 }
 
@@ -160,6 +175,24 @@ impl Renderer<'_> {
         let finished = host::run(command, RunOptions { capture: MOST_BYTES + 1, ..RunOptions::default() }).await?;
         let objects = self.read(&decode_lossily(&release.source.name, &finished.stdout.bytes)?.text)?;
         if finished.success() { Ok(objects) } else { Err(failure::of(&finished, &self.tracer).into()) }
+    }
+
+    /// Tries all features at once, and only if that fails each of the first few by itself.
+    async fn latent_faults(&self, release: &Release) -> Vec<LatentFault> {
+        const MOST_SWITCHES: usize = 24;
+        let (mut faults, switches) = (latent::undefined_helpers(&self.tracer), latent::switches(&release.source));
+        let with = async |switches: &[String]| {
+            self.objects(release, Some(&format!("--set={}=true", switches.join("=true,")))).await
+        };
+        if switches.is_empty() || with(&switches).await.is_ok() {
+            return faults;
+        }
+        for switch in switches.chunks(1).take(MOST_SWITCHES) {
+            if let Err(LoadError::Input(error)) = with(switch).await {
+                faults.extend(latent::of_switch(&switch[0], error));
+            }
+        }
+        faults
     }
 
     /// Helm heads each document with `# Source: PATH`.

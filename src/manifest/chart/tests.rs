@@ -84,6 +84,20 @@ metadata:
 ";
 
 #[rstest]
+#[case::literal_or_action("{{ if .Values.a }}\n  user: 0\n{{ else }}\n  user: {{ .Values.b }}\n{{ end }}")]
+#[case::literal_or_values("{{ if .Values.c }}\n  user: 0\n{{ else }}\n{{ toYaml .Values.a }}\n{{ end }}")]
+#[case::one_of_two_values("{{ toYaml (default .Values.a .Values.b) }}")]
+fn what_only_helm_can_tell_keeps_its_rendered_line(#[case] data: &str) {
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n";
+    let files =
+        [("templates/a.yaml", format!("{head}{data}")), ("values.yaml", "a:\n  user: 0\nb:\n  user: 0\n".into())];
+    let files = files.map(|(path, text): (_, String)| (path.into(), text.into_bytes().into())).into();
+    let source = ChartSource { name: "shop".into(), files, ..ChartSource::default() };
+    let objects = Tracer::new(&source).objects("name/templates/a.yaml", &format!("{head}  user: 0\n")).unwrap();
+    assert_eq!(objects[0].source_at("/data/user").unwrap().to_string(), "shop/templates/a.yaml (rendered):6");
+}
+
+#[rstest]
 #[case::literal(0, "/kind", "shop/templates/a.yaml:3")]
 #[case::action(0, "/metadata/name", "shop/templates/a.yaml:5")]
 #[case::helper(0, "/metadata/labels/app", "shop/templates/_helpers.tpl:4")]

@@ -49,7 +49,8 @@ pub struct Place {
 #[derive(Default)]
 struct Fit<'o> {
     score: i64,
-    /// How many values stand otherwise in the file.
+    /// How many values fit, and how many stand otherwise in the file.
+    leaves: u32,
     misses: u32,
     line: Option<(&'o SourceFile, u32)>,
     /// Whether that line holds all of the value.
@@ -76,11 +77,17 @@ impl<'a> Tracer<'a> {
         tracer
     }
 
+    /// Whether `--set` has a say in the values at a dotted path.
+    fn sets(&self, path: &str) -> bool {
+        let mut settings = self.source.set.keys().map(|key| format!("{key}=")).chain(self.source.args.iter().cloned());
+        settings.any(|setting| ["=", ".", "["].iter().any(|next| setting.contains(&format!("{path}{next}"))))
+    }
+
     pub fn shown(&self, path: &str) -> String {
         format!("{}/{path}", self.source.name.trim_end_matches('/')).trim_start_matches("./").into()
     }
 
-    fn file(&self, path: &str) -> SourceFile {
+    pub fn file(&self, path: &str) -> SourceFile {
         let text = self.source.text(path).unwrap_or_default().trim_start_matches('\u{feff}');
         SourceFile::new(self.shown(path), text.replace("\r\n", "\n"))
     }
@@ -161,7 +168,7 @@ impl<'o> Search<'o> {
             fit.misses == 0 || names(root).is_some_and(|written| written.text.trim_matches(['"', '\'']) == *name)
         };
         let others = files.into_iter().filter_map(|file| best(candidates(file).filter(is_certain).map(|(_, fit)| fit)));
-        let of_values = template.actions.iter().flat_map(|action| self.values_named_by(action));
+        let of_values = template.actions.iter().flat_map(Action::values).flat_map(|path| self.values_at(&path));
         let listed = of_values.flat_map(|(list, file)| {
             list.children.iter().filter(may_be).map(move |item| self.fit(object, item, file, 0))
         });
@@ -174,7 +181,7 @@ impl<'o> Search<'o> {
             Some((&file.file, node.line)).filter(|_| node.key.is_some() || node.is_item() || !node.text.is_empty());
         let parts: Vec<(Option<&str>, &Value)> = match (value, node.spells(value)) {
             (_, Some(literal)) => {
-                return Fit { score: 1 + literal.min(20) as i64, line, is_whole: true, ..Fit::default() };
+                return Fit { score: 1 + literal.min(20) as i64, line, is_whole: true, leaves: 1, ..Fit::default() };
             }
             (Value::Object(map), _) if !node.is_text() => map.iter().map(|(key, part)| (Some(&**key), part)).collect(),
             (Value::Array(items), _) if !node.is_text() => items.iter().map(|item| (None, item)).collect(),
@@ -182,33 +189,55 @@ impl<'o> Search<'o> {
         };
         let mut whole = Fit { line, ..Fit::default() };
         let actions = if includes < MOST_INCLUDES { file.actions_in(node.span) } else { &[] };
+        let is_between =
+            |action: &&Action| node.children.iter().all(|child| !(child.line + 1..child.last).contains(&action.line));
+        let has_branches = actions.iter().filter(is_between).any(|action| action.text.starts_with("else"));
         for (index, (key, part)) in parts.into_iter().enumerate() {
             let mut fit = self.among_children(key, part, node, file, includes, index);
-            if fit.as_ref().is_none_or(|fit| fit.line.is_none()) {
-                let mut printed = actions.iter().filter_map(|action| {
-                    let found = self.printed_by(action, key, part, includes + 1)?;
-                    // An action under one key that prints that key's siblings is indented too little: it is the line to mend.
-                    let is_empty = |child: &&Node| {
-                        child.key.as_ref().is_some_and(|key| value.get(key).is_some_and(Value::is_null))
-                    };
-                    let is_astray = node
-                        .children
-                        .iter()
-                        .filter(is_empty)
-                        .any(|child| (child.line..=child.span.1).contains(&action.line));
-                    Some(if is_astray {
-                        Fit { line: Some((&file.file, action.line)), is_whole: true, ..found }
-                    } else {
-                        found
-                    })
-                });
-                fit = printed.next_back().map(|found| Fit { score: 1, ..found }).or(fit);
+            let is_written = fit.as_ref().is_some_and(|fit| fit.line.is_some());
+            if !is_written || has_branches {
+                let mut printed = self.printed(value, node, file, actions, (key, part), includes);
+                printed.extend(fit.take_if(|fit| is_written && (fit.misses == 0 || printed.is_empty())));
+                printed.dedup_by_key(|found| found.line.map(|(file, line)| (file.name.clone(), line)));
+                // Which branch was taken, or which value won, only Helm knows.
+                fit = if printed.len() > 1 {
+                    Some(Fit { score: 1, leaves: 1, ..Fit::default() })
+                } else {
+                    printed.pop().or(fit)
+                };
             }
             let Some(fit) = fit else { continue };
             (whole.score, whole.misses) = (whole.score + fit.score, whole.misses + fit.misses);
+            whole.leaves += fit.leaves;
             whole.children.insert(key.map_or_else(|| index.to_string(), Into::into), fit);
         }
         whole
+    }
+
+    /// The lines from which the actions in a node may have printed one of its entries or items.
+    fn printed(
+        self,
+        value: &Value,
+        node: &Node,
+        file: &'o Outline,
+        actions: &[Action],
+        (key, part): (Option<&str>, &Value),
+        includes: usize,
+    ) -> Vec<Fit<'o>> {
+        let is_empty = |child: &&Node| child.key.as_ref().is_some_and(|key| value.get(key).is_some_and(Value::is_null));
+        let mut printed = Vec::new();
+        for action in actions {
+            // An action under one key that prints that key's siblings is indented too little: it is the line to mend.
+            let is_astray =
+                node.children.iter().filter(is_empty).any(|child| (child.line..=child.span.1).contains(&action.line));
+            for found in self.printed_by(action, key, part, includes + 1) {
+                if is_astray {
+                    return vec![Fit { line: Some((&file.file, action.line)), is_whole: true, score: 1, ..found }];
+                }
+                printed.push(Fit { score: 1, ..found });
+            }
+        }
+        printed
     }
 
     /// The child of a node that spells one entry or item. In a file with no actions, an item is at its own index.
@@ -237,14 +266,18 @@ impl<'o> Search<'o> {
             .iter()
             .filter(|child| child.key.as_deref().is_some_and(|own| own != key && fits(own, key).is_some()));
         match node.child(key) {
-            Some(_) => best(namesakes.map(fit)),
+            // Of two branches that fit as much, the more literal one is no likelier.
+            Some(_) if namesakes.clone().count() > 1 => best(
+                namesakes.map(fit).map(|fit| Fit { score: i64::from(fit.leaves) - 5 * i64::from(fit.misses), ..fit }),
+            ),
+            Some(only) => Some(fit(only)),
             // A key that an action prints may as well come from an include beside it.
             None => best(patterns.map(fit).filter(|fit| fit.misses == 0)).filter(|_| node.children.len() == 1),
         }
     }
 
-    /// The line in the values that an action names, or in the helper that it includes.
-    fn printed_by(self, action: &Action, key: Option<&str>, part: &Value, includes: usize) -> Option<Fit<'o>> {
+    /// The line in each of the values that an action names, and in each helper that it includes.
+    fn printed_by(self, action: &Action, key: Option<&str>, part: &Value, includes: usize) -> Vec<Fit<'o>> {
         let defines = |(root, file): &(&Node, &Outline)| {
             let mut heads =
                 file.actions_in((root.line, root.line)).iter().filter(|head| head.text.starts_with("define"));
@@ -256,29 +289,29 @@ impl<'o> Search<'o> {
             Some(key) => [(key, part.clone())].into_iter().collect(),
             None => [part.clone()].into_iter().collect(),
         };
-        self.values_named_by(action).into_iter().chain(helpers).find_map(|(node, file)| {
+        let within = |(node, file): (&'o Node, &'o Outline)| {
             let found = self.fit(&wrapped, node, file, includes);
             let found = if found.is_whole { found } else { found.children.into_values().next()? };
             Some(found).filter(|found| found.misses == 0 && found.score > 0 && found.line.is_some())
-        })
+        };
+        let is_set = |path: &Vec<&str>| self.tracer.sets(&[&path[..], key.as_slice()].concat().join("."));
+        let of_values = action
+            .values()
+            .filter(|path| !is_set(path))
+            .filter_map(|path| self.values_at(&path).into_iter().find_map(within));
+        of_values.chain(helpers.filter_map(within)).collect()
     }
 
-    /// In each values file that has them, the one that wins first.
-    fn values_named_by(self, action: &Action) -> Vec<(&'o Node, &'o Outline)> {
-        let mut nodes = Vec::new();
-        for path in action.values() {
-            for (folder, file) in &self.tracer.values {
-                let own = self.place.charts.iter().position(|(own, _)| own == folder.as_deref().unwrap_or_default());
-                let (Some(own), Some(root)) = (own, file.documents.iter().find(|root| !root.children.is_empty()))
-                else {
-                    continue;
-                };
-                let names =
-                    self.place.charts[own + 1..].iter().map(|(_, name)| name.as_str()).filter(|_| path[0] != "global");
-                nodes.extend(names.chain(path.iter().copied()).try_fold(root, Node::child).map(|node| (node, file)));
-            }
-        }
-        nodes
+    /// In each values file that has a path, the one that wins first.
+    fn values_at(self, path: &[&str]) -> Vec<(&'o Node, &'o Outline)> {
+        let node = |(folder, file): &'o (Option<String>, Outline)| {
+            let own = self.place.charts.iter().position(|(own, _)| own == folder.as_deref().unwrap_or_default())?;
+            let root = file.documents.iter().find(|root| !root.children.is_empty())?;
+            let names =
+                self.place.charts[own + 1..].iter().map(|(_, name)| name.as_str()).filter(|_| path[0] != "global");
+            Some((names.chain(path.iter().copied()).try_fold(root, Node::child)?, file))
+        };
+        self.tracer.values.iter().filter_map(node).collect()
     }
 }
 

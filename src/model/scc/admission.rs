@@ -36,9 +36,16 @@ impl<'a> Admission<'a> {
         let annotated = |key| UidRange::parse(objects.find("Namespace", "", namespace)?.annotation(key).text());
         let range = annotated(UidRange::ANNOTATION).unwrap_or_else(|| UidRange::assigned(namespace));
         let fs_group = annotated(UidRange::GROUPS_ANNOTATION).unwrap_or(range).first;
-        let attempts = Constraint::usable_by(objects, &workload.account()).into_iter().map(|constraint| {
+        let mut usable = Constraint::usable_by(objects, &workload.account());
+        let required = workload.template.at("/metadata/annotations").get("openshift.io/required-scc");
+        let is_denied = required.exists() && usable.iter().all(|constraint| constraint.name != required.text());
+        usable.retain(|constraint| is_denied || required.str().is_none_or(|name| name == constraint.name));
+        let attempts = usable.into_iter().map(|constraint| {
             let mut attempt = Self { constraint, refusals: Vec::new(), range, fs_group, spec: workload.spec() };
             attempt.judge();
+            if is_denied {
+                attempt.refuse(required.clone(), "is not a constraint that the account may use");
+            }
             attempt
         });
         attempts.min_by_key(|attempt| attempt.refusals.len()).expect("every account may use restricted-v2")
@@ -71,7 +78,9 @@ impl<'a> Admission<'a> {
     /// What is unset is never refused: the defaults fill it with something allowed.
     fn judge(&mut self) {
         let spec = self.spec.clone();
-        self.judge_context(&spec.get("securityContext"));
+        let mut containers = CONTAINER_LISTS.iter().flat_map(|list| spec.get(list).items());
+        let is_inherited = containers.any(|container| !container.at("/securityContext/runAsUser").exists());
+        self.judge_context(&spec.get("securityContext"), is_inherited);
         let fs_group = spec.at("/securityContext/fsGroup");
         if !self.constraint.any_fs_group && fs_group.int().is_some_and(|group| group != self.fs_group) {
             self.refuse(fs_group, format!("is not an allowed group: must be {}", self.fs_group));
@@ -91,7 +100,7 @@ impl<'a> Admission<'a> {
 
     fn judge_container(&mut self, container: &Field<'a>) {
         let context = container.get("securityContext");
-        self.judge_context(&context);
+        self.judge_context(&context, true);
         self.forbid(context.get("privileged"), self.constraint.privileged);
         self.forbid(context.get("allowPrivilegeEscalation"), !self.constraint.hardened);
         for capability in context.at("/capabilities/add").items() {
@@ -107,9 +116,9 @@ impl<'a> Admission<'a> {
     }
 
     /// The settings that pods and containers have in common.
-    fn judge_context(&mut self, context: &Field<'a>) {
+    fn judge_context(&mut self, context: &Field<'a>, user_counts: bool) {
         let user = context.get("runAsUser");
-        match (user.int(), self.allowed_uids()) {
+        match (user.int().filter(|_| user_counts), self.allowed_uids()) {
             (Some(uid), Some(uids)) if !uids.contains(uid) => {
                 self.refuse(user, format!("must be in the ranges: [{}, {}]", uids.first, uids.last));
             }
@@ -117,8 +126,22 @@ impl<'a> Admission<'a> {
             _ => {}
         }
         let seccomp = context.at("/seccompProfile/type");
-        if !self.constraint.any_seccomp && seccomp.str().is_some_and(|profile| profile != "RuntimeDefault") {
-            self.refuse(seccomp, "only the default seccomp profile is allowed");
+        if seccomp.exists() && !self.constraint.allows_seccomp(&context.get("seccompProfile")) {
+            self.refuse(
+                seccomp,
+                "seccomp may not be set so; of the constraints for any UID, nonroot-v2 allows the default",
+            );
+        }
+        if self.constraint.users == Users::NonRoot && context.get("runAsNonRoot").bool() == Some(false) {
+            self.refuse(context.get("runAsNonRoot"), "must be true");
+        }
+        let labels = ["type", "user", "role"].map(|key| context.get("seLinuxOptions").get(key));
+        for label in labels
+            .into_iter()
+            .filter(|label| !label.text().is_empty() && !self.constraint.any_selinux)
+            .collect::<Vec<_>>()
+        {
+            self.refuse(label, "must be the namespace's SELinux label");
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::model::{
-    Object, ObjectId, Objects,
+    Field, Object, ObjectId, Objects,
     rbac::{Permissions, Request},
 };
 
@@ -47,8 +47,10 @@ pub struct Constraint {
     pub(super) host_network: bool,
     pub(super) host_ports: bool,
     pub(super) host_processes: bool,
-    pub(super) any_seccomp: bool,
-    /// Beyond those that every constraint allows.
+    /// Those that may be set, as in `runtime/default`.
+    seccomp_profiles: Vec<String>,
+    pub(super) any_selinux: bool,
+    /// Those that may be added.
     capabilities: Vec<String>,
     volumes: Vec<String>,
 }
@@ -66,22 +68,23 @@ impl Constraint {
             host_network: false,
             host_ports: false,
             host_processes: false,
-            any_seccomp: false,
-            capabilities: Vec::new(),
-            volumes: Vec::new(),
+            seccomp_profiles: vec!["runtime/default".into()],
+            any_selinux: false,
+            capabilities: vec!["NET_BIND_SERVICE".into()],
+            volumes: SAFE_VOLUMES.map(Into::into).into(),
         }
     }
 
     /// Those that OpenShift ships, `restricted-v2` first.
     pub fn built_in() -> Vec<Self> {
-        let list = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
+        let list = |words: &[&str]| SAFE_VOLUMES.iter().chain(words).map(|&word| word.to_owned()).collect();
         let v2 = |name: &str| Self { name: name.into(), ..Self::restricted() };
-        let v1 = |name| Self { hardened: false, ..v2(name) };
+        let v1 = |name| Self { hardened: false, seccomp_profiles: Vec::new(), capabilities: Vec::new(), ..v2(name) };
         let nonroot = |base| Self { users: Users::NonRoot, any_fs_group: true, ..base };
         let anyuid = |base| Self { users: Users::Any, any_fs_group: true, ..base };
         let network = |base| Self { host_network: true, host_ports: true, ..base };
         let host = |base| Self { host_processes: true, volumes: list(&["hostPath"]), ..network(base) };
-        let everything = list(&["*"]);
+        let everything = vec!["*".to_owned()];
         vec![
             Self::restricted(),
             v1("restricted"),
@@ -94,7 +97,8 @@ impl Constraint {
             host(v1("hostaccess")),
             Self {
                 privileged: true,
-                any_seccomp: true,
+                seccomp_profiles: Vec::clone(&everything),
+                any_selinux: true,
                 capabilities: Vec::clone(&everything),
                 volumes: everything,
                 ..anyuid(host(v1("privileged")))
@@ -125,10 +129,13 @@ impl Constraint {
             host_network: allows("allowHostNetwork"),
             host_ports: allows("allowHostPorts"),
             host_processes: allows("allowHostPID") || allows("allowHostIPC"),
-            any_seccomp: list("/seccompProfiles").iter().any(|profile| profile != "runtime/default"),
+            seccomp_profiles: list("/seccompProfiles"),
+            any_selinux: object.at("/seLinuxContext/type").text() != "MustRunAs"
+                || object.at("/seLinuxContext/seLinuxOptions").exists(),
             capabilities: [list("/allowedCapabilities"), list("/defaultAddCapabilities")].concat(),
             volumes: [
-                list("/volumes"),
+                // OpenShift fills in a list that is left out.
+                if object.at("/volumes").exists() { list("/volumes") } else { SAFE_VOLUMES.map(Into::into).into() },
                 allows("allowHostDirVolumePlugin").then(|| "hostPath".into()).into_iter().collect(),
             ]
             .concat(),
@@ -153,17 +160,29 @@ impl Constraint {
         let defined = objects.iter().filter(|object| object.id().kind == KIND && object.id().group == GROUP);
         let defined = defined.filter(|object| granted(object.name()) || lists(object, account)).map(Self::defined_by);
         let mut usable: Vec<_> = Self::built_in().into_iter().filter(|c| granted(&c.name)).chain(defined).collect();
-        usable
-            .sort_by_key(|c| (Reverse(c.priority), c.privileged, c.host_ports, c.volumes.len(), c.users, !c.hardened));
+        usable.sort_by_key(|c| {
+            let has_other_volumes = c.volumes.iter().any(|kind| !SAFE_VOLUMES.contains(&&**kind));
+            let reach = (c.privileged, c.host_ports, c.host_network, c.allows_volume("hostPath"), has_other_volumes);
+            (Reverse(c.priority), reach, c.users, !c.hardened)
+        });
         usable
     }
 
     pub(super) fn allows_capability(&self, name: &str) -> bool {
-        name == "NET_BIND_SERVICE" || includes(&self.capabilities, name)
+        includes(&self.capabilities, name)
+    }
+
+    pub(super) fn allows_seccomp(&self, profile: &Field<'_>) -> bool {
+        let names = match profile.get("type").text() {
+            "RuntimeDefault" => ["runtime/default", "docker/default"].map(String::from).into(),
+            "Unconfined" => vec!["unconfined".into()],
+            _ => vec![format!("localhost/{}", profile.get("localhostProfile").text())],
+        };
+        names.iter().any(|name| includes(&self.seccomp_profiles, name))
     }
 
     pub(super) fn allows_volume(&self, kind: &str) -> bool {
-        SAFE_VOLUMES.contains(&kind) || includes(&self.volumes, kind)
+        includes(&self.volumes, kind)
     }
 }
 
