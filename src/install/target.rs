@@ -19,7 +19,7 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// `open_ended` says that something other than rendered manifests will write to the cluster.
+    /// `open_ended` says that something other than rendered manifests and charts will write to the cluster.
     pub fn new(cluster: &'a Cluster, open_ended: bool, progress: &Progress) -> Result<Self, InstallError> {
         let (api, scratch) = (cluster.access().api(), Scratch::new("install")?);
         let inventory = Inventory::new(cluster, &api, open_ended);

@@ -27,7 +27,7 @@ const ALWAYS_FOLLOWED: [(&str, &[&str]); 7] = [
 pub struct Watchlist<'a> {
     cluster: &'a Cluster,
     api: Api,
-    /// Whether anything but the harness's own installer writes to the cluster, so that any kind may appear.
+    /// Whether anything but manifests and charts is written to the cluster, so that any kind may appear.
     open_ended: bool,
     /// On a cluster of the user's, the namespaces that are followed.
     namespaces: Mutex<BTreeSet<String>>,

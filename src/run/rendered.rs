@@ -149,13 +149,8 @@ impl Rendered {
             .any(|object| object.is("ResourceQuota") || object.owners().next().is_some())
     }
 
-    /// Whether anything but rendered manifests will write to the cluster.
-    pub(super) fn is_open_ended(&self, plan: &Plan) -> bool {
-        self.all().any(|prepared| prepared.release.is_some()) || self.has_unknown_writes(plan)
-    }
-
     /// Whether anything will be written that is not known by now, as it is for manifests and charts.
-    pub(super) fn has_unknown_writes(&self, plan: &Plan) -> bool {
+    pub(super) fn is_open_ended(&self, plan: &Plan) -> bool {
         self.all().any(|prepared| prepared.stage.installer == Installer::Command)
             || plan.capabilities().runs_pods
             || !plan.suite.spec.scenarios.is_empty()

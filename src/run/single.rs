@@ -189,7 +189,7 @@ fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
         context: spec.context,
         outside: spec.outside.unwrap_or(true),
         keep,
-        needs_gc_and_quota: keep || rendered.has_unknown_writes(plan) || rendered.has_owners_or_quotas(),
+        needs_gc_and_quota: keep || rendered.is_open_ended(plan) || rendered.has_owners_or_quotas(),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     evidence::chart::{Chart, LatentFault, Move, Variant},
     host::{self, RunOptions},
     manifest::{InputError, LoadError, decode::MOST_BYTES, decode_lossily, place},
-    model::{KubeVersion, Object, ObjectId, Objects},
+    model::{KubeVersion, Object, ObjectId, Objects, chart::in_own_chart},
 };
 
 /// Helm allows 53 characters, which hardly a chart survives. Names that GitOps tools compose do reach this length.
@@ -66,11 +66,12 @@ impl Release {
         if let Some(least) = failure::least_kubernetes(&self.source, cluster.kubernetes).filter(|_| cluster.is_guess) {
             renderer.flags.push(format!("--kube-version={least}"));
         }
-        let moves = self.moves(&actions);
-        let if_needed = |is_needed: bool, flag| OptionFuture::from(is_needed.then(|| renderer.objects(self, flag)));
+        let lean = self.without_large_plain_files(&actions)?;
+        let moves = lean.moves(&actions);
+        let if_needed = |is_needed: bool, flag| OptionFuture::from(is_needed.then(|| renderer.objects(&lean, flag)));
         let (own, latent, again, as_upgrade, moved) = tokio::join!(
             renderer.objects(self, None),
-            renderer.latent_faults(self),
+            renderer.latent_faults(&lean),
             if_needed(RANDOM.is_match(&actions), None),
             if_needed(actions.contains(".IsUpgrade") || actions.contains(".IsInstall"), Some("--is-upgrade")),
             join_all(moves.iter().map(|(_, release)| renderer.objects(release, None))),
@@ -81,7 +82,9 @@ impl Release {
             all.iter().map(|object| place(object, namespace, &known)).partition(|object| !object.is_helm_test())
         };
         let (objects, tests) = split(&own, &self.namespace);
-
+        let is_plain = |object: &&Object| object.template().is_some_and(|path| !lean.source.files.contains_key(path));
+        let plain = Vec::from_iter(own.iter().filter(is_plain).cloned());
+        let split = |others: &[Object], namespace: &str| split(&[&plain, others].concat(), namespace);
         let again = again.transpose()?.map_or(objects.clone(), |all| split(&all, &self.namespace).0);
         let differing = |others: &Objects| -> Objects {
             others.iter().filter(|other| objects.get(other.id()).is_none_or(|own| own.json() != other.json())).collect()
@@ -117,6 +120,19 @@ impl Release {
     /// The objects of what `helm get manifest` printed.
     pub fn read_manifest(&self, output: &str) -> Result<Vec<Object>, InputError> {
         Renderer { flags: Vec::new(), tracer: Tracer::new(&self.source), read: RefCell::default() }.read(output)
+    }
+
+    /// Large CRDs are most of Helm's work, and a file with no actions comes out the same however it is rendered.
+    fn without_large_plain_files(&self, actions: &str) -> Result<Self, LoadError> {
+        const LARGE: usize = 64 << 10;
+        let is_plain = |path: &str, bytes: &[u8]| {
+            let is_unread = |folder: &str| in_own_chart(path).starts_with(folder) && !actions.contains(folder);
+            let is_manifest = is_unread("crds/") || (is_unread("templates/") && !actions.contains("BasePath"));
+            is_manifest && bytes.len() > LARGE && memchr::memmem::find(bytes, b"{{").is_none()
+        };
+        let mut files = self.source.files.clone();
+        files.retain(|path, bytes| !is_plain(path, bytes));
+        Ok(if files.len() < self.source.files.len() { self.with_files(files, true)? } else { self.clone() })
     }
 
     /// Where values name the release or its namespace, whoever moves it is meant to change those too.

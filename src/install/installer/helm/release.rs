@@ -49,9 +49,14 @@ impl StageInstaller for Helm<'_> {
             _ if self.revision().is_some() => "upgrade",
             _ => "install",
         };
+        if let Some(chart) = prepared.stage.chart.as_ref().filter(|_| !event.is_empty()) {
+            target.inventory.watchlist.follow(&chart.as_upgrade).await?;
+        }
         let hooks = Hooks { target, objects };
         hooks.stand_in_for(&format!("pre-{event}"), &mut attempt).await?;
-        self.send(prepared, &mut attempt).await?;
+        if std::mem::take(&mut prepared.sent_ahead).is_empty() {
+            self.send(prepared, &mut attempt).await?;
+        }
         if attempt.failure.is_none() {
             hooks.stand_in_for(&format!("post-{event}"), &mut attempt).await?;
         }
@@ -150,7 +155,9 @@ impl Helm<'_> {
         let hooks = Hooks { target: self.target, objects: &prepared.stage.objects };
         command.args(hooks.are_skipped().then_some("--no-hooks"));
         command.arg(format!("--timeout={}s", prepared.timeout().as_secs().max(1)));
-        self.target.run(command, prepared.timeout()).await
+        let finished = self.target.run(command, prepared.timeout()).await?;
+        self.target.cache.catch_up(|_| true).await?;
+        Ok(finished)
     }
 
     /// With no cluster, Helm cannot be told all that one serves and lacks. So a chart that asks is judged as it was installed.
