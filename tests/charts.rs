@@ -50,6 +50,10 @@ fn values_and_the_release_name_work_as_in_helm() {
     let output =
         env.sh("lint shop -f mine.yaml --set ports[0].nodePort=31381,profile=demo --helm-version 3").says("Helm 3.");
     assert!(output.only(PORT).message.contains("31381") && output.only(PORT).file().ends_with("a.yaml (rendered)"));
+    env.write("pasted.yaml", "a:\n  b:\u{a0}1\n")
+        .sh("lint shop -f pasted.yaml")
+        .exits(2)
+        .says("pasted.yaml:2: this line holds a no-break");
     env.write("in.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}")
         .sh("lint in.yaml -f mine.yaml")
         .exits(2);

@@ -1,10 +1,17 @@
-//! What tells two faults apart that one check finds on one object.
+//! What tells one finding from another, and two faults that one check finds on one object.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sha2::{Digest, Sha256};
 
 use crate::model::{Finding, Phase, Symptom, diff::Change};
+
+pub fn fingerprint(finding: &Finding) -> String {
+    let id = finding.object.clone().unwrap_or_default();
+    let parts = [finding.check.as_str(), &id.group, &id.kind, &id.namespace, &id.name, &finding.key];
+    hex::encode(&Sha256::digest(parts.join("\0"))[..8])
+}
 
 /// Unless the check has named them: the fields that differ, or for a mere symptom what the cluster said.
 pub fn of(finding: &Finding) -> Vec<String> {

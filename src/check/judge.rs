@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Check, Facts, Outcome, catalog, causes, coverage, merge};
 use crate::{
@@ -116,15 +115,9 @@ fn complete(mut finding: Finding, check: &Check, facts: &Facts<'_>) -> Finding {
         finding.source =
             finding.object.as_ref().and_then(|id| facts.shipped_ancestor(id)?.at("/metadata/name").source());
     }
-    finding.fingerprint = fingerprint(&finding);
+    finding.fingerprint = causes::fingerprint(&finding);
     finding.causes = causes::of(&finding);
     finding
-}
-
-pub fn fingerprint(finding: &Finding) -> String {
-    let id = finding.object.clone().unwrap_or_default();
-    let parts = [finding.check.as_str(), &id.group, &id.kind, &id.namespace, &id.name, &finding.key];
-    hex::encode(&Sha256::digest(parts.join("\0"))[..8])
 }
 
 impl Judgement {

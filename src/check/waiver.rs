@@ -1,6 +1,6 @@
 //! The one check that judges the suite and not the evidence, so that the verdict raises its findings.
 
-use super::{Check, judge::fingerprint};
+use super::{Check, causes::fingerprint};
 use crate::model::{Depth, Finding, Phase, Source};
 
 pub const CHECK: Check = Check {

@@ -16,15 +16,10 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let Some(upgrade) = &facts.upgrade else { return };
-    let Some(fresh) = &upgrade.fresh else { return out.not_checked("there was no fresh install to compare with") };
-    if facts.install.as_ref().is_some_and(|pass| pass.first_fault().is_some()) {
-        return out.not_checked("the upgrade did not go through");
-    }
+    let Some(states) = facts.end_states() else { return };
+    let Ok((upgraded, fresh)) = states.map_err(|reason| out.not_checked(reason)) else { return };
     out.judged();
-    for (fresh, upgraded) in
-        facts.stack.iter().filter_map(|o| Some((fresh.get(o.id())?, upgrade.upgraded.get(o.id())?)))
-    {
+    for (fresh, upgraded) in facts.stack.iter().filter_map(|o| Some((fresh.get(o.id())?, upgraded.get(o.id())?))) {
         // `upgrade/crds-not-applied` has the first, and a hook is made anew for each event.
         if facts.stack.get(fresh.id()).is_some_and(|own| own.is_in_crds_folder() || own.is_helm_hook()) {
             continue;

@@ -16,11 +16,11 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let Some(upgrade) = &facts.upgrade else { return };
-    let Some(fresh) = &upgrade.fresh else { return out.not_checked("there was no fresh install to compare with") };
-    if facts.install.as_ref().is_some_and(|pass| pass.first_fault().is_some()) {
-        return out.not_checked("the upgrade did not go through");
-    }
+    let fresh = match facts.end_states() {
+        Some(Ok((_, fresh))) => fresh,
+        Some(Err(reason)) => return out.not_checked(reason),
+        None => return,
+    };
     out.judged();
     let is_lasting = |object: &&Object| !object.is_helm_hook() && !object.is("Job") && !object.is_in_crds_folder();
     for object in

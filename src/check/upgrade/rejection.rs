@@ -1,11 +1,23 @@
-//! What the cluster said to an upgrade that the manifests make suspect.
+//! What the cluster made of an upgrade.
 
 use crate::{
     check::Facts,
-    model::{Finding, ObjectId, Symptom},
+    model::{Finding, ObjectId, Objects, Symptom},
 };
 
 impl Facts<'_> {
+    /// The resources after the upgrade and after a fresh install, or why they cannot be compared.
+    pub(super) fn end_states(&self) -> Option<Result<(&Objects, &Objects), &'static str>> {
+        let upgrade = self.upgrade.as_ref()?;
+        Some(match &upgrade.fresh {
+            None => Err("there was no fresh install to compare with"),
+            _ if self.install.as_ref().is_some_and(|pass| pass.first_fault().is_some()) => {
+                Err("the upgrade did not go through")
+            }
+            Some(fresh) => Ok((&upgrade.upgraded, fresh)),
+        })
+    }
+
     /// Lets the cluster decide a finding. With no cluster it stands if the manifests `suspect` it; with one, only
     /// if the object was refused in words that hold one of the `signs`.
     pub(super) fn confirmed(&self, finding: Finding, id: &ObjectId, suspect: bool, signs: &[&str]) -> Option<Finding> {

@@ -8,6 +8,7 @@ mod latent;
 mod outline;
 mod release;
 mod render;
+mod search;
 #[cfg(test)]
 mod tests;
 mod trace;

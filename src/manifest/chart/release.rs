@@ -77,6 +77,13 @@ impl Release {
             if let Some(other) = kubectl::documents(&file)?.iter().find(|document| !document.value.is_object()) {
                 return Err(InputError::new(&file.name, "Helm's values are a map").line(other.lines.line).into());
             }
+            let is_key = |text: &str| text.trim_start().chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+            if let Some(at) =
+                file.text.lines().position(|line| line.split_once(":\u{a0}").is_some_and(|(key, _)| is_key(key)))
+            {
+                let error = InputError::new(&file.name, "this line holds a no-break space").line(at as u32 + 1);
+                return Err(error.help("type a plain space in its place").into());
+            }
             // A pipe can be read only once.
             scratch.write(&format!("values-{index}.yaml"), &*file.text)?;
             values.push(file);
