@@ -26,11 +26,11 @@ fn a_folder_is_read_whole_and_what_is_passed_over_is_counted() {
 }
 
 #[rstest]
-#[case::refused("refused.yaml", "failed")]
-#[case::by_helm("chart", "not-checked")]
-fn no_check_passes_on_a_stack_that_was_not_installed(#[case] input: &str, #[case] refused: &str) {
+#[case::refused("refused.yaml")]
+#[case::by_helm("chart")]
+fn no_check_passes_on_a_stack_that_was_not_installed(#[case] input: &str) {
     let ran = TestEnv::with("faults/passed-without-running").run(["run", input]).exits(1);
-    assert_eq!(ran.status("install/refused"), refused);
+    assert_eq!(ran.status("install/refused"), "failed");
     for check in ["install/unsettled", "idempotency/changed", "idempotency/refused", "uninstall/leftover"] {
         assert_eq!(ran.status(check), "not-checked", "{check}");
     }

@@ -13,4 +13,5 @@ mod server;
 mod state;
 mod watched;
 
+pub use cert_manager::beyond_stand_in;
 pub use runner::{Handover, StandIns};

@@ -41,6 +41,7 @@ mod unknown_field;
 mod unknown_kind;
 mod unsettled;
 mod values;
+mod volume_missing;
 
 pub const CHECKS: &[super::Check] = &[
     certificate_invalid::CHECK,
@@ -78,4 +79,5 @@ pub const CHECKS: &[super::Check] = &[
     unknown_field::CHECK,
     unknown_kind::CHECK,
     unsettled::CHECK,
+    volume_missing::CHECK,
 ];

@@ -25,6 +25,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
     }
     for failing in pods::failing(facts).into_iter().filter(|failing| failing.cause == Cause::Other) {
+        if failing.trouble.healed && has_raced_own_crd(facts, failing.words) {
+            continue;
+        }
         let finding = if failing.trouble.healed {
             failing.finding(facts, Severity::Warning, "crashed before it came up")
         } else {
@@ -33,6 +36,16 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         };
         out.report(finding.label("this container"));
     }
+}
+
+/// A pod whose image is on the node can start before the API server has taken up a CRD that was sent ahead of it.
+fn has_raced_own_crd(facts: &Facts<'_>, words: &str) -> bool {
+    let after = words.split_once("no matches for kind").map(|(_, after)| after);
+    let kind = after.and_then(|after| after.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()));
+    facts
+        .stack
+        .of_kind("CustomResourceDefinition")
+        .any(|crd| kind.is_some() && crd.at("/spec/names/kind").str() == kind)
 }
 
 fn what(trouble: &ContainerTrouble) -> String {
@@ -84,11 +97,15 @@ mod tests {
         assert_eq!(finding.observed.unwrap(), "image is not present");
     }
 
-    #[test]
-    fn a_crash_that_healed_is_a_warning() {
-        let mut fixture = PodFixture::new(STACK).crashed("main", "error: no such kind");
+    #[rstest]
+    #[case("Till", Status::Warned)]
+    #[case("Cart", Status::Passed)]
+    fn a_crash_that_healed_is_a_warning_unless_it_raced_the_stacks_own_crd(#[case] kind: &str, #[case] status: Status) {
+        let crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c}, spec: {names: {kind: Cart}}}";
+        let log = format!(r#"{{"error":"no matches for kind \"{kind}\" in version"}}"#);
+        let mut fixture = PodFixture::new(&format!("{STACK}\n---\n{crd}")).crashed("main", &log);
         fixture.0.probe.pods[0].troubles[0].healed = true;
-        assert_eq!(CHECK.status(&fixture), Status::Warned);
+        assert_eq!(CHECK.status(&fixture), status);
     }
 
     #[test]

@@ -58,11 +58,7 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
         }
         Some(_) => assert_eq!(test.cluster.audit_log().await.unwrap(), None),
     }
-    let restarted = test.cluster.restart_controllers().await;
-    match provider {
-        ProviderKind::Native | ProviderKind::Kind => restarted.unwrap(),
-        _ => assert!(matches!(restarted, Err(ClusterError::Unsupported { .. }))),
-    }
+    test.cluster.restart_controllers().await.unwrap();
 
     nothing_is_left_of(test).await;
     if let Some(host) = host {

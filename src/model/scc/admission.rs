@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Constraint, UidRange, constraint::Users};
+use super::{
+    Constraint, UidRange,
+    constraint::{FsGroups, Users},
+};
 use crate::model::{Field, Objects, Workload};
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
@@ -64,6 +67,15 @@ impl<'a> Admission<'a> {
         }
     }
 
+    /// Empty for any.
+    fn allowed_fs_groups(&self) -> Vec<UidRange> {
+        match &self.constraint.fs_groups {
+            FsGroups::OfNamespace => vec![UidRange { first: self.fs_group, last: self.fs_group }],
+            FsGroups::Within(ranges) => ranges.clone(),
+            FsGroups::Any => Vec::new(),
+        }
+    }
+
     fn refuse(&mut self, field: Field<'a>, reason: impl Into<String>) {
         self.refusals.push(Refusal { field, reason: reason.into() });
     }
@@ -82,12 +94,16 @@ impl<'a> Admission<'a> {
         let is_inherited = containers.any(|container| !container.at("/securityContext/runAsUser").exists());
         self.judge_context(&spec.get("securityContext"), is_inherited);
         let fs_group = spec.at("/securityContext/fsGroup");
-        if !self.constraint.any_fs_group && fs_group.int().is_some_and(|group| group != self.fs_group) {
-            self.refuse(fs_group, format!("is not an allowed group: must be {}", self.fs_group));
+        let groups = self.allowed_fs_groups();
+        if let (Some(group), Some(UidRange { first, last })) = (fs_group.int(), groups.first())
+            && !groups.iter().any(|range| range.contains(group))
+        {
+            let upto = if first == last { String::new() } else { format!(" to {last}") };
+            self.refuse(fs_group, format!("is not an allowed group: must be {first}{upto}"));
         }
         self.forbid(spec.get("hostNetwork"), self.constraint.host_network);
-        self.forbid(spec.get("hostPID"), self.constraint.host_processes);
-        self.forbid(spec.get("hostIPC"), self.constraint.host_processes);
+        self.forbid(spec.get("hostPID"), self.constraint.host_pid);
+        self.forbid(spec.get("hostIPC"), self.constraint.host_ipc);
         for (kind, source) in spec.get("volumes").items().flat_map(|volume| volume.entries()) {
             if kind != "name" && source.exists() && !self.constraint.allows_volume(kind) {
                 self.refuse(source, format!("{kind} volumes are not allowed"));
@@ -102,7 +118,10 @@ impl<'a> Admission<'a> {
         let context = container.get("securityContext");
         self.judge_context(&context, true);
         self.forbid(context.get("privileged"), self.constraint.privileged);
-        self.forbid(context.get("allowPrivilegeEscalation"), !self.constraint.hardened);
+        self.forbid(context.get("allowPrivilegeEscalation"), self.constraint.escalation);
+        if self.constraint.read_only_root && context.get("readOnlyRootFilesystem").bool() == Some(false) {
+            self.refuse(context.get("readOnlyRootFilesystem"), "must be true");
+        }
         for capability in context.at("/capabilities/add").items() {
             if !self.constraint.allows_capability(capability.text()) {
                 self.refuse(capability, "capability may not be added");
@@ -148,10 +167,10 @@ impl<'a> Admission<'a> {
     /// The pod's spec with the constraint's defaults. Filling them in again changes nothing.
     pub fn defaulted(&self) -> Value {
         let mut spec = self.spec.value.clone();
-        if !self.constraint.any_fs_group {
-            fill(&mut spec, &["securityContext", "fsGroup"], self.fs_group.into());
+        if let Some(groups) = self.allowed_fs_groups().first() {
+            fill(&mut spec, &["securityContext", "fsGroup"], groups.first.into());
         }
-        if self.constraint.hardened {
+        if self.constraint.sets_default_seccomp() {
             fill(&mut spec, &["securityContext", "seccompProfile"], json!({"type": "RuntimeDefault"}));
         }
         let pod = self.spec.get("securityContext");
@@ -177,12 +196,24 @@ impl<'a> Admission<'a> {
         if self.constraint.users == Users::NonRoot || self.default_uid().is_some_and(|uid| uid > 0) {
             set("runAsNonRoot", true.into());
         }
-        if self.constraint.hardened {
+        if !self.constraint.escalation {
             fill(container, &["securityContext", "allowPrivilegeEscalation"], false.into());
-            fill(container, &["securityContext", "capabilities", "drop"], json!([]));
-            let dropped = container.pointer_mut("/securityContext/capabilities/drop").and_then(Value::as_array_mut);
-            if let Some(dropped) = dropped.filter(|dropped| !dropped.contains(&"ALL".into())) {
-                dropped.push("ALL".into());
+        }
+        if self.constraint.read_only_root {
+            fill(container, &["securityContext", "readOnlyRootFilesystem"], true.into());
+        }
+        for (key, names) in [("add", &self.constraint.added), ("drop", &self.constraint.dropped)] {
+            for name in names.iter().map(|name| json!(name)) {
+                let has = |key: &str| {
+                    container["securityContext"]["capabilities"][key]
+                        .as_array()
+                        .is_some_and(|list| list.contains(&name))
+                };
+                if !has(key) && !has("drop") {
+                    fill(container, &["securityContext", "capabilities", key], json!([]));
+                    let list = container.pointer_mut(&format!("/securityContext/capabilities/{key}"));
+                    list.and_then(Value::as_array_mut).into_iter().for_each(|list| list.push(name.clone()));
+                }
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::UidRange;
 use crate::model::{
     Field, Object, ObjectId, Objects,
     rbac::{Permissions, Request},
@@ -34,19 +35,31 @@ pub(super) enum Users {
     Any,
 }
 
+#[derive(Clone, Debug)]
+pub(super) enum FsGroups {
+    OfNamespace,
+    /// Never empty.
+    Within(Vec<UidRange>),
+    Any,
+}
+
 /// The part of a `SecurityContextConstraints` that does not need SELinux.
 #[derive(Clone, Debug)]
 pub struct Constraint {
     pub name: String,
     priority: i64,
     pub(super) users: Users,
-    pub(super) any_fs_group: bool,
-    /// Drops all capabilities, forbids privilege escalation, and sets the default seccomp profile.
-    pub(super) hardened: bool,
+    pub(super) fs_groups: FsGroups,
+    pub(super) escalation: bool,
+    pub(super) read_only_root: bool,
+    /// The capabilities that every container gets, and those that it loses.
+    pub(super) added: Vec<String>,
+    pub(super) dropped: Vec<String>,
     pub(super) privileged: bool,
     pub(super) host_network: bool,
     pub(super) host_ports: bool,
-    pub(super) host_processes: bool,
+    pub(super) host_pid: bool,
+    pub(super) host_ipc: bool,
     /// Those that may be set, as in `runtime/default`.
     seccomp_profiles: Vec<String>,
     pub(super) any_selinux: bool,
@@ -62,12 +75,16 @@ impl Constraint {
             name: "restricted-v2".into(),
             priority: 0,
             users: Users::OfNamespace,
-            any_fs_group: false,
-            hardened: true,
+            fs_groups: FsGroups::OfNamespace,
+            escalation: false,
+            read_only_root: false,
+            added: Vec::new(),
+            dropped: vec!["ALL".into()],
             privileged: false,
             host_network: false,
             host_ports: false,
-            host_processes: false,
+            host_pid: false,
+            host_ipc: false,
             seccomp_profiles: vec!["runtime/default".into()],
             any_selinux: false,
             capabilities: vec!["NET_BIND_SERVICE".into()],
@@ -79,11 +96,17 @@ impl Constraint {
     pub fn built_in() -> Vec<Self> {
         let list = |words: &[&str]| SAFE_VOLUMES.iter().chain(words).map(|&word| word.to_owned()).collect();
         let v2 = |name: &str| Self { name: name.into(), ..Self::restricted() };
-        let v1 = |name| Self { hardened: false, seccomp_profiles: Vec::new(), capabilities: Vec::new(), ..v2(name) };
-        let nonroot = |base| Self { users: Users::NonRoot, any_fs_group: true, ..base };
-        let anyuid = |base| Self { users: Users::Any, any_fs_group: true, ..base };
+        let v1 = |name| Self {
+            escalation: true,
+            dropped: Vec::new(),
+            seccomp_profiles: Vec::new(),
+            capabilities: Vec::new(),
+            ..v2(name)
+        };
+        let nonroot = |base| Self { users: Users::NonRoot, fs_groups: FsGroups::Any, ..base };
+        let anyuid = |base| Self { users: Users::Any, fs_groups: FsGroups::Any, ..base };
         let network = |base| Self { host_network: true, host_ports: true, ..base };
-        let host = |base| Self { host_processes: true, volumes: list(&["hostPath"]), ..network(base) };
+        let host = |base| Self { host_pid: true, host_ipc: true, volumes: list(&["hostPath"]), ..network(base) };
         let everything = vec!["*".to_owned()];
         vec![
             Self::restricted(),
@@ -118,17 +141,26 @@ impl Constraint {
             (_, Some((first, last))) => Users::Between(first, last),
             (_, None) => Users::OfNamespace,
         };
+        let range = |range: Field<'_>| Some(UidRange { first: range.get("min").int()?, last: range.get("max").int()? });
+        let fs_groups = match Vec::from_iter(object.at("/fsGroup/ranges").items().filter_map(range)) {
+            _ if object.at("/fsGroup/type").text() != "MustRunAs" => FsGroups::Any,
+            ranges if ranges.is_empty() => FsGroups::OfNamespace,
+            ranges => FsGroups::Within(ranges),
+        };
         Self {
             name: object.name().into(),
             priority: object.at("/priority").int().unwrap_or(0),
             users,
-            any_fs_group: object.at("/fsGroup/type").text() != "MustRunAs" || object.at("/fsGroup/ranges").exists(),
-            hardened: object.at("/allowPrivilegeEscalation").bool() == Some(false)
-                && list("/requiredDropCapabilities").contains(&"ALL".into()),
+            fs_groups,
+            escalation: object.at("/allowPrivilegeEscalation").bool() != Some(false),
+            read_only_root: allows("readOnlyRootFilesystem"),
+            added: list("/defaultAddCapabilities"),
+            dropped: list("/requiredDropCapabilities"),
             privileged: allows("allowPrivilegedContainer"),
             host_network: allows("allowHostNetwork"),
             host_ports: allows("allowHostPorts"),
-            host_processes: allows("allowHostPID") || allows("allowHostIPC"),
+            host_pid: allows("allowHostPID"),
+            host_ipc: allows("allowHostIPC"),
             seccomp_profiles: list("/seccompProfiles"),
             any_selinux: object.at("/seLinuxContext/type").text() != "MustRunAs"
                 || object.at("/seLinuxContext/seLinuxOptions").exists(),
@@ -163,13 +195,18 @@ impl Constraint {
         usable.sort_by_key(|c| {
             let has_other_volumes = c.volumes.iter().any(|kind| !SAFE_VOLUMES.contains(&&**kind));
             let reach = (c.privileged, c.host_ports, c.host_network, c.allows_volume("hostPath"), has_other_volumes);
-            (Reverse(c.priority), reach, c.users, !c.hardened)
+            (Reverse(c.priority), reach, c.users, c.escalation)
         });
         usable
     }
 
     pub(super) fn allows_capability(&self, name: &str) -> bool {
         includes(&self.capabilities, name)
+    }
+
+    /// The first profile that it lists is the default.
+    pub(super) fn sets_default_seccomp(&self) -> bool {
+        self.seccomp_profiles.first().is_some_and(|name| name == "runtime/default" || name == "docker/default")
     }
 
     pub(super) fn allows_seccomp(&self, profile: &Field<'_>) -> bool {

@@ -85,3 +85,43 @@ fn a_stack_may_bring_a_constraint_of_its_own() {
         assert_eq!(admit(&objects, &pod(container(json!({"runAsUser": uid})))).refusals.len(), refusals);
     }
 }
+
+/// With a constraint of the stack's own, which is the only one that the pod may be admitted by.
+fn under_own(rules: Value, spec: Value) -> (Objects, Object) {
+    let mut constraint = json!({"apiVersion": "security.openshift.io/v1", "kind": "SecurityContextConstraints",
+        "metadata": {"name": "own"}, "groups": ["system:authenticated"]});
+    json_patch::merge(&mut constraint, &rules);
+    let pod = pod(spec).edited(|pod| pod["metadata"]["annotations"] = json!({"openshift.io/required-scc": "own"}));
+    (cluster("none").iter().cloned().chain([Object::new(constraint)]).collect(), pod)
+}
+
+#[rstest]
+#[case(json!({"allowHostPID": true}), json!({"hostIPC": true}), json!({"hostPID": true}))]
+#[case(json!({"allowPrivilegeEscalation": false}), container(json!({"allowPrivilegeEscalation": true})), container(json!({})))]
+#[case(json!({"readOnlyRootFilesystem": true}), container(json!({"readOnlyRootFilesystem": false})), container(json!({})))]
+#[case(json!({"volumes": ["secret"]}), json!({"volumes": [{"emptyDir": {}}]}), json!({"volumes": [{"secret": {}}]}))]
+#[case(
+    json!({"fsGroup": {"type": "MustRunAs", "ranges": [{"min": 7, "max": 9}]}}),
+    json!({"securityContext": {"fsGroup": 10}}),
+    json!({"securityContext": {"fsGroup": 9}})
+)]
+fn each_field_of_a_stacks_own_constraint_is_a_rule(
+    #[case] rules: Value,
+    #[case] refused: Value,
+    #[case] admitted: Value,
+) {
+    let refusals = [refused, admitted].map(|spec| {
+        let (objects, pod) = under_own(rules.clone(), spec);
+        admit(&objects, &pod).refusals.len()
+    });
+    assert_eq!(refusals, [1, 0]);
+}
+
+#[test]
+fn a_stacks_own_constraint_fills_in_its_defaults() {
+    let rules = json!({"readOnlyRootFilesystem": true, "runAsUser": {"type": "RunAsAny"},
+        "defaultAddCapabilities": ["CHOWN"], "requiredDropCapabilities": ["MKNOD"]});
+    let (objects, pod) = under_own(rules, container(json!({})));
+    let expected = json!({"readOnlyRootFilesystem": true, "capabilities": {"add": ["CHOWN"], "drop": ["MKNOD"]}});
+    assert_eq!(admit(&objects, &pod).defaulted()["containers"][0]["securityContext"], expected);
+}

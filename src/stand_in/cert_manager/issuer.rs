@@ -19,6 +19,7 @@ use crate::{
 
 /// On a Secret: a digest of the request that it was issued for.
 const ISSUED_FOR: &str = "shakedown/issued-for";
+const RENEWED_AT: &str = "shakedown/renewed-at";
 /// Where cert-manager looks for the Secrets of ClusterIssuers, unless it is told otherwise.
 const CLUSTER_RESOURCES: &str = "cert-manager";
 
@@ -41,6 +42,15 @@ pub fn issue(objects: &Objects, own_ca: &Authority) -> Vec<Change> {
         });
     }
     changes
+}
+
+/// What a Certificate asks for that a pod may rely on, and that only the real cert-manager makes.
+pub fn beyond_stand_in(certificate: &Object) -> Option<&'static str> {
+    let spec = certificate.at("/spec");
+    let algorithm = spec.at("/privateKey/algorithm").str();
+    let lacking = ["keystores", "additionalOutputFormats", "uris", "subject", "literalSubject"];
+    let key = algorithm.is_some_and(|algorithm| algorithm != "ECDSA").then_some("privateKey.algorithm");
+    lacking.into_iter().find(|key| spec.get(key).exists()).or(key)
 }
 
 fn signer_of<'a>(objects: &'a Objects, issuer: &Object) -> Result<Signer<'a>, String> {
@@ -75,11 +85,15 @@ fn renew(objects: &Objects, certificate: &Object, own_ca: &Authority) -> Result<
     if let Some(first) = wiring::certificate_for(objects, &id).filter(|first| first.id() != certificate.id()) {
         return Err(format!("the Secret {} belongs to the Certificate {}", id.name, first.name()));
     }
-    let request = hex::encode(Sha256::digest(spec.value.to_string()));
-    let live = objects.get(&id);
-    if live
-        .is_some_and(|live| live.annotation(ISSUED_FOR).text() == request && holds_certificate(&entry(live, "tls.crt")))
-    {
+    let (request, live) = (hex::encode(Sha256::digest(spec.value.to_string())), objects.get(&id));
+    // As `cmctl renew` asks for it.
+    let renewal = certificate.condition("Issuing").map(|issuing| issuing.get("lastTransitionTime").text());
+    let is_current = |live: &Object| {
+        live.annotation(ISSUED_FOR).text() == request
+            && renewal.is_none_or(|time| live.annotation(RENEWED_AT).text() == time)
+            && holds_certificate(&entry(live, "tls.crt"))
+    };
+    if live.is_some_and(is_current) {
         return Ok(None);
     }
     let data = sign(certificate, signer_for(objects, certificate)?, own_ca).map_err(|error| error.to_string())?;
@@ -87,6 +101,9 @@ fn renew(objects: &Objects, certificate: &Object, own_ca: &Authority) -> Result<
     let mut content =
         json!({"metadata": {"labels": copied("labels"), "annotations": copied("annotations")}, "data": data});
     content["metadata"]["annotations"][ISSUED_FOR] = request.into();
+    if let Some(time) = renewal {
+        content["metadata"]["annotations"][RENEWED_AT] = time.into();
+    }
     content["metadata"]["annotations"]["cert-manager.io/certificate-name"] = certificate.name().into();
     let (object, action) = match live {
         Some(live) => {
@@ -144,5 +161,9 @@ fn report(object: &Object, fault: Option<String>) -> Option<Change> {
         "type": "Ready", "status": status, "reason": reason, "message": message, "observedGeneration": generation,
     });
     let action = Action::Status(json!({"conditions": [condition]}));
-    (!is_current).then(|| Change { by: StandIn::CertManager, object: object.clone(), action })
+    (!is_current || object.has_condition("Issuing")).then(|| Change {
+        by: StandIn::CertManager,
+        object: object.clone(),
+        action,
+    })
 }

@@ -5,5 +5,5 @@ mod issuer;
 mod kinds;
 
 pub use injector::{ca_of, ca_secret, inject};
-pub use issuer::issue;
+pub use issuer::{beyond_stand_in, issue};
 pub use kinds::{KINDS, define, is_installed, is_used_by};
