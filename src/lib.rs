@@ -18,6 +18,7 @@ mod probe;
 mod provider;
 mod redact;
 mod report;
+mod resilience;
 mod run;
 mod scenario;
 mod snapshot;

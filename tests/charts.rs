@@ -249,7 +249,7 @@ fn images_are_swapped_and_the_charts_tests_run_on_native(#[values(3, 4)] helm: u
             + &pod("name: ping, annotations: {helm.sh/hook: test}", image, script)),
     );
     let swap = format!("--image shop/api={}", cached("images/busybox.tar").display());
-    let output = env.sh(&format!("run shop --cluster native --helm-version {helm} {swap} --skip reinstall"));
+    let output = env.sh(&format!("run shop --cluster native --helm-version {helm} {swap} --skip reinstall,resilience"));
     assert_eq!(
         (output.status("install/unsettled"), output.status("uninstall/leftover")),
         ("passed", "passed"),

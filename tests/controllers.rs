@@ -6,7 +6,7 @@ use common::{RunOutput, TestEnv, cached, project, runs_pods};
 
 fn run(suite: &str, skip: &str) -> Option<RunOutput> {
     let suite = project(&format!("fixtures/controllers/{suite}.yaml"));
-    runs_pods().then(|| TestEnv::new().run(["run", &suite, "--skip", skip]))
+    runs_pods().then(|| TestEnv::new().run(["run", &suite, "--skip", skip, "--skip=resilience"]))
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_flag_puts_a_fresh_build_under_published_manifests_and_the_bundle_names_it()
     let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: 'shop/api:v1', command: [sleep, inf]}]}}";
     let image = format!("--image=shop/api={}", cached("images/busybox.tar").display());
     let env = TestEnv::new();
-    let flags = ["--cluster=native", "--skip=reinstall,uninstall", "--fail-on=warning", &image];
+    let flags = ["--cluster=native", "--skip=reinstall,resilience,uninstall", "--fail-on=warning", &image];
     let ran = env.write("pod.yaml", pod).run(["run", "pod.yaml"].into_iter().chain(flags)).exits(1);
     assert_eq!(ran.only("identity/runs-as-root").observed(), "sleep has UID 0");
     let suite = env.read("shakedown-report/bundles/pod/suite.yaml");

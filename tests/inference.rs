@@ -129,7 +129,13 @@ fn kserve_and_mlserver_answer_in_every_protocol_and_datatype() {
 }
 
 /// The fault, the protocols in which it is tried, and the one finding that it must give.
-const FAULTS: [(&str, &[&str], &str); 20] = [
+const FAULTS: [(&str, &[&str], &str); 26] = [
+    ("strict", &["v2", "grpc"], ""),
+    ("factor", &["v2", "grpc"], ""),
+    ("versioned", &["v1"], ""),
+    ("loaded", &["v2", "grpc"], ""),
+    ("engine-dies", &["openai"], "error request-failed"),
+    ("rewords", &["openai"], "warning protocols-disagree"),
     ("none", &["v1", "v2", "grpc", "openai"], ""),
     ("triples", &["v2", "grpc"], "error wrong-answer"),
     ("triples", &["unexpected"], "error protocols-disagree"),
@@ -162,6 +168,20 @@ fn step(server: &Server, fault: &str, protocol: &str) -> Value {
         "unexpected" => json!({"input": [0.5, 2.0], "protocols": ["v1", "v2"]}),
         _ => json!({"input": [0.5, 2.0], "protocols": [protocol], "expect": [1, 4]}),
     };
+    let tensor = json!({"name": "x", "datatype": "FP32", "shape": [1], "data": [1.0]});
+    let more = match fault {
+        "strict" => json!({"input": [1, 2], "expect": [2, 4]}),
+        "factor" => {
+            json!({"input": {"inputs": [tensor], "outputs": [{"name": "doubled", "parameters": {"factor": 5}}]}, "expect": [5]})
+        }
+        "versioned" => json!({"version": "2", "expect": ["NaN", "-Infinity"], "duties": false}),
+        "loaded" => {
+            json!({"load": {"requests": 12, "that": "replies.filter(r, r.outputs[0].values[1] == 4.0).size() == 12"}})
+        }
+        "rewords" => json!({"input": {"temperature": 0}, "expect": null}),
+        _ => json!({}),
+    };
+    json_patch::merge(&mut infer, &more);
     let fault = if protocol == "sized" { protocol } else { fault };
     let address = json!({
         "url": format!("http://127.0.0.1:{}", server.http),

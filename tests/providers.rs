@@ -141,8 +141,9 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
         return;
     }
     let owner = env_with(POD_STAGE);
-    let kept =
-        owner.run(["run", "suite.yaml", "--cluster", "native", "--keep", "--skip", "reinstall,uninstall"]).exits(0);
+    let kept = owner
+        .run(["run", "suite.yaml", "--cluster", "native", "--keep", "--skip", "reinstall,resilience,uninstall"])
+        .exits(0);
     let folder = folder_of(&owner, "native").unwrap();
     let kubeconfig = folder.join("kubeconfig");
     assert!(kept.stderr.contains(&format!("export KUBECONFIG={}", kubeconfig.display())), "{}", kept.stderr);

@@ -37,7 +37,7 @@ fn kserve_conforms_with_nothing_left_unchecked() {
 
 #[test]
 fn under_openshift_kserve_serves_models_and_two_of_its_workloads_are_refused() {
-    let Some(ran) = kserve(&["--profile=openshift"]) else { return };
+    let Some(ran) = kserve(&["--profile=openshift", "--skip=resilience"]) else { return };
     assert_eq!(waived_errors(&ran), ["identity/fixed-uid", "identity/scc"], "{}", ran.stdout);
 }
 

@@ -36,7 +36,7 @@ fn assert_sound(ran: &RunOutput) {
 
 #[rstest]
 #[case::default("--profile default")]
-#[case::restricted("--profile restricted --skip uninstall")]
+#[case::restricted("--profile restricted --skip resilience,uninstall")]
 #[case::openshift("--profile openshift --skip uninstall")]
 fn the_healthy_stack_conforms(#[case] flags: &str) {
     // What is skipped counts as not checked, which `--require` does not accept.

@@ -2,19 +2,13 @@
 
 mod common;
 
-use std::fs;
-
-use common::{Finding, RunOutput, TestEnv, cached, project, skip};
+use common::{Finding, RunOutput, TestEnv, cached, skip};
 use rstest::rstest;
 use serde_json::Value;
 
-/// A env with a copy of the fixtures, since commands write beside their suite.
+/// With a copy of the fixtures, since commands write beside their suite.
 fn env() -> TestEnv {
-    let env = TestEnv::new();
-    for file in fs::read_dir(project("fixtures/scenarios")).unwrap().flatten() {
-        env.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
-    }
-    env
+    TestEnv::with("scenarios")
 }
 
 fn scenario<'a>(run: &'a Value, name: &str) -> &'a Value {
@@ -55,6 +49,34 @@ fn each_failure_names_its_line_and_its_cause() {
 }
 
 #[test]
+fn parameters_saved_values_and_finally_do_what_a_test_runners_do() {
+    let env = env();
+    let ran = env.run(["run", "values.yaml", "--skip", "reinstall,uninstall"]).exits(1);
+    for name in ["size 1", "size 2", "saved", "selector", "scale", "another user", "the late one"] {
+        let steps = statuses(&scenario(&ran.runs()[0], name)["steps"]);
+        assert!(steps.iter().all(|status| *status == "passed"), "{name}: {steps:?}\n{}", ran.stdout);
+    }
+    assert!(finding_of(&ran, "an administrator").message.contains("must be refused"), "{}", ran.stdout);
+    assert!(finding_of(&ran, "too early").message.contains("does not stay true for 1m"), "{}", ran.stdout);
+    assert_eq!(statuses(&scenario(&ran.runs()[0], "tidy")["steps"]), ["failed", "not-checked", "failed", "passed"]);
+    assert!(env.path("tidied").exists() && !env.path("never").exists());
+    let again = env.sh("run shakedown-report/bundles/values/suite.yaml --filter s --skip reinstall,uninstall");
+    assert!(
+        ["size 2", "saved"].iter().all(|name| scenario(&again.runs()[0], name)["status"] == "passed"),
+        "{}",
+        again.stdout
+    );
+}
+
+#[test]
+fn a_mistake_in_a_scenario_file_is_told_at_its_own_line() {
+    let env = env();
+    env.edit("more/sizes.yaml", r#"{size: 2, colour: "a: b"}"#, "{colour: red}");
+    env.sh("lint values.yaml").exits(2).says("more/sizes.yaml:3").says("row 2 of `parameters` lacks it");
+    env.sh("lint more/sizes.yaml").exits(2).says("lists this file under `scenarios`");
+}
+
+#[test]
 fn without_pods_only_what_needs_the_stack_is_not_checked() {
     let ran = env().run(["run", "shallow.yaml", "--skip", "reinstall,uninstall"]).exits(0);
     let steps = statuses(&ran.runs()[0]["scenarios"][0]["steps"]);
@@ -84,7 +106,11 @@ fn requests_and_logs_reach_pods_and_failures_are_explained() {
     if !nix::unistd::geteuid().is_root() {
         return skip("the native provider needs root");
     }
-    let ran = env().run(["run", "pods.yaml", "--skip", "uninstall"]).exits(1);
+    let ran = env().run(["run", "pods.yaml", "--skip", "resilience,uninstall"]).exits(1);
+    assert_eq!(scenario(&ran.runs()[0], "inside")["status"], "passed", "{}", ran.stdout);
+    assert!(finding_of(&ran, "no program").observed().contains("not found"), "{}", ran.stdout);
+    assert!(finding_of(&ran, "logged").observed().contains("now serving"), "{}", ran.stdout);
+    assert!(finding_of(&ran, "uneven").observed().contains("4 times: hello"), "{}", ran.stdout);
     assert_eq!(scenario(&ran.runs()[0], "requests")["status"], "passed", "{}", ran.stdout);
     assert!(ran.of("idempotency/outage").is_empty(), "{}", ran.stdout);
     assert!(finding_of(&ran, "shut port").message.contains("connection refused"), "{}", ran.stdout);
@@ -114,6 +140,12 @@ fn an_existing_chainsaw_test_runs_as_a_step_and_reports_its_cases() {
 }
 
 #[rstest]
+#[case("assert: {file: stack.yaml, that: 'object.spec.'}", "not a CEL expression")]
+#[case("assert: {file: stack.yaml, that: 'objet.items.all(i, type(i) == string)'}", "unknown variable `objet`")]
+#[case("{command: date, when: vars.colour == 'red'}", "unknown variable `vars.colour`")]
+#[case("{command: date, save: {code: status}}", "unknown variable `status`")]
+#[case("command: 'echo ${saved.day}'", "no earlier step saves it")]
+#[case("command: 'echo ${params.day}'", "the scenario has no `parameters`")]
 #[case("apply: none.yaml", "cannot read none.yaml")]
 #[case("apply: suite.yaml.txt", "no Kubernetes object")]
 #[case("infer: {url: 'http://127.0.0.1', input: [1]}", "needs `model`")]

@@ -1,8 +1,8 @@
 //! The list of all checks.
 
 use super::{
-    Check, idempotency, identity, inference, install, port, rbac, rollback, scenario, snapshot, uninstall, upgrade,
-    waiver, webhook,
+    Check, idempotency, identity, inference, install, port, rbac, resilience, rollback, runtime, scenario, snapshot,
+    uninstall, upgrade, waiver, webhook,
 };
 
 const FAMILIES: &[&[Check]] = &[
@@ -12,7 +12,9 @@ const FAMILIES: &[&[Check]] = &[
     install::CHECKS,
     port::CHECKS,
     rbac::CHECKS,
+    resilience::CHECKS,
     rollback::CHECKS,
+    runtime::CHECKS,
     scenario::CHECKS,
     snapshot::CHECKS,
     uninstall::CHECKS,

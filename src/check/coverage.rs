@@ -2,7 +2,7 @@
 
 use super::{Check, Facts, Outcome};
 use crate::{
-    evidence::{Evidence, Observation},
+    evidence::{Evidence, Observation, Omission},
     model::{Depth, Objects, Phase},
 };
 
@@ -36,6 +36,9 @@ pub fn qualify(check: &Check, facts: &Facts<'_>, out: &mut Outcome) {
 
 /// Whether a check that was not checked falls short of what a run of this depth promises.
 pub fn is_required(check: &Check, evidence: &Evidence, stack: &Objects, depth: Depth) -> bool {
+    if matches!(check.needs.and_then(|phase| evidence.omitted.get(&phase)), Some(Omission::OnRequest(_))) {
+        return false;
+    }
     match check.reads.iter().find(|read| evidence.unavailable(**read, stack).is_some()) {
         // No depth brings the schemas of a project that the stack does not ship.
         Some(Observation::Schemas) => false,

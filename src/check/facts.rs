@@ -10,6 +10,7 @@ use crate::{
     model::{
         Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status,
         rbac::{Powers, Request},
+        webhook::Webhook,
     },
 };
 
@@ -56,6 +57,17 @@ impl<'a> Facts<'a> {
     pub fn profile_in(&self, namespace: &str) -> Profile {
         let exempt = namespace.starts_with("kube-") || self.setting.profile_exempt.iter().any(|name| name == namespace);
         if exempt { Profile::Default } else { self.setting.profile }
+    }
+
+    /// The hooks that the stack ships, and those that it has registered at run time.
+    pub fn hooks(&self) -> impl Iterator<Item = Webhook<'a>> + use<'a> {
+        let is_given = |hook: &Webhook<'_>| self.given.iter().any(|stage| stage.objects.contains(hook.owner.id()));
+        let mut registered = match self.setting.depth {
+            Depth::Pods => Webhook::registered_at_run_time(self.stack, self.world),
+            _ => Vec::new(),
+        };
+        registered.retain(|hook| !is_given(hook));
+        Webhook::all(self.stack).chain(registered)
     }
 
     pub fn lineage(&self) -> &Lineage<'a> {

@@ -85,7 +85,7 @@ fn obstacle(check: &Check, evidence: &Evidence) -> Option<(Status, Option<String
         _ if check.depth > evidence.setting.depth && check.depth == Depth::Pods => {
             (Status::NotChecked, "needs running pods: run with --cluster native, kind or k3s")
         }
-        Some(Omission::NotRun(reason)) => (Status::NotChecked, reason.as_str()),
+        Some(Omission::NotRun(reason) | Omission::OnRequest(reason)) => (Status::NotChecked, reason.as_str()),
         None if coverage::never_began(check, evidence) => (Status::NotChecked, coverage::UNFINISHED),
         None if check.depth > evidence.setting.depth => {
             (Status::NotChecked, "needs an API server: use `shakedown run`")

@@ -14,6 +14,7 @@ mod identity;
 mod inference;
 mod install;
 mod judge;
+mod logs;
 mod merge;
 #[cfg(test)]
 mod order;
@@ -21,7 +22,9 @@ mod phrase;
 mod pods;
 mod port;
 mod rbac;
+mod resilience;
 mod rollback;
+mod runtime;
 mod scenario;
 mod schemas;
 mod snapshot;

@@ -7,7 +7,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{Method, Request, Response, header::RETRY_AFTER};
+use http::{
+    HeaderMap, Method, Request, Response,
+    header::{InvalidHeaderValue, RETRY_AFTER},
+};
 use kube::client::Body;
 use serde_json::Value;
 
@@ -26,17 +29,29 @@ pub const MANAGER: &str = "shakedown";
 pub struct Api {
     pub(super) client: kube::Client,
     pub(super) manager: &'static str,
+    /// Sent with each request.
+    headers: HeaderMap,
     pub(super) discovered: Arc<Mutex<HashMap<String, Vec<Resource>>>>,
 }
 
 impl Api {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, manager: MANAGER, discovered: Arc::default() }
+        Self { client, manager: MANAGER, headers: HeaderMap::new(), discovered: Arc::default() }
     }
 
     /// The same server, written to under another field manager.
     pub fn as_manager(&self, manager: &'static str) -> Self {
         Self { manager, ..self.clone() }
+    }
+
+    /// The same server, to which the harness pretends to be another user, as `kubectl --as` does.
+    pub fn as_user(&self, user: &str, groups: &[String]) -> Result<Self, InvalidHeaderValue> {
+        let mut api = self.clone();
+        api.headers.insert("impersonate-user", user.parse()?);
+        for group in groups {
+            api.headers.append("impersonate-group", group.parse()?);
+        }
+        Ok(api)
     }
 
     /// Gets any path, such as that of an aggregated API.
@@ -47,7 +62,8 @@ impl Api {
 
     /// Unlike kube's own methods, this keeps the reply's headers, in which the server's warnings are.
     pub(super) async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Bytes>, ApiError> {
-        let request = request.map(Bytes::from);
+        let mut request = request.map(Bytes::from);
+        request.headers_mut().extend(self.headers.clone());
         let exchange = async {
             let mut wait = Wait::polling_slowly(timeouts().request);
             loop {

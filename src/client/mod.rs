@@ -9,6 +9,7 @@ mod forward;
 mod kind;
 mod objects;
 pub mod own;
+mod pods;
 mod store;
 mod watch;
 

@@ -28,6 +28,8 @@ pub struct WriteOptions {
     pub force: bool,
     /// Reply with metadata alone, which spares the server encoding a large CRD again.
     pub metadata_only: bool,
+    /// In place of a pod's own. Only for [`Api::delete`].
+    pub grace_seconds: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,14 +114,34 @@ impl Api {
 
     /// Merges into the `status` subresource.
     pub async fn patch_status(&self, of: &Object, status: &Value, options: WriteOptions) -> Result<Reply, ApiError> {
+        self.patch_subresource(of, "status", &json!({"status": status}), options).await
+    }
+
+    pub async fn patch_subresource(
+        &self,
+        of: &Object,
+        name: &str,
+        patch: &Value,
+        options: WriteOptions,
+    ) -> Result<Reply, ApiError> {
         let (resource, collection) = self.place_of(of).await?;
-        let (params, patch) = (self.patch_params(options), Patch::Merge(&json!({"status": status})));
-        self.write(&resource, collection.patch_subresource("status", of.name(), &params, &patch)?, options).await
+        // A pod's subresources hold lists of containers, which must be merged by name.
+        let patch = if of.is("Pod") && name != "status" { Patch::Strategic(patch) } else { Patch::Merge(patch) };
+        self.write(
+            &resource,
+            collection.patch_subresource(name, of.name(), &self.patch_params(options), &patch)?,
+            options,
+        )
+        .await
     }
 
     /// Deletes in the background. An object that is gone already is no error.
     pub async fn delete(&self, object: &Object, options: WriteOptions) -> Result<(), ApiError> {
-        let params = DeleteParams { dry_run: options.dry_run, ..DeleteParams::background() };
+        let params = DeleteParams {
+            dry_run: options.dry_run,
+            grace_period_seconds: options.grace_seconds,
+            ..DeleteParams::background()
+        };
         let deletion = async {
             let mut request = self.place_of(object).await?.1.delete(object.name(), &params)?;
             // The reply would be the whole CRD.

@@ -1,13 +1,21 @@
 //! The cluster as everything above this module sees it, whichever provider made it.
 
-use std::{path::Path, sync::OnceLock, time::Duration};
+use std::{
+    path::Path,
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    time::Duration,
+};
 
+use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use super::keeper::{self, Kept};
 use crate::{
     client::{ApiError, Cache},
-    evidence::cluster::{LoadedImage, StandInLog},
+    evidence::{
+        cluster::{LoadedImage, StandInLog},
+        runtime::{Cause, Disturbance},
+    },
     host::{Progress, Stream, timeouts},
     model::{ObjectId, Objects, Profile},
     provider::{self, Access, AuditLog, Capabilities, ClusterError, ClusterRequest, Guard, Provider},
@@ -21,7 +29,22 @@ pub struct Cluster {
     /// From the start where no pods run; elsewhere once cert-manager is needed.
     stand_ins: OnceLock<StandIns>,
     enforcer: OnceLock<Enforcer>,
+    disturbances: Mutex<Vec<Disturbance>>,
     provider: Box<dyn Provider>,
+}
+
+/// A disturbance that lasts until this is dropped.
+#[must_use]
+pub struct Disturbing<'a> {
+    cluster: &'a Cluster,
+    cause: Cause,
+    from: Timestamp,
+}
+
+impl Drop for Disturbing<'_> {
+    fn drop(&mut self) {
+        Disturbance { cause: self.cause, from: self.from, to: Timestamp::now() }.add_to(&mut self.cluster.disturbed());
+    }
 }
 
 /// What is left of a stopped cluster. Dropping it waits until that is gone.
@@ -37,7 +60,14 @@ impl Cluster {
         if egress.is_some() {
             stand_ins = StandIns::start(provider.access(), &cache, egress)?.into();
         }
-        Ok(Self { request: request.clone(), cache, stand_ins, enforcer: OnceLock::new(), provider })
+        Ok(Self {
+            request: request.clone(),
+            cache,
+            stand_ins,
+            enforcer: OnceLock::new(),
+            disturbances: Mutex::default(),
+            provider,
+        })
     }
 
     pub fn access(&self) -> &Access {
@@ -131,6 +161,19 @@ impl Cluster {
             Some(stand_ins) => stand_ins.settled().await,
             None => Ok(()),
         }
+    }
+
+    /// Notes that the harness is giving the stack's containers cause to complain.
+    pub fn disturb(&self, cause: Cause) -> Disturbing<'_> {
+        Disturbing { cluster: self, cause, from: Timestamp::now() }
+    }
+
+    pub fn disturbances(&self) -> Vec<Disturbance> {
+        self.disturbed().clone()
+    }
+
+    fn disturbed(&self) -> MutexGuard<'_, Vec<Disturbance>> {
+        self.disturbances.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn stand_in_log(&self) -> StandInLog {

@@ -62,7 +62,9 @@ impl RoundTrip {
 
     /// How an answer differs from the expected one.
     pub fn mistake(&self, answer: &Answer) -> Option<String> {
-        answer.differs_from(self.expected.as_ref()?, self.tolerance)
+        let how = answer.differs_from(self.expected.as_ref()?, self.tolerance)?;
+        let reason = answer.finish_reason.as_ref().filter(|reason| *reason != "stop");
+        Some(reason.map_or(how.clone(), |reason| format!("{how}; its finish_reason is {reason}")))
     }
 
     /// What is wrong with a call: it failed, or its answer is not the expected one.
@@ -79,10 +81,12 @@ impl RoundTrip {
         sound.find_map(|(call, answer)| Some((first, call, answer.disagrees_with(reference, self.tolerance)?)))
     }
 
-    /// Why a user of the model would be let down. A broken duty alone does not do that.
+    /// Why a user of the model would be let down. A broken duty alone does not do that, nor two completions that
+    /// differ: a server that batches promises no two alike.
     pub fn failure(&self) -> Option<String> {
         let complaint = self.calls.iter().find_map(|call| Some(format!("{call}: {}", self.complaint(call)?)));
-        complaint.or_else(|| self.disagreement().map(|(first, other, how)| format!("{other} against {first}: {how}")))
+        let disagreement = || self.disagreement().filter(|(first, ..)| first.protocol != Protocol::Openai);
+        complaint.or_else(|| disagreement().map(|(first, other, how)| format!("{other} against {first}: {how}")))
     }
 }
 
@@ -149,6 +153,8 @@ pub enum Fault {
     Grpc { code: String, message: String },
     #[error("{0}")]
     Malformed(String),
+    #[error("the stream ends with an error: {0}")]
+    InStream(String),
 }
 
 impl Fault {
@@ -158,7 +164,7 @@ impl Fault {
             Self::Unreachable(_) => true,
             Self::Http { status, well_formed, .. } => !well_formed && Self::is_of_gateway(*status),
             Self::Grpc { code, .. } => code == "Unavailable",
-            Self::TimedOut { .. } | Self::TooLarge { .. } | Self::Malformed(_) => false,
+            Self::TimedOut { .. } | Self::TooLarge { .. } | Self::Malformed(_) | Self::InStream(_) => false,
         }
     }
 
@@ -181,9 +187,9 @@ impl Fault {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pacing {
-    /// The events that held text.
+    /// The events that held text, reasoning or a tool call.
     pub pieces: usize,
-    /// When the first and the last of them came, from the start of the request.
+    /// When the first and the last of them came, from the reply's headers.
     pub first_ms: u64,
     pub last_ms: u64,
     /// The reply stated its length, so all of it was known before any was sent.

@@ -45,6 +45,9 @@ pub struct WebhookCall {
     /// At depth `pods`, for a mutating webhook that answered.
     #[serde(default)]
     pub repetition: Option<Repetition>,
+    /// At depth `pods`, for an admission webhook whose rules cover changes to an object that is there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reviews: Vec<Reviewed>,
 }
 
 impl WebhookCall {
@@ -53,7 +56,8 @@ impl WebhookCall {
     }
 
     pub fn new(hook: &Webhook<'_>, answer: Answer) -> Self {
-        Self { owner: hook.owner.id().clone(), name: hook.name.into(), answer, certificate: None, repetition: None }
+        let (owner, name) = (hook.owner.id().clone(), hook.name.into());
+        Self { owner, name, answer, certificate: None, repetition: None, reviews: Vec::new() }
     }
 }
 
@@ -79,6 +83,36 @@ impl Answer {
     pub fn failure(&self) -> Option<&str> {
         if let Self::Failed(words) = self { Some(words) } else { None }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A webhook was asked about an operation on a real object.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reviewed {
+    pub operation: Operation,
+    pub object: ObjectId,
+    pub handling: Handling,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Handling {
+    Allowed,
+    Denied(String),
+    BrokeDown(String),
 }
 
 /// The certificate that a pod behind a hook presents.

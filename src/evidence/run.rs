@@ -10,6 +10,8 @@ use super::{
     cluster::StandInLog,
     install::{Intervention, Pass, Refusal, Uninstall, Upgrade, Workaround},
     probe::ProbeEvidence,
+    resilience::Resilience,
+    runtime::Runtime,
     scenario::ScenarioEvidence,
     sight::Sight,
     snapshot::SnapshotEvidence,
@@ -88,6 +90,8 @@ pub struct Stage {
 pub enum Omission {
     /// It could have told something. The text says why it did not run, and how to make it.
     NotRun(String),
+    /// The same for a phase that is left out unless it is asked for, so that no depth promises it.
+    OnRequest(String),
     /// It has nothing to tell in this run.
     NotApplicable(String),
 }
@@ -108,6 +112,7 @@ pub struct Evidence {
     pub upgrade: Option<Upgrade>,
     pub reinstall: Option<Pass>,
     pub helm_tests: Vec<HelmTest>,
+    pub resilience: Option<Resilience>,
     /// Its stages are those of `previous`.
     pub rollback: Option<Pass>,
     pub uninstall: Option<Uninstall>,
@@ -120,6 +125,7 @@ pub struct Evidence {
     pub writers: Writers,
     pub stand_ins: StandInLog,
     pub probe: ProbeEvidence,
+    pub runtime: Runtime,
     pub scenarios: ScenarioEvidence,
     pub snapshot: Option<SnapshotEvidence>,
     pub omitted: BTreeMap<Phase, Omission>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::inference::RoundTrip;
+use super::{inference::RoundTrip, resilience::Shake};
 use crate::model::{ObjectId, Phase, Source};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub struct ScenarioEvidence {
     pub setup: Vec<StepRecord>,
     /// Those that were selected, in the suite's order.
     pub scenarios: Vec<ScenarioRecord>,
-    /// The read-only steps that were repeated around an upgrade or the second install.
+    /// The read-only steps that were repeated around an upgrade, the second install or a shake.
     pub repeats: Vec<Repeat>,
     /// The objects that were made under the previous release, as the upgrade left them.
     pub old_objects: Vec<OldObject>,
@@ -125,12 +125,14 @@ pub struct TestCase {
     pub outcome: StepOutcome,
 }
 
-/// One step that had passed, repeated while the stack was installed over itself and afterwards.
+/// One step that had passed, repeated while the stack was installed over itself or shaken, and afterwards.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Repeat {
-    /// `Upgrade` or `Reinstall`.
+    /// `Upgrade`, `Reinstall` or `Resilience`.
     pub phase: Phase,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shake: Option<Shake>,
     pub scenario: String,
     /// The step as it ended after the phase.
     pub after: StepRecord,

@@ -72,7 +72,7 @@ pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-    /// For each read, how much of the body had come by then, and when.
+    /// For each read, how much of the body had come by then, and how long after the headers.
     pub(super) arrivals: Vec<(usize, Duration)>,
 }
 
@@ -123,8 +123,8 @@ impl Client {
         let failed = |error: reqwest::Error| unreachable(&error.without_url());
         self.endpoint
             .in_time(async {
-                let start = Instant::now();
                 let mut response = request.send().await.map_err(failed)?;
+                let start = Instant::now();
                 let (mut body, mut arrivals) = (Vec::new(), Vec::new());
                 while let Some(chunk) = response.chunk().await.map_err(failed)? {
                     if body.len() + chunk.len() > MAX_REPLY {

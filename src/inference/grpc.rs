@@ -101,7 +101,11 @@ pub async fn infer(endpoint: &Endpoint, model: About, id: &str, tensors: &Tensor
         id: id.into(),
         parameters: parameters(&tensors.parameters),
         inputs: inputs.collect(),
-        outputs: tensors.outputs.iter().map(|name| RequestedOutput { name: name.clone() }).collect(),
+        outputs: tensors
+            .outputs
+            .iter()
+            .map(|it| RequestedOutput { name: it.name.clone(), parameters: parameters(&it.parameters) })
+            .collect(),
         raw_input_contents: tensors.inputs.iter().filter(|_| raw).map(|tensor| tensor.raw.clone()).collect(),
     };
     answer(call(endpoint, "ModelInfer", request).await?).map_err(Fault::Malformed)
@@ -122,7 +126,7 @@ fn answer(InferResponse { id, outputs, raw_output_contents: raw }: InferResponse
     Ok(Answer {
         id: Some(id).filter(|id| !id.is_empty()),
         outputs: outputs.collect::<Result<_, String>>()?,
-        pacing: None,
+        ..Answer::default()
     })
 }
 

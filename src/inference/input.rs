@@ -36,8 +36,10 @@ pub struct Tensor {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tensors {
     pub inputs: Vec<Tensor>,
-    pub outputs: Vec<String>,
+    pub outputs: Vec<WrittenOutput>,
     pub parameters: Map<String, Value>,
+    /// Whether the inputs' names and datatypes are the harness's guess, for a request that was written as instances.
+    pub is_guessed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -66,9 +68,18 @@ struct WrittenTensor {
     data: Value,
 }
 
-#[derive(Deserialize)]
-struct WrittenOutput {
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct WrittenOutput {
+    pub name: String,
+    #[serde(default)]
+    pub parameters: Map<String, Value>,
+}
+
+/// One input, as a model's metadata tells of it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Declared {
     name: String,
+    datatype: Datatype,
 }
 
 impl Input {
@@ -158,8 +169,12 @@ impl Input {
         if protocol == Protocol::V2 && inputs.iter().flat_map(|tensor| &tensor.values).any(Value::is_object) {
             return Err(unfit("bytes that are not text travel only in v1, v2-binary and grpc"));
         }
-        let outputs = request.outputs.into_iter().map(|output| output.name).collect();
-        Ok(Tensors { inputs, outputs, parameters: request.parameters })
+        Ok(Tensors {
+            inputs,
+            outputs: request.outputs,
+            parameters: request.parameters,
+            is_guessed: self.form != Protocol::V2,
+        })
     }
 }
 
@@ -176,6 +191,18 @@ impl Tensor {
 }
 
 impl Tensors {
+    /// The same request under the model's own names and datatypes, if it was guessed and those are others.
+    pub(super) fn fitted(&self, signature: &[Declared]) -> Option<Self> {
+        let fit = |tensor: &Tensor| {
+            let lone = signature.first().filter(|_| signature.len() == 1 && self.inputs.len() == 1);
+            let Declared { name, datatype } =
+                signature.iter().find(|input| input.name == tensor.name).or(lone)?.clone();
+            Some(Tensor { name, datatype, raw: datatype.encode(&tensor.values).ok()?, ..tensor.clone() })
+        };
+        let inputs = self.inputs.iter().map(fit).collect::<Option<_>>().filter(|_| self.is_guessed)?;
+        Some(Self { inputs, ..self.clone() }).filter(|fitted| fitted != self)
+    }
+
     /// The same request, but that its first tensor's data no longer fills its shape.
     pub(super) fn spoiled(&self) -> Self {
         let mut spoiled = self.clone();
@@ -241,7 +268,7 @@ mod tests {
     )]
     fn instances_and_tensors_turn_into_each_other(#[case] instances: Value, #[case] inputs: Value) {
         let (v1, v2) = (Input::new(instances.clone()).unwrap(), Input::new(json!({"inputs": inputs})).unwrap());
-        assert_eq!(v1.tensors(Protocol::Grpc).unwrap(), v2.tensors(Protocol::Grpc).unwrap());
+        assert_eq!(v1.tensors(Protocol::Grpc).unwrap().inputs, v2.tensors(Protocol::Grpc).unwrap().inputs);
         assert_eq!(v2.for_v1().unwrap(), json!({"instances": instances}));
     }
 

@@ -37,6 +37,16 @@ pub struct ModelMetadata {
     pub name: String,
     #[prost(string, tag = "3")]
     pub platform: String,
+    #[prost(message, repeated, tag = "4")]
+    pub inputs: Vec<TensorMetadata>,
+}
+
+#[derive(Clone, Message, Serialize)]
+pub struct TensorMetadata {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub datatype: String,
 }
 
 #[derive(Clone, Message)]
@@ -71,6 +81,8 @@ pub struct InferResponse {
 pub struct RequestedOutput {
     #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(map = "string, message", tag = "2")]
+    pub parameters: HashMap<String, Parameter>,
 }
 
 /// An input or an output.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
@@ -10,7 +10,7 @@ use super::{
     Client, Endpoint, Input, InputError,
     client::milliseconds,
     grpc,
-    input::Tensors,
+    input::{Declared, Tensors},
     messages::{About, ModelMetadata, ServerMetadata},
     openai, v1, v2,
 };
@@ -83,6 +83,8 @@ pub struct Model {
     pub grpc: Endpoint,
     /// What stands before the OpenAI routes. `None` until one of the usual places has answered.
     pub openai_prefix: Option<String>,
+    /// Its inputs, once it has refused a guess at them.
+    pub signature: Vec<Declared>,
 }
 
 impl Model {
@@ -95,7 +97,7 @@ impl Model {
     /// Asks once.
     pub async fn ask(&mut self, question: &Question) -> Call {
         let searching = question.protocol() == Protocol::Openai && self.openai_prefix.is_none();
-        let not_found = |call: &Call| matches!(call.outcome, Err(Fault::Http { status: 404, well_formed: false, .. }));
+        let not_found = |call: &Call| matches!(call.outcome, Err(Fault::Http { status: 404, .. }));
         let call = self.call(&self.name, question).await;
         if searching && not_found(&call) {
             self.openai_prefix = Some(String::new());
@@ -104,8 +106,39 @@ impl Model {
                 return at_root;
             }
             self.openai_prefix = None;
+            // Of two refusals, the one that speaks of the model says more.
+            if matches!(&at_root.outcome, Err(Fault::Http { body, .. }) if body.contains(&self.name)) {
+                return at_root;
+            }
+        }
+        let is_refused = match &call.outcome {
+            Err(Fault::Http { status, .. }) => matches!(status, 400 | 422),
+            Err(Fault::Grpc { code, .. }) => code == "InvalidArgument",
+            _ => false,
+        };
+        if let Payload::Rest { tensors, .. } | Payload::Grpc(tensors) = &question.0
+            && is_refused
+            && tensors.is_guessed
+            && self.signature.is_empty()
+        {
+            let metadata =
+                self.about_duty(question.protocol(), Duty::ModelMetadata).await.and_then(|(_, reply)| reply.ok());
+            self.signature =
+                metadata.and_then(|metadata| Vec::deserialize(&metadata["inputs"]).ok()).unwrap_or_default();
+            if tensors.fitted(&self.signature).is_some() {
+                return self.ask_again(question).await;
+            }
         }
         call
+    }
+
+    /// Asks in the way that has been found to work.
+    pub async fn ask_again(&self, question: &Question) -> Call {
+        self.call(&self.name, question).await
+    }
+
+    async fn about_duty(&self, protocol: Protocol, duty: Duty) -> Option<(String, Result<Value, Fault>)> {
+        if protocol == Protocol::Grpc { self.about_grpc(duty).await } else { self.about_rest(protocol, duty).await }
     }
 
     /// Tests the duties of the questions' protocols, each duty once for each transport.
@@ -126,11 +159,7 @@ impl Model {
                 for duty in
                     [Duty::ServerLive, Duty::ServerReady, Duty::ModelReady, Duty::ServerMetadata, Duty::ModelMetadata]
                 {
-                    let asked = if protocol == Protocol::Grpc {
-                        self.about_grpc(duty).await
-                    } else {
-                        self.about_rest(protocol, duty).await
-                    };
+                    let asked = self.about_duty(protocol, duty).await;
                     probes.extend(asked.map(|(request, outcome)| Probe { protocol, duty, request, outcome }));
                 }
                 probes.push(refused(Duty::UnknownModel, self.call(UNKNOWN_MODEL, question).await));
@@ -148,16 +177,32 @@ impl Model {
         let start = Instant::now();
         let (request, outcome) = match &question.0 {
             Payload::V1(body) => {
-                let path = v1::predict_path(model);
+                let path = format!("{}:predict", v1::model_path(model, self.version.as_deref()));
                 (post(&path), v1::predict(&self.rest, &path, body).await)
             }
             Payload::Rest { tensors, binary } => {
                 let path = format!("{}/infer", v2::model_path(model, self.version.as_deref()));
-                (post(&path), v2::infer(&self.rest, &path, &id, tensors, *binary).await)
+                (
+                    post(&path),
+                    v2::infer(
+                        &self.rest,
+                        &path,
+                        &id,
+                        tensors.fitted(&self.signature).as_ref().unwrap_or(tensors),
+                        *binary,
+                    )
+                    .await,
+                )
             }
             Payload::Grpc(tensors) => (
                 grpc::describe(&self.grpc, "ModelInfer"),
-                grpc::infer(&self.grpc, self.about(model), &id, tensors).await,
+                grpc::infer(
+                    &self.grpc,
+                    self.about(model),
+                    &id,
+                    tensors.fitted(&self.signature).as_ref().unwrap_or(tensors),
+                )
+                .await,
             ),
             Payload::Openai { body, stream } => {
                 let path = self.openai_path(openai::route(body));
@@ -178,7 +223,7 @@ impl Model {
     async fn about_rest(&self, protocol: Protocol, duty: Duty) -> Option<(String, Result<Value, Fault>)> {
         let model = v2::model_path(&self.name, self.version.as_deref());
         let path = match (protocol, duty) {
-            (Protocol::V1, Duty::ModelReady) => v1::model_path(&self.name),
+            (Protocol::V1, Duty::ModelReady) => v1::model_path(&self.name, self.version.as_deref()),
             (Protocol::Openai, Duty::ServerMetadata) => self.openai_path("/v1/models"),
             (Protocol::V1 | Protocol::Openai, _) | (_, Duty::UnknownModel | Duty::BadInput) => return None,
             (_, Duty::ServerLive) => "/v2/health/live".into(),

@@ -7,7 +7,11 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Client, Reply, client::milliseconds, datatype::Datatype};
+use super::{
+    Client, Reply,
+    client::{milliseconds, quote},
+    datatype::Datatype,
+};
 use crate::evidence::inference::{Answer, Fault, Output, Pacing, flatten};
 
 /// A whole completion, or one event of a stream.
@@ -21,13 +25,11 @@ struct Choice {
     #[serde(default)]
     index: usize,
     text: Option<String>,
-    #[serde(alias = "delta")]
-    message: Option<Message>,
-}
-
-#[derive(Deserialize)]
-struct Message {
-    content: Option<String>,
+    #[serde(default)]
+    message: Value,
+    #[serde(default)]
+    delta: Value,
+    finish_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -79,26 +81,48 @@ pub async fn create(
         texts.add(client.parse(&reply.body)?);
         None
     };
-    if texts.0.is_empty() {
+    if texts.by_choice.is_empty() {
         return Err(Fault::Malformed("the reply holds no choice".into()));
     }
-    let output =
-        Output { name: "text".into(), values: texts.0.into_values().map(Value::from).collect(), ..Output::default() };
-    Ok(Answer { id: None, outputs: vec![output], pacing })
+    let output = |name: &str, texts: BTreeMap<_, String>| Output {
+        name: name.into(),
+        values: texts.into_values().map(Value::from).collect(),
+        ..Output::default()
+    };
+    let calls = (!texts.tool_calls.is_empty()).then(|| output("tool_calls", texts.tool_calls));
+    let outputs = [output("text", texts.by_choice)].into_iter().chain(calls).collect();
+    Ok(Answer { id: None, outputs, pacing, finish_reason: texts.finish_reason })
 }
 
-/// The text of each choice.
+/// What the model has said so far.
 #[derive(Default)]
-struct Texts(BTreeMap<usize, String>);
+struct Texts {
+    by_choice: BTreeMap<usize, String>,
+    /// The name of each function that it calls, and then the arguments.
+    tool_calls: BTreeMap<usize, String>,
+    finish_reason: Option<String>,
+}
 
 impl Texts {
-    /// Returns whether any text was added.
+    /// Returns whether the model said anything, if only to itself.
     fn add(&mut self, completion: Completion) -> bool {
         let mut added = false;
-        for choice in completion.choices {
-            let text = choice.text.or(choice.message.and_then(|message| message.content)).unwrap_or_default();
-            added |= !text.is_empty();
-            self.0.entry(choice.index).or_default().push_str(&text);
+        for Choice { index, text, message, delta, finish_reason } in completion.choices {
+            let message = if delta.is_null() { message } else { delta };
+            let parts = message["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+            let text = text.unwrap_or_else(|| parts.chain(message["content"].as_str()).collect());
+            let calls = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
+            for (place, call) in calls.iter().enumerate() {
+                let said =
+                    self.tool_calls.entry(call["index"].as_u64().map_or(place, |index| index as usize)).or_default();
+                said.extend(["name", "arguments"].iter().filter_map(|key| call["function"][key].as_str()));
+            }
+            let has_thought = ["reasoning", "reasoning_content"]
+                .iter()
+                .any(|key| message[key].as_str().is_some_and(|it| !it.is_empty()));
+            added |= !text.is_empty() || !calls.is_empty() || has_thought;
+            self.by_choice.entry(index).or_default().push_str(&text);
+            self.finish_reason = finish_reason.or(self.finish_reason.take());
         }
         added
     }
@@ -136,6 +160,10 @@ fn read_stream(client: &Client, reply: &Reply, texts: &mut Texts) -> Result<Paci
         if done {
             break;
         }
+        let event: Value = client.parse(&data)?;
+        if !event["error"].is_null() || event["object"] == "error" {
+            return Err(Fault::InStream(quote(&data)));
+        }
         if texts.add(client.parse(&data)?) {
             let read = reply.arrivals.partition_point(|(length, _)| *length < end);
             times.extend(reply.arrivals.get(read).map(|(_, time)| milliseconds(*time)));
@@ -165,7 +193,22 @@ fn events(body: &[u8]) -> Vec<(usize, Vec<u8>)> {
 
 #[cfg(test)]
 mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
     use super::*;
+
+    #[rstest]
+    #[case::both_fields(json!({"delta": {"content": "a"}, "message": {"content": "all"}}), "a", true)]
+    #[case::in_parts(json!({"message": {"content": [{"type": "text", "text": "a"}, {"text": "b"}]}}), "ab", true)]
+    #[case::reasoning(json!({"delta": {"content": null, "reasoning_content": "hm"}}), "", true)]
+    #[case::a_tool_call(json!({"delta": {"tool_calls": [{"index": 0, "function": {"name": "f"}}]}}), "", true)]
+    #[case::only_a_role(json!({"delta": {"role": "assistant", "content": ""}}), "", false)]
+    fn all_that_a_model_says_counts_as_a_piece(#[case] choice: Value, #[case] text: &str, #[case] is_piece: bool) {
+        let mut texts = Texts::default();
+        assert_eq!(texts.add(Completion::deserialize(json!({"choices": [choice]})).unwrap()), is_piece);
+        assert_eq!(texts.by_choice[&0], text);
+    }
 
     #[test]
     fn events_skip_comments_and_join_their_lines() {

@@ -1,5 +1,8 @@
 //! KServe's V1 protocol.
 
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,16 +15,21 @@ struct Response {
     predictions: Value,
 }
 
-pub fn model_path(model: &str) -> String {
-    format!("/v1/models/{model}")
+pub fn model_path(model: &str, version: Option<&str>) -> String {
+    version.map_or_else(|| format!("/v1/models/{model}"), |version| format!("/v1/models/{model}/versions/{version}"))
 }
 
-pub fn predict_path(model: &str) -> String {
-    format!("{}:predict", model_path(model))
+/// TensorFlow Serving and Python write numbers that JSON does not have. They are read as text.
+fn with_quoted_infinities(json: &[u8]) -> Cow<'_, [u8]> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#).expect("a valid pattern"));
+    WORD.replace_all(json, |found: &Captures<'_>| {
+        found.get(1).map_or(found[0].to_vec(), |word| [b"\"", word.as_bytes(), b"\""].concat())
+    })
 }
 
 pub async fn predict(client: &Client, path: &str, body: &Value) -> Result<Answer, Fault> {
-    let response: Response = client.parse(&client.post(path, body).await?.body)?;
+    let response: Response = client.parse(&with_quoted_infinities(&client.post(path, body).await?.body))?;
     let named = match response.predictions {
         Value::Array(rows) => columns(&rows, ""),
         Value::Object(named) => named.into_iter().collect(),

@@ -4,7 +4,11 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, header::CONTENT_TYPE};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Client, Reply, datatype::Datatype, input::Tensors};
+use super::{
+    Client, Reply,
+    datatype::Datatype,
+    input::{Tensors, WrittenOutput},
+};
 use crate::evidence::inference::{Answer, Fault, Output, flatten};
 
 /// Says where the JSON ends and the tensors' raw data begins.
@@ -72,8 +76,11 @@ fn request(id: &str, tensors: &Tensors, binary: bool) -> Value {
         request["parameters"]["binary_data_output"] = true.into();
     }
     if !tensors.outputs.is_empty() {
-        let output = |name| {
-            if binary { json!({"name": name, "parameters": {"binary_data": true}}) } else { json!({"name": name}) }
+        let output = |WrittenOutput { name, parameters }: &WrittenOutput| {
+            let mut parameters = parameters.clone();
+            parameters.remove("binary_data");
+            parameters.extend(binary.then(|| ("binary_data".into(), true.into())));
+            if parameters.is_empty() { json!({"name": name}) } else { json!({"name": name, "parameters": parameters}) }
         };
         request["outputs"] = tensors.outputs.iter().map(output).collect();
     }
@@ -103,7 +110,7 @@ fn answer(client: &Client, reply: &Reply) -> Result<Answer, Fault> {
     if !raw.is_empty() {
         return Err(Fault::Malformed(format!("{} bytes of binary data belong to no output", raw.len())));
     }
-    Ok(Answer { id: response.id, outputs, pacing: None })
+    Ok(Answer { id: response.id, outputs, ..Answer::default() })
 }
 
 fn values(output: &ResponseOutput, raw: &mut &[u8]) -> Result<Vec<Value>, String> {

@@ -67,7 +67,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// Those of the objects that are not the stack's doing. Where others write too, that is all that cannot be traced to it.
-    pub(super) fn foreign(&self, live: &Objects) -> BTreeSet<ObjectId> {
+    pub fn foreign(&self, live: &Objects) -> BTreeSet<ObjectId> {
         let (mut known, none) = (self.known(), Objects::default());
         let mut foreign = known.baseline.clone();
         let Some(guard) = self.cluster.guard() else { return foreign };

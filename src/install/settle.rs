@@ -58,20 +58,29 @@ impl Settler {
             }
         }
         let mut unsettled = dormant::refused(target, so_far).await?;
-        for (object, wait) in waits {
-            let (kind, cause) = match wait {
-                NotReady::BestEffort | NotReady::NoStatus => continue,
-                NotReady::Progressing(state) => {
-                    (Trouble::NotReady, format!("after {}: {state}", humantime::format_duration(limit)))
-                }
-                NotReady::Troubled { kind, cause, .. } | NotReady::Failed { kind, cause } => (kind, cause),
-            };
+        for Unsettled { object, kind, cause } in faults(waits, limit) {
             if is_registry_down(&cause) {
                 return Err(InstallError::Registry { workload: object.to_string(), cause });
             }
             unsettled.push(Unsettled { object, kind, cause });
         }
         Ok(unsettled)
+    }
+
+    /// Waits for the stack's workloads after they were disturbed, but for the `broken` ones.
+    pub async fn recover(
+        target: &Target<'_>,
+        stack: &Objects,
+        broken: &[Unsettled],
+        limit: Duration,
+    ) -> Vec<Unsettled> {
+        let live = target.cache.objects();
+        let custom_resources = live.iter().map(Object::id).filter(|id| !id.is_built_in()).cloned().collect();
+        let turn = Turn { hopeless: broken, ..Turn::default() };
+        let waits = Self { custom_resources, ..Self::default() }.await_ready(target, stack, turn, limit).await;
+        let unsettled: Vec<_> = faults(waits, limit).collect();
+        Self::await_young_pods(target, stack, &[broken, &unsettled].concat(), limit).await;
+        unsettled
     }
 
     async fn await_ready(&mut self, target: &Target<'_>, stack: &Objects, turn: Turn<'_>, limit: Duration) -> Waits {
@@ -111,6 +120,19 @@ impl Settler {
             target.cache.wait(limit).until(none_is_starting).await;
         }
     }
+}
+
+fn faults(waits: Waits, limit: Duration) -> impl Iterator<Item = Unsettled> {
+    waits.into_iter().filter_map(move |(object, wait)| {
+        let (kind, cause) = match wait {
+            NotReady::BestEffort | NotReady::NoStatus => return None,
+            NotReady::Progressing(state) => {
+                (Trouble::NotReady, format!("after {}: {state}", humantime::format_duration(limit)))
+            }
+            NotReady::Troubled { kind, cause, .. } | NotReady::Failed { kind, cause } => (kind, cause),
+        };
+        Some(Unsettled { object, kind, cause })
+    })
 }
 
 /// The stack as it is on the cluster, with the workloads and custom resources that its operators made for it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{InstallError, Target};
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     },
     host::timeouts,
     manifest,
-    model::{LEADER, Lineage, Object, ObjectId, Objects, diff},
+    model::{Lineage, Object, ObjectId, Objects, diff},
 };
 
 /// Puts the writes of the second install into its evidence. With pods, the stack's controllers first get time to put
@@ -48,7 +48,7 @@ pub async fn keep(
         pass.writes.retain(|write| !foreign.contains(&write.object) || is_of_stack(&write.object));
     }
     let others: BTreeMap<_, _> = pass.writes.iter().filter_map(|w| Some((&w.object, known.get(&w.object)?))).collect();
-    pass.written = others.into_values().filter(|object| !stack.contains(object.id())).map(metadata_of).collect();
+    pass.written = others.into_values().filter(|object| !stack.contains(object.id())).map(Object::metadata).collect();
     Ok(())
 }
 
@@ -69,21 +69,6 @@ fn of(transitions: &[Transition]) -> Vec<Write> {
         Some(Write { object: object.id().clone(), verb, manager, owned, changes })
     };
     transitions.iter().filter_map(write).collect()
-}
-
-/// As much as tells whose an object is.
-fn metadata_of(object: &Object) -> Object {
-    let (id, managers) = (object.id(), Vec::from_iter(object.managers().map(|manager| json!({"manager": manager}))));
-    let metadata = json!({
-        "name": id.name,
-        "namespace": id.namespace,
-        "labels": object.labels().value,
-        "annotations": {LEADER: object.annotation(LEADER).value},
-        "ownerReferences": object.at("/metadata/ownerReferences").value,
-        "managedFields": managers,
-    });
-    let kind = object.at("/type").value;
-    Object::new(json!({"apiVersion": object.api_version(), "kind": id.kind, "metadata": metadata, "type": kind}))
 }
 
 /// A write stamps or grows its manager's entry, and can only shrink the others.

@@ -110,6 +110,8 @@ spelled! {
         Reinstall,
         /// Comparing the resources with their snapshots
         Snapshot,
+        /// Restarting pods, renewing certificates and deleting objects
+        Resilience,
         /// Going back to the previous release
         Rollback,
         /// Removing the stack

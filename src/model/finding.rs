@@ -21,6 +21,12 @@ pub enum Symptom {
     Failed(usize),
     /// The uninstaller of the stage with this index did not get through.
     NotRemoved(usize),
+    /// Pods did not come back after they were deleted.
+    NotBack,
+    /// A step that had passed failed in the resilience phase.
+    Shaken,
+    /// This object stayed when it should have gone.
+    Left(ObjectId),
 }
 
 /// One cause of trouble, with its place and its fix.

@@ -12,6 +12,7 @@ mod id;
 mod index;
 mod lineage;
 pub mod listener;
+pub mod made_for;
 mod object;
 mod objects;
 mod origin;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Field, ObjectId, Origin, Source};
 
@@ -145,6 +145,27 @@ impl Object {
     /// Whether this is a ConfigMap in which a controller holds its lease, as older ones do.
     pub fn is_leader_lock(&self) -> bool {
         self.is("ConfigMap") && self.annotation(LEADER).exists()
+    }
+
+    /// Whether it is meant to be written all the time.
+    pub fn is_heartbeat(&self) -> bool {
+        ["Lease", "Pod", "Event"].iter().any(|kind| self.is(kind)) || self.annotation(LEADER).exists()
+    }
+
+    /// As much of it as tells whose it is.
+    pub fn metadata(&self) -> Self {
+        let mut metadata = self.json()["metadata"].clone();
+        metadata["managedFields"] = self.managers().map(|manager| json!({"manager": manager})).collect();
+        // A long annotation may hold the whole object.
+        let is_mark = |key: &str, value: &Value| {
+            key == LEADER || value.as_str().is_some_and(|text| text.len() < 256 && !text.starts_with('{'))
+        };
+        metadata["annotations"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, value| is_mark(key, value)));
+        let (kind, secret_type) = (&self.id().kind, self.at("/type").value);
+        Self::new(json!({"apiVersion": self.api_version(), "kind": kind, "metadata": metadata, "type": secret_type}))
     }
 
     /// Whether the harness made this object for its own ends.

@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::{Field, Object, ObjectId, Objects};
+use super::{Field, Object, ObjectId, Objects, wiring};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WebhookKind {
@@ -42,6 +42,18 @@ impl<'a> Webhook<'a> {
         Self::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind)).flat_map(Self::of)
     }
 
+    /// Those among `live` that the stack does not ship, and that its own pods serve.
+    pub fn registered_at_run_time(stack: &Objects, live: &'a Objects) -> Vec<Self> {
+        let is_served_by_stack = |service: ObjectId| {
+            let servers = || live.get(&service).and_then(|service| wiring::selected(live, service)).unwrap_or_default();
+            stack.contains(&service) || servers().iter().any(|server| stack.contains(server.object.id()))
+        };
+        let others = Self::all(live).filter(|hook| !stack.contains(hook.owner.id()) && !hook.owner.is_of_harness());
+        others
+            .filter(|hook| hook.service().map(|(id, _)| id).or(hook.service_in_url()).is_some_and(is_served_by_stack))
+            .collect()
+    }
+
     /// The hooks that one object declares.
     pub fn of(owner: &'a Object) -> Vec<Self> {
         let admission = |kind| {
@@ -75,6 +87,19 @@ impl<'a> Webhook<'a> {
         let service = self.client.get("service");
         let id = ObjectId::core("Service", service.get("namespace").text(), service.get("name").str()?);
         Some((id, service.get("port").int().unwrap_or(443)))
+    }
+
+    /// The Service whose DNS name stands in the hook's URL.
+    pub fn service_in_url(&self) -> Option<ObjectId> {
+        let url = url::Url::parse(self.client.get("url").str()?).ok()?;
+        let mut labels = url.domain()?.split('.');
+        let (name, namespace) = (labels.next()?, labels.next()?);
+        (labels.next()? == "svc").then(|| ObjectId::core("Service", namespace, name))
+    }
+
+    /// The path at its Service.
+    pub fn path(&self) -> &'a str {
+        self.client.at("/service/path").str().filter(|path| !path.is_empty()).unwrap_or("/")
     }
 
     /// The name that the served certificate must be valid for.

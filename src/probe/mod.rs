@@ -1,5 +1,7 @@
-//! Calls a stack's hooks and looks into its pods, changing nothing of the stack.
+//! Calls a stack's hooks, looks into its pods and reads their logs, changing nothing of the stack.
 
+mod complaints;
+mod listen;
 mod pod;
 mod restless;
 mod subject;
@@ -8,5 +10,7 @@ mod survey;
 mod tests;
 mod webhook;
 
+pub use listen::listen;
 pub use subject::Subject;
 pub use survey::{ProbeError, await_hooks, run};
+pub use webhook::call_all as call_hooks;

@@ -9,17 +9,22 @@ use super::Subject;
 use crate::{
     evidence::probe::Restless,
     host::timeouts,
-    model::{LEADER, Lineage, Object, diff},
+    model::{
+        Lineage, Object,
+        diff::{self, Change},
+    },
 };
 
 /// More than an object takes to work through its last change.
 const MANY_WRITES: usize = 6;
+/// Fewer are enough if each changes the same fields, as a timer's do.
+const SAME_WRITES: usize = 4;
 
 pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<Restless> {
     // Where others have objects too, only those count that the evidence holds.
     let is_known = |object: &Object| subject.cluster.guard().is_none() || subject.live.contains(object.id());
-    let is_watched = |object: &Object| !is_heartbeat(object) && lineage.is_of_stack(object) && is_known(object);
-    let (quiet, longest) = (timeouts().silence * 4, timeouts().silence * 16);
+    let is_watched = |object: &Object| !object.is_heartbeat() && lineage.is_of_stack(object) && is_known(object);
+    let (quiet, longest) = (timeouts().reaction, timeouts().silence * 20);
     let (recording, mut wait) = (subject.cluster.cache().record(), subject.cluster.cache().wait(longest));
     let (mut histories, mut read, mut latest) = (BTreeMap::<_, (Vec<Object>, Duration)>::new(), 0, Duration::ZERO);
     while wait.elapsed() < latest + quiet && wait.again().await {
@@ -36,9 +41,9 @@ pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<Restless> 
     unfinished.filter_map(|(states, _)| restless(&states, longest)).collect()
 }
 
-/// Whether an object is meant to be written all the time.
-fn is_heartbeat(object: &Object) -> bool {
-    ["Lease", "Pod", "Event"].iter().any(|kind| object.is(kind)) || object.annotation(LEADER).exists()
+fn changes(before: &Object, after: &Object) -> Vec<Change> {
+    let status = |object: &Object| serde_json::json!({"status": object.json()["status"]});
+    [diff::of_content(before, after), diff::between(&status(before), &status(after))].concat()
 }
 
 fn restless(states: &[Object], watched_for: Duration) -> Option<Restless> {
@@ -49,18 +54,17 @@ fn restless(states: &[Object], watched_for: Duration) -> Option<Restless> {
         let written = pair[1].at("/metadata/managedFields").items().filter(|entry| !earlier.contains(&entry.value));
         managers.extend(written.map(|entry| entry.get("manager").text().to_owned()));
     }
+    let fields = |pair: &[Object]| Vec::from_iter(changes(&pair[0], &pair[1]).into_iter().map(|change| change.path));
+    let is_timer = states.len() >= SAME_WRITES && states.windows(2).map(fields).collect::<BTreeSet<_>>().len() == 1;
     // Kubernetes' own controllers only keep count of pods that come and go.
-    if states.len() < MANY_WRITES || managers.iter().eq(["kube-controller-manager"]) {
+    if (states.len() < MANY_WRITES && !is_timer) || managers.iter().eq(["kube-controller-manager"]) {
         return None;
     }
-    let mut changes = diff::of_content(before, after);
-    let status = |object: &Object| serde_json::json!({"status": object.json()["status"]});
-    changes.extend(diff::between(&status(before), &status(after)));
     Some(Restless {
         object: after.id().clone(),
         writes: states.len(),
         seconds: watched_for.as_secs(),
         managers: managers.into_iter().collect(),
-        changes,
+        changes: changes(before, after),
     })
 }

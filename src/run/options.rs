@@ -101,6 +101,9 @@ pub struct ClusterOptions {
     /// Uninstall on `--cluster kubeconfig` too, where it is otherwise left out
     #[arg(long)]
     pub uninstall: bool,
+    /// Restart the stack's pods and renew its certificates on `--cluster kubeconfig` too, where that is otherwise left out
+    #[arg(long)]
+    pub resilience: bool,
     /// On `--cluster kubeconfig`, let the run change objects that it did not make. They are not restored
     #[arg(long)]
     pub allow_overwrite: bool,
@@ -134,6 +137,7 @@ impl ClusterOptions {
 pub enum Skippable {
     HelmTest,
     Reinstall,
+    Resilience,
     Rollback,
     Uninstall,
 }
@@ -173,6 +177,7 @@ impl Options {
         words.extend(self.flags(values).into_iter().flat_map(|(name, value)| [format!("--{name}"), value]));
         if let Some(cluster) = &self.cluster {
             words.extend(cluster.uninstall.then(|| "--uninstall".to_owned()));
+            words.extend(cluster.resilience.then(|| "--resilience".to_owned()));
             words.extend(cluster.allow_overwrite.then(|| "--allow-overwrite".to_owned()));
         }
         let words = redactor.arguments(words.iter().map(|word| manifest::public(word)));

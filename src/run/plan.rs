@@ -123,7 +123,9 @@ async fn suites_in(input: &str, reader: &Reader) -> Result<Vec<(String, SuiteFil
     let mut suites = Vec::new();
     for location in locations {
         let file = reader.text(&location).await?;
-        if SuiteFile::is_one(&file) && (location == input || !OverlayFile::is_one(&file)) {
+        if SuiteFile::is_one(&file)
+            && (location == input || !(OverlayFile::is_one(&file) || crate::suite::is_scenario_file(&file)))
+        {
             suites.push((location, SuiteFile::read(&file)?));
         }
     }

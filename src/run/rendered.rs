@@ -74,7 +74,15 @@ impl Rendered {
         }
         scenario::validate(suite)?;
         let of_steps = suite.spec.steps().filter_map(|step| step.action.file()).map(|file| suite.dir.join(file));
-        for file in of_steps.chain(credentials::listed_files(suite)) {
+        let of_scenarios = suite
+            .spec
+            .scenarios
+            .iter()
+            .filter_map(|scenario| scenario.file())
+            .filter(|file| Some(*file) != plan.file.as_deref());
+        let files: std::collections::BTreeSet<_> =
+            of_steps.chain(of_scenarios.map(Into::into)).chain(credentials::listed_files(suite)).collect();
+        for file in files {
             // One that is missing is a command's to write.
             _ = reader.note_file(&manifest::tidy(&file));
         }

@@ -7,6 +7,7 @@ use crate::{
     evidence::{Evidence, install::Pass},
     install::{self, Settler, Target},
     model::Phase,
+    probe,
     provider::Guard,
     report::Record,
     scenario::Scenarios,
@@ -59,7 +60,19 @@ impl<'c> Session<'c> {
             install::install(&self.target, &mut self.settler, self.rendered.list_mut(list), phase, first).await?;
         (self.evidence.given, self.evidence.previous, self.evidence.stages) = self.rendered.as_evidence();
         self.evidence.writers = self.target.inventory.writers();
+        if phase <= Phase::Install {
+            self.evidence.runtime.installed = Some(jiff::Timestamp::now());
+        }
         Ok(pass)
+    }
+
+    /// Reads the logs of the stack's pods.
+    pub(super) async fn listen(&mut self) {
+        if self.target.cluster.runs_pods() {
+            let stack = self.evidence.stack();
+            let live = self.target.inventory.seen(&stack).0;
+            probe::listen(self.target.cluster, &stack, &live, &mut self.evidence.runtime).await;
+        }
     }
 
     /// All that was seen, however the run ended, or `None` if the stack was never installed. What a phase saw before it

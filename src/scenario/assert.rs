@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use futures::future::try_join_all;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
@@ -29,6 +30,8 @@ struct Pattern<'a> {
     step: &'a Assert,
     resource: Resource,
     object: Object,
+    /// What `that` knows beside the object.
+    scope: Value,
 }
 
 /// How an object misses a pattern.
@@ -47,6 +50,14 @@ impl Miss {
 }
 
 impl Pattern<'_> {
+    fn watched(&self) -> Watched<'_> {
+        Watched {
+            labels: self.step.selector.as_ref().map_or("", |selector| &selector.0),
+            needs_pods: self.step.count != Some(0) && self.reads_status(),
+            ..Watched::one(&self.resource, &self.object)
+        }
+    }
+
     fn reads_status(&self) -> bool {
         self.object.at("/status").exists() || self.step.that.as_ref().is_some_and(|that| that.text.contains("status"))
     }
@@ -63,7 +74,9 @@ impl Pattern<'_> {
             miss.stale = true;
         }
         if let Some(that) = &self.step.that {
-            match that.holds(&json!({"object": object.json(), "self": object.json()})) {
+            let mut scope = self.scope.clone();
+            (scope["object"], scope["self"]) = (object.json().clone(), object.json().clone());
+            match that.holds(&scope) {
                 Ok(true) => {}
                 Ok(false) => miss.remarks.push(format!("`{}` is false", that.text)),
                 Err(error) => miss.remarks.push(error.to_string()),
@@ -90,17 +103,25 @@ impl Pattern<'_> {
 
 impl Attempt<'_, '_> {
     pub async fn assert(&mut self, step: &Assert) -> Result<(), Stop> {
-        let mut unchecked = None;
+        let (mut unchecked, mut met) = (None, Vec::new());
         for json in self.written(step.subject())? {
             let (resource, object) = match self.place(json).await {
                 // The stack's controller may be the one to define the kind.
                 Err(Stop::Failed(_)) if self.may_define_kinds().await? => return Err(self.waits_on_controller()),
                 placed => placed?,
             };
-            match self.assert_one(&Pattern { step, resource, object }).await {
+            let pattern = Pattern { step, resource, object, scope: self.context.scope(&Value::Null) };
+            match self.assert_one(&pattern).await {
                 Err(stop @ Stop::NotChecked(_)) => unchecked = Some(stop),
-                result => result?,
+                found => {
+                    let object = found?.map(|object| object.json().clone());
+                    self.result = json!({"object": object, "self": object});
+                    met.push(pattern);
+                }
             }
+        }
+        if let Some(time) = step.consistently.filter(|_| self.mode == Mode::First) {
+            try_join_all(met.iter().map(|pattern| self.keeps_holding(pattern, time.0))).await?;
         }
         unchecked.map_or(Ok(()), Err)
     }
@@ -110,12 +131,23 @@ impl Attempt<'_, '_> {
         Ok(!self.world.runs_pods() && self.world.controller_may(&["create"], &definitions).await?)
     }
 
-    async fn assert_one(&self, pattern: &Pattern<'_>) -> Result<(), Stop> {
-        let watched = Watched {
-            labels: pattern.step.selector.as_ref().map_or("", |selector| &selector.0),
-            needs_pods: pattern.step.count != Some(0) && pattern.reads_status(),
-            ..Watched::one(&pattern.resource, &pattern.object)
+    async fn keeps_holding(&self, pattern: &Pattern<'_>, time: Duration) -> Result<(), Stop> {
+        let start = Instant::now();
+        let Some(objects) = self.first_lapse(&pattern.watched(), time, &|objects| pattern.is_met(objects)).await?
+        else {
+            return Ok(());
         };
+        let (after, wanted) = (start.elapsed().as_secs_f32(), humantime::format_duration(time));
+        let failure = self.describe(pattern, Seen { objects, end: End::Lapsed }).await;
+        let observed = format!("it held for {after:.1} s\n{}", failure.observed.as_deref().unwrap_or_default());
+        Err(Failure::new(format!("it does not stay true for {wanted}: {}", failure.summary))
+            .observed(observed.trim())
+            .into())
+    }
+
+    /// Returns an object that matches, if one is to.
+    async fn assert_one(&self, pattern: &Pattern<'_>) -> Result<Option<Object>, Stop> {
+        let watched = pattern.watched();
         let met = |objects: &[Object]| pattern.is_met(objects);
         if !self.world.runs_pods() {
             let derived = DERIVED.iter().any(|kind| pattern.object.is(kind)) && !pattern.reads_status();
@@ -126,7 +158,10 @@ impl Attempt<'_, '_> {
             }
         }
         let seen = self.wait(&watched, self.deadline, &met).await?;
-        if seen.end == End::Done { Ok(()) } else { Err(self.describe(pattern, seen).await.into()) }
+        if seen.end != End::Done {
+            return Err(self.describe(pattern, seen).await.into());
+        }
+        Ok(seen.objects.into_iter().find(|object| pattern.miss(object).distance() == 0))
     }
 
     /// Whether a running stack might end this assertion otherwise than a cluster without pods does.
@@ -180,7 +215,7 @@ impl Attempt<'_, '_> {
         };
         let failure = match end {
             End::Hopeless(cause) => cause.ends(&format!("{what} and never will, as")),
-            _ if self.mode == Mode::Glance => Failure::new(what.trim_end_matches(',')),
+            end if self.mode == Mode::Glance || end == End::Lapsed => Failure::new(what.trim_end_matches(',')),
             _ => Failure::new(format!("{what} after {}", self.patience())),
         };
         let (mut lines, mut suspects) = (Vec::new(), Vec::new());

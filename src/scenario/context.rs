@@ -6,7 +6,7 @@ use std::{
 };
 
 use kube::api::ListParams;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::error::Stop;
@@ -16,7 +16,7 @@ use crate::{
     evidence::{Resource, scenario::StepRecord},
     inference::milliseconds,
     model::{Object, ObjectId, Objects, Source},
-    suite::Suite,
+    suite::{Scenario, Suite},
 };
 
 /// The field manager of steps. Under the installer's, applying one field would remove all of the installer's others.
@@ -34,12 +34,22 @@ pub struct World<'a> {
     pub turn: tokio::sync::Mutex<()>,
     /// The cluster's workloads, roles and bindings.
     pub actors: OnceCell<Objects>,
+    /// What the suite's `setup` saved, once that has run.
+    pub saved: OnceCell<Map<String, Value>>,
 }
 
 impl<'a> World<'a> {
     pub fn new(cluster: &'a Cluster, suite: &'a Suite) -> Self {
         let api = cluster.access().api().as_manager(MANAGER);
-        Self { cluster, suite, api, kinds: Default::default(), turn: Default::default(), actors: OnceCell::new() }
+        Self {
+            cluster,
+            suite,
+            api,
+            kinds: Default::default(),
+            turn: Default::default(),
+            actors: OnceCell::new(),
+            saved: OnceCell::new(),
+        }
     }
 
     pub fn runs_pods(&self) -> bool {
@@ -100,22 +110,25 @@ pub struct History {
     pub unchecked: Vec<ObjectId>,
     /// Whether a step was not checked, so that what it would have waited for may be missing.
     pub has_gap: bool,
+    pub saved: Map<String, Value>,
 }
 
 /// One scenario, or the suite's `setup`.
 pub struct Context<'a> {
     pub world: Arc<World<'a>>,
     pub namespace: String,
-    /// What `when` may ask about.
+    /// What CEL may ask about, but for `saved`.
     pub variables: Value,
     history: Mutex<History>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(world: &Arc<World<'a>>, namespace: String, upgrading: bool) -> Self {
+    pub fn new(world: &Arc<World<'a>>, scenario: Option<&Scenario>, namespace: String, upgrading: bool) -> Self {
         let mut variables = world.suite.variables();
         variables["upgrade"] = upgrading.into();
-        Self { world: world.clone(), namespace, variables, history: Mutex::default() }
+        variables["params"] = scenario.map_or(Map::new().into(), Scenario::params);
+        let history = History { saved: world.saved.get().cloned().unwrap_or_default(), ..History::default() };
+        Self { world: world.clone(), namespace, variables, history: history.into() }
     }
 
     /// The objects that the steps created, as they are now.
@@ -137,6 +150,8 @@ pub struct Attempt<'c, 'a> {
     pub deadline: Instant,
     pub mode: Mode,
     pub record: StepRecord,
+    /// What came of it, as variables for CEL.
+    pub result: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

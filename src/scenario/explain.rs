@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ListParams, LogParams};
 
 use super::{context::World, error::Stop};
 use crate::{
     evidence::scenario::Failure,
-    host::timeouts,
     model::{Field, Lineage, Object, ObjectId, Objects, selector},
 };
 
@@ -88,7 +86,7 @@ impl World<'_> {
             {
                 let container = status.get("name").text();
                 let params = LogParams { tail_lines: Some(LOG_LINES), limit_bytes: Some(4096), ..LogParams::default() };
-                let log = self.log(pod, container, params).await;
+                let log = self.api.log(pod, container, params).await;
                 if !log.trim().is_empty() {
                     lines.push(format!("log of {}/{container}:", pod.name()));
                     lines.extend(log.lines().map(|line| format!("  {line}")));
@@ -96,18 +94,6 @@ impl World<'_> {
             }
         }
         lines.join("\n")
-    }
-
-    /// Empty if the container has not started, or is gone.
-    pub async fn log(&self, pod: &Object, container: &str, params: LogParams) -> String {
-        use futures::AsyncReadExt;
-        let pods = kube::Api::<Pod>::namespaced(self.cluster.access().client.clone(), pod.namespace());
-        let params = LogParams { container: Some(container.into()), ..params };
-        let mut log = Vec::new();
-        let read =
-            async { Box::pin(pods.log_stream(pod.name(), &params).await.ok()?).read_to_end(&mut log).await.ok() };
-        let _ = tokio::time::timeout(timeouts().answer, read).await;
-        String::from_utf8_lossy(&log).into_owned()
     }
 
     async fn warnings(&self, about: &[Object]) -> Vec<String> {

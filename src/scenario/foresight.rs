@@ -1,5 +1,7 @@
 //! What the steps would do to the objects that a cluster of the user's has already.
 
+use serde_json::{Value, json};
+
 use super::{
     context::World,
     error::{ScenarioError, Stop},
@@ -18,14 +20,16 @@ impl World<'_> {
     pub async fn foresee(&self, scenarios: impl Iterator<Item = &Scenario>) -> Result<(), ScenarioError> {
         let mut outcomes = Vec::new();
         for step in &self.suite.spec.setup {
-            outcomes.push(self.rehearse(step, "default").await);
+            outcomes.push(self.rehearse(step, "default", Value::Null).await);
         }
         for scenario in scenarios.filter(|scenario| self.may_hold(scenario.when.as_ref())) {
             if scenario.namespace.name.is_some() {
                 outcomes.push(self.open_namespace(scenario).await.map(drop));
             }
-            for step in scenario.before_upgrade.iter().chain(&scenario.steps) {
-                outcomes.push(self.rehearse(step, scenario.namespace.name.as_deref().unwrap_or(NEW)).await);
+            for step in scenario.all_steps() {
+                outcomes.push(
+                    self.rehearse(step, scenario.namespace.name.as_deref().unwrap_or(NEW), scenario.params()).await,
+                );
             }
         }
         outcomes.into_iter().try_for_each(|outcome| match outcome {
@@ -38,17 +42,23 @@ impl World<'_> {
         when.is_none_or(|when| when.holds(&self.suite.variables()).unwrap_or(true))
     }
 
-    async fn rehearse(&self, step: &Step, namespace: &str) -> Result<(), Stop> {
-        let action = load::fill_step(self.suite, step, namespace)?.action;
+    async fn rehearse(&self, step: &Step, namespace: &str, params: Value) -> Result<(), Stop> {
+        let scope = json!({"params": params, "saved": {}});
+        let action = load::fill_step(self.suite, step, namespace, &scope)?.action;
         let is_due = !action.is_read_only() && self.may_hold(step.when.as_ref());
         let Some(subject) = action.subject().filter(|_| is_due) else { return Ok(()) };
-        for json in load::written(self.suite, subject, namespace)? {
-            let Ok((_, object)) = self.place(json, namespace).await else { continue };
+        for json in load::written(self.suite, subject, namespace, &scope)? {
+            let Ok((resource, object)) = self.place(json, namespace).await else { continue };
             let options = WriteOptions::default();
             // The guard notes each, whatever the reply.
-            _ = match action {
-                Action::Patch(_) => self.patch(&object).await.map(drop),
-                Action::Delete(_) => self.api.delete(&object, options).await,
+            _ = match &action {
+                Action::Patch(step) => self.patch(&object, step.subresource.as_deref()).await.map(drop),
+                Action::Delete(step) => {
+                    for live in self.to_delete(step, &resource, &object).await? {
+                        _ = self.api.delete(&live, options).await;
+                    }
+                    Ok(())
+                }
                 _ => self.api.apply(&object, WriteOptions { force: true, ..options }).await.map(drop),
             };
         }

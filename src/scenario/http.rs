@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::{
     assert::expected_and_found,
-    context::Attempt,
+    burst::Shot,
+    context::{Attempt, Context, Mode},
     error::Stop,
     matching,
     tries::{Miss, Tries},
 };
 use crate::{
-    evidence::{inference::Fault, scenario::Failure},
+    evidence::{inference::Fault, runtime::Cause, scenario::Failure},
     inference::{Client, Reply, quote},
     suite::step::Http,
 };
@@ -31,6 +32,8 @@ impl Attempt<'_, '_> {
         };
         let path = step.path.as_deref().unwrap_or_default();
         let (mut tries, mut last) = (Tries::new(&way), None);
+        let is_to_fail = step.status.is_some_and(|status| status >= 400) || step.that.is_some();
+        let _disturbing = is_to_fail.then(|| self.world.cluster.disturb(Cause::BadRequest));
         loop {
             client.endpoint.timeout = self.request_timeout(step.eventually);
             let request = client.send(step.method(), path, headers.clone(), body.clone().into_bytes());
@@ -40,9 +43,10 @@ impl Attempt<'_, '_> {
                 .as_ref()
                 .map_or_else(Fault::is_gateway_error, |reply| Fault::is_of_gateway(reply.status.as_u16()));
             let is_silence = matches!(reply, Err(Fault::TimedOut { .. })) && self.is_out_of_time();
-            let Err(failure) = judge(step, reply) else {
-                self.record.first_failure = tries.first_failure();
-                return Ok(());
+            let Shot { reply, failure } = judge(self.context, step, reply);
+            let Some(failure) = failure else {
+                (self.record.first_failure, self.result) = (tries.first_failure(), reply);
+                break;
             };
             let miss = match failure.summary.clone() {
                 _ if !failure.unanswered => Miss::OtherAnswer,
@@ -56,11 +60,41 @@ impl Attempt<'_, '_> {
             }
             last = Some(failure);
         }
+        let Some(load) = step.load.as_ref().filter(|_| self.mode == Mode::First) else { return Ok(()) };
+        let send = async |_| {
+            judge(
+                self.context,
+                step,
+                client.send(step.method(), path, headers.clone(), body.clone().into_bytes()).await,
+            )
+        };
+        self.burst(load, &way, send).await
     }
 }
 
-fn judge(step: &Http, reply: Result<Reply, Fault>) -> Result<(), Failure> {
-    let reply = reply.map_err(|fault| Failure { unanswered: true, ..Failure::new(fault.to_string()) })?;
+fn judge(context: &Context<'_>, step: &Http, reply: Result<Reply, Fault>) -> Shot {
+    let reply = match reply {
+        Ok(reply) => reply,
+        Err(fault) => {
+            let failure = Some(Failure { unanswered: true, ..Failure::new(fault.to_string()) });
+            return Shot { reply: json!({"status": 0, "headers": {}, "body": "", "json": null}), failure };
+        }
+    };
+    let headers: BTreeMap<_, _> =
+        reply.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
+    let (status, body) = (reply.status.as_u16(), String::from_utf8_lossy(&reply.body));
+    let seen =
+        json!({"status": status, "headers": headers, "body": body, "json": serde_json::from_str::<Value>(&body).ok()});
+    let failure = matches(step, &reply).err().or_else(|| {
+        let summary = context.require(step.that.as_ref(), &seen).err()?;
+        let of_reply =
+            if summary.ends_with("is false") { format!(" of a reply with status {status}") } else { String::new() };
+        Some(Failure::new(summary + &of_reply).observed(quote(&reply.body)))
+    });
+    Shot { reply: seen, failure }
+}
+
+fn matches(step: &Http, reply: &Reply) -> Result<(), Failure> {
     let wrong = |summary: String| Failure::new(summary).observed(quote(&reply.body));
     let status = reply.status.as_u16();
     // `that` may ask for any status by itself.
@@ -74,20 +108,12 @@ fn judge(step: &Http, reply: Result<Reply, Fault>) -> Result<(), Failure> {
     if let Some(text) = step.contains.as_ref().filter(|text| !body.contains(*text)) {
         return Err(wrong(format!("the reply does not contain {text:?}")));
     }
-    let json = serde_json::from_str::<Value>(&body);
     if let Some(pattern) = &step.json {
-        let json = json.as_ref().map_err(|error| wrong(format!("the reply is not JSON: {error}")))?;
-        let lines: Vec<_> = matching::mismatches(pattern, json).iter().map(expected_and_found).collect();
+        let json = serde_json::from_str(&body).map_err(|error| wrong(format!("the reply is not JSON: {error}")))?;
+        let lines: Vec<_> = matching::mismatches(pattern, &json).iter().map(expected_and_found).collect();
         if !lines.is_empty() {
             return Err(Failure::new("the reply's JSON does not match").observed(quote(lines.join("\n").as_bytes())));
         }
     }
-    let Some(that) = &step.that else { return Ok(()) };
-    let headers: BTreeMap<_, _> =
-        reply.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
-    match that.holds(&json!({"status": status, "headers": headers, "body": body, "json": json.unwrap_or_default()})) {
-        Ok(true) => Ok(()),
-        Ok(false) => Err(wrong(format!("`{}` is false of a reply with status {status}", that.text))),
-        Err(error) => Err(wrong(error.to_string())),
-    }
+    Ok(())
 }

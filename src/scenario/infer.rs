@@ -2,10 +2,11 @@
 
 use std::{path::Path, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
+    burst::Shot,
     context::{Attempt, Mode},
     error::Stop,
     load,
@@ -15,6 +16,7 @@ use super::{
 use crate::{
     evidence::{
         inference::{Call, Fault, Probe, RoundTrip},
+        runtime::Cause,
         scenario::Failure,
     },
     host::timeouts,
@@ -43,6 +45,12 @@ pub fn prepare(suite: &Suite, step: &Infer) -> Result<(String, Input, Vec<Questi
     Ok((name.to_owned(), input, questions))
 }
 
+/// The values of each output, as CEL sees them.
+fn outputs(call: &Call) -> Value {
+    let outputs = call.outcome.iter().flat_map(|answer| &answer.outputs);
+    outputs.map(|output| json!({"name": output.name, "values": output.values})).collect()
+}
+
 impl Attempt<'_, '_> {
     pub async fn infer(&mut self, step: &Infer) -> Result<(), Stop> {
         let (name, input, questions) = prepare(self.world.suite, step)?;
@@ -62,6 +70,7 @@ impl Attempt<'_, '_> {
             rest: Client::new(way.endpoint(false, self.timeout)),
             grpc: way.endpoint(true, self.timeout),
             openai_prefix: step.openai_prefix.clone(),
+            signature: Vec::new(),
         };
         if let (None, Some(Port::Number(port))) = (model.grpc.via, &step.grpc_port) {
             // This cannot fail on an http or https URL.
@@ -79,6 +88,7 @@ impl Attempt<'_, '_> {
             }
         }
         if self.mode == Mode::First && step.duties != Some(false) {
+            let _disturbing = self.world.cluster.disturb(Cause::MadeUpRequest);
             model.set_timeout(self.timeout.min(timeouts().answer));
             let answered = questions.iter().zip(&trip.calls).filter(|(_, call)| call.outcome.is_ok() && !call.streamed);
             let answered: Vec<_> = answered.map(|(question, _)| question).collect();
@@ -98,9 +108,19 @@ impl Attempt<'_, '_> {
             .calls
             .iter()
             .any(|call| call.outcome.as_ref().is_err_and(|fault| !matches!(fault, Fault::Malformed(_))));
-        self.record.round_trip = Some(trip);
-        let Some(summary) = failure else { return Ok(()) };
-        Err(tries.explain(self, Failure { unanswered, ..Failure::new(summary) }).await.into())
+        self.result = json!({"outputs": trip.calls.first().map(outputs)});
+        self.record.round_trip = Some(trip.clone());
+        if let Some(summary) = failure {
+            return Err(tries.explain(self, Failure { unanswered, ..Failure::new(summary) }).await.into());
+        }
+        let Some(load) = step.load.as_ref().filter(|_| self.mode == Mode::First) else { return Ok(()) };
+        model.set_timeout(self.request_timeout(false));
+        let send = async |number: usize| {
+            let call = model.ask_again(&questions[number % questions.len()]).await;
+            let failure = trip.complaint(&call).map(|complaint| Failure::new(format!("{call}: {complaint}")));
+            Shot { reply: json!({"protocol": call.protocol, "outputs": outputs(&call)}), failure }
+        };
+        self.burst(load, &way, send).await
     }
 
     async fn ask(

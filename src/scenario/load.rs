@@ -7,12 +7,16 @@ use serde_json::Value;
 use super::{
     context::{Attempt, World},
     error::Stop,
+    saved::not_saved,
 };
 use crate::{
     evidence::Resource,
     manifest::{self, InputError, Numbers},
     model::{Object, SourceFile},
-    suite::{self, Port, Step, Suite, step::Subject},
+    suite::{
+        self, Port, Step, Suite, Unknown,
+        step::{Action, Subject},
+    },
 };
 
 /// More than `manifest::decode` takes, so that it can say so, and less than /dev/zero has.
@@ -38,7 +42,7 @@ pub fn value(suite: &Suite, path: &Path) -> Result<Value, Stop> {
 }
 
 /// The objects as they are written. Unlike a manifest's, they may lack a version and a name.
-pub fn written(suite: &Suite, subject: Subject<'_>, namespace: &str) -> Result<Vec<Value>, Stop> {
+pub fn written(suite: &Suite, subject: Subject<'_>, namespace: &str, scope: &Value) -> Result<Vec<Value>, Stop> {
     let Some(path) = subject.file else { return Ok(subject.resource.cloned().map(Value::from).into_iter().collect()) };
     let mut file = read(suite, path)?;
     if subject.substitute {
@@ -49,6 +53,9 @@ pub fn written(suite: &Suite, subject: Subject<'_>, namespace: &str) -> Result<V
     }
     let mut objects = Vec::new();
     for mut document in manifest::documents(&file, Numbers::AsKubernetes)? {
+        if subject.substitute {
+            suite::fill_late(&mut document.value, scope).map_err(unknown)?;
+        }
         let is_list = document.value["kind"] == "List";
         let items = if is_list { document.value["items"].as_array_mut().map(std::mem::take) } else { None };
         for object in items.unwrap_or_else(|| vec![document.value]) {
@@ -80,22 +87,57 @@ pub fn gateway_inside(suite: &Suite) -> Option<String> {
     })
 }
 
-/// A step with `${namespace}` filled in and, where pods will read it, `${gateway}`.
-pub fn fill_step(suite: &Suite, step: &Step, namespace: &str) -> Result<Step, Stop> {
+fn unknown(Unknown { name, .. }: Unknown) -> Stop {
+    match name.strip_prefix("saved.") {
+        Some(name) => Stop::NotChecked(not_saved(name)),
+        None => Stop::Mistake(format!("unknown variable `{name}`")),
+    }
+}
+
+/// The environment variable in which a command finds a saved value.
+pub fn variable_for(saved: &str) -> String {
+    format!("SHAKEDOWN_SAVED_{saved}")
+}
+
+/// A step with `${namespace}` and the saved values filled in and, where pods will read it, `${gateway}`.
+pub fn fill_step(suite: &Suite, step: &Step, namespace: &str, scope: &Value) -> Result<Step, Stop> {
+    let mut step = step.clone();
+    let is_input_saved =
+        matches!(&step.action, Action::Infer(infer) if infer.input.is_string() && step.action.file().is_none());
+    // The shell must never read as code what the cluster has said.
+    for name in step.reads_saved() {
+        if let Action::Command(command) = &mut step.action {
+            command.run = command.run.replace(&format!("${{saved.{name}}}"), &format!("${{{}}}", variable_for(&name)));
+        }
+    }
     // Neither value holds a character that JSON escapes.
-    let mut text = serde_json::to_string(step).map_err(Stop::mistake)?.replace("${namespace}", namespace);
+    let mut text = serde_json::to_string(&step).map_err(Stop::mistake)?.replace("${namespace}", namespace);
     if text.contains(GATEWAY) {
         let inside = gateway_inside(suite).ok_or_else(|| Stop::mistake("${gateway} needs the suite's `gateway`"))?;
         if step.action.subject().is_some() {
             text = text.replace(GATEWAY, &inside);
         }
     }
-    serde_json::from_str(&text).map_err(Stop::mistake)
+    let mut keys: Value = serde_json::from_str(&text).map_err(Stop::mistake)?;
+    suite::fill_late(&mut keys, scope).map_err(unknown)?;
+    if is_input_saved && keys["infer"]["input"].is_string() {
+        return Err(Stop::failed("a saved `input` must be a request, and not a file's name"));
+    }
+    // These take only text, so a saved number is written out.
+    for pointer in ["/command/env", "/exec/command", "/http/headers", "/infer/headers"] {
+        let values: Vec<_> = match keys.pointer_mut(pointer) {
+            Some(Value::Array(items)) => items.iter_mut().collect(),
+            Some(Value::Object(map)) => map.values_mut().collect(),
+            _ => Vec::new(),
+        };
+        values.into_iter().filter(|value| !value.is_string()).for_each(|value| *value = value.to_string().into());
+    }
+    serde_json::from_value(keys).map_err(|error| Stop::failed(format!("a saved value does not fit: {error}")))
 }
 
 impl Attempt<'_, '_> {
     pub fn written(&self, subject: Subject<'_>) -> Result<Vec<Value>, Stop> {
-        written(self.world.suite, subject, &self.context.namespace)
+        written(self.world.suite, subject, &self.context.namespace, &self.context.scope(&Value::Null))
     }
 
     /// Completes an object, and notes it as what the step is about.

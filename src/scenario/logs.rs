@@ -8,7 +8,12 @@ use super::{
     explain::statuses,
     wait::Stuck,
 };
-use crate::{evidence::scenario::Failure, model::Object, suite::step::Logs};
+use crate::{
+    evidence::scenario::Failure,
+    model::Object,
+    redact::clip,
+    suite::step::{Logs, Pods},
+};
 
 /// How much of the end of one log is searched.
 const MOST_LINES: i64 = 50_000;
@@ -19,19 +24,34 @@ impl Attempt<'_, '_> {
         self.need_pods()?;
         let mut stuck = Stuck::default();
         loop {
-            let roots = self.log_roots(step).await?;
+            let roots = self.roots(step.pods()).await?;
             let behind = self.world.behind(&roots).await?;
+            let (mut found, mut has_any) = (None, false);
             for pod in &behind.pods {
-                if self.has_logged(pod, step).await {
-                    return Ok(());
+                for log in self.logs_of(pod, step).await {
+                    let line = |text: &Option<String>| {
+                        log.lines().find(|line| text.as_ref().is_some_and(|text| line.contains(text)))
+                    };
+                    if let Some(line) = line(&step.not_contains) {
+                        let failure =
+                            Failure::new(format!("a log has {:?}", step.not_contains.as_deref().unwrap_or_default()));
+                        return Err(failure.observed(format!("log of {}:\n  {}", pod.name(), clip(line, 600))).into());
+                    }
+                    let is_in = step.contains.as_ref().is_some_and(|text| log.contains(text));
+                    found = found.or(is_in.then(|| line(&step.contains).unwrap_or_default().to_owned()));
+                    has_any = true;
                 }
+            }
+            if found.is_some() || (has_any && step.contains.is_none()) {
+                self.result = serde_json::json!({"line": found});
+                return Ok(());
             }
             let hopeless = stuck.for_good(&behind);
             if hopeless.is_some() || !self.may_retry().await {
-                let what = if behind.pods.is_empty() {
-                    "there is no such pod".into()
-                } else {
-                    format!("no log has {:?}", step.contains)
+                let what = match &step.contains {
+                    _ if behind.pods.is_empty() => "there is no such pod".into(),
+                    Some(text) => format!("no log has {text:?}"),
+                    None => "no such container has started".into(),
                 };
                 let failure = match hopeless {
                     Some(cause) => cause.ends(&format!("{what}, and")),
@@ -44,10 +64,11 @@ impl Attempt<'_, '_> {
         }
     }
 
-    async fn log_roots(&mut self, step: &Logs) -> Result<Vec<Object>, Stop> {
-        let namespace = step.namespace.as_deref().unwrap_or(&self.context.namespace);
-        let Some((kind, name)) = step.target.as_ref().and_then(|target| target.split_once('/')) else {
-            let labels = step.selector.as_ref().map_or("", |selector| &selector.0);
+    /// The objects that are these pods, or own or select them.
+    pub async fn roots(&mut self, pods: Pods<'_>) -> Result<Vec<Object>, Stop> {
+        let namespace = pods.namespace.unwrap_or(&self.context.namespace);
+        let Some((kind, name)) = pods.target.and_then(|target| target.split_once('/')) else {
+            let labels = pods.selector.map_or("", |selector| &selector.0);
             return self.world.list_core("Pod", namespace, &ListParams::default().labels(labels)).await;
         };
         let resource = self.world.kind(kind).await?;
@@ -55,10 +76,13 @@ impl Attempt<'_, '_> {
         Ok(self.world.api.get(&resource, namespace, name).await?.into_iter().collect())
     }
 
-    async fn has_logged(&self, pod: &Object, step: &Logs) -> bool {
+    /// Of the containers that have started.
+    async fn logs_of(&self, pod: &Object, step: &Logs) -> Vec<String> {
+        let mut logs = Vec::new();
         for status in statuses(pod) {
             let name = status.get("name").text();
-            if step.container.as_ref().is_some_and(|wanted| wanted != name) {
+            let is_unstarted = status.at("/state/waiting").exists() && !status.at("/lastState/terminated").exists();
+            if is_unstarted || step.container.as_ref().is_some_and(|wanted| wanted != name) {
                 continue;
             }
             let restarted = status.get("restartCount").int() > Some(0);
@@ -69,11 +93,9 @@ impl Attempt<'_, '_> {
                     limit_bytes: Some(MOST_BYTES),
                     ..LogParams::default()
                 };
-                if self.world.log(pod, name, params).await.contains(&step.contains) {
-                    return true;
-                }
+                logs.push(self.world.api.log(pod, name, params).await);
             }
         }
-        false
+        logs
     }
 }

@@ -1,9 +1,11 @@
 //! Runs a suite's steps on a cluster, and records what happened.
 
 mod assert;
+mod burst;
 mod command;
 mod context;
 mod error;
+mod exec;
 mod explain;
 mod foresight;
 mod http;
@@ -17,6 +19,7 @@ mod old_objects;
 mod repeat;
 mod route;
 mod runner;
+mod saved;
 mod shallow;
 mod slip;
 mod step;

@@ -1,5 +1,7 @@
 //! A scenario's namespace, and removing what a scenario has made.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{context::World, error::Stop};
@@ -32,7 +34,10 @@ impl World<'_> {
             return Ok((if has_marks { self.mark(&found, &marks).await? } else { found }, false));
         }
         let usual = usual_name(&scenario.name);
-        let mut number = 1;
+        // Scenarios start side by side, so it is not left to them which gets a name that several would have.
+        let earlier = self.suite.spec.scenarios.iter().take_while(|other| other.name != scenario.name);
+        let mut number =
+            1 + earlier.filter(|other| other.namespace.name.is_none() && usual_name(&other.name) == usual).count();
         loop {
             let generated = if number == 1 { usual.clone() } else { format!("{usual}-{number}") };
             let mut json = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": wanted.name.as_ref().unwrap_or(&generated), "labels": {"app.kubernetes.io/managed-by": MANAGER}}});
@@ -89,7 +94,7 @@ impl World<'_> {
 
     /// Deletes objects, the last first, and waits while the stack's controller is still there to finalize them.
     /// Returns what a finalizer holds all the same.
-    pub async fn remove(&self, objects: &[Object]) -> Vec<ObjectId> {
+    pub async fn remove(&self, objects: &[Object], limit: Duration) -> Vec<ObjectId> {
         for object in self.refreshed(objects).await.iter().rev() {
             if !self.runs_pods() && object.has_foreign_finalizer() {
                 let _ =
@@ -97,7 +102,7 @@ impl World<'_> {
             }
             let _ = self.api.delete(object, WriteOptions::default()).await;
         }
-        let mut wait = Wait::polling_slowly(timeouts().finalizer);
+        let mut wait = Wait::polling_slowly(timeouts().finalizer.min(limit));
         loop {
             let mut held = self.refreshed(objects).await;
             held.retain(|object| object.is_deleted() && object.has_foreign_finalizer());

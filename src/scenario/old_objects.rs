@@ -44,6 +44,7 @@ impl Context<'_> {
             deadline,
             mode: Mode::Again,
             record,
+            result: serde_json::Value::Null,
         };
         let outcome = match attempt.examine(old).await {
             Ok(()) => StepOutcome::Passed,

@@ -1,4 +1,4 @@
-//! Repeating a scenario's last read-only steps while a release is installed over the running one.
+//! Repeating a scenario's last read-only steps while a release is installed over the running one, or the stack is shaken.
 
 use std::time::Duration;
 
@@ -10,8 +10,11 @@ use super::{
     step::Placed,
 };
 use crate::{
-    evidence::scenario::{Repeat, StepKind, StepOutcome, StepRecord},
-    host::timeouts,
+    evidence::{
+        resilience::Shake,
+        scenario::{Repeat, StepKind, StepOutcome, StepRecord},
+    },
+    host::{Wait, timeouts},
     model::Phase,
 };
 
@@ -49,9 +52,17 @@ pub async fn trailing(
 
 impl<'c, 'a> Repeater<'c, 'a> {
     /// `record` tells how the step went.
-    pub fn new(context: &'c Context<'a>, scenario: &str, phase: Phase, step: Placed<'a>, record: &StepRecord) -> Self {
+    pub fn new(
+        context: &'c Context<'a>,
+        scenario: &str,
+        phase: Phase,
+        shake: Option<Shake>,
+        step: Placed<'a>,
+        record: &StepRecord,
+    ) -> Self {
         let after = StepRecord { round_trip: None, ..record.clone() };
-        let repeat = Repeat { phase, scenario: scenario.into(), after, attempts: 0, failures: 0, first_failure: None };
+        let repeat =
+            Repeat { phase, shake, scenario: scenario.into(), after, attempts: 0, failures: 0, first_failure: None };
         Self { context, step, repeat }
     }
 
@@ -107,8 +118,23 @@ impl<'c, 'a> Repeater<'c, 'a> {
         Ok(())
     }
 
-    pub async fn after(&mut self) -> Result<(), ScenarioError> {
-        if self.is_live() { self.again(Mode::Again).await } else { Ok(()) }
+    /// After a shake even a step that does not wait is tried again, since routes take their time to follow.
+    pub async fn after(&mut self, limit: Duration) -> Result<(), ScenarioError> {
+        if !self.is_live() {
+            return Ok(());
+        }
+        if self.repeat.shake.is_none() {
+            return self.again(Mode::Again).await;
+        }
+        let limit = limit.min(timeouts().answer);
+        let mut wait = Wait::polling_slowly(limit);
+        loop {
+            self.repeat.after =
+                StepRecord { round_trip: None, ..self.context.run(&self.step, Mode::Again, Some(limit)).await? };
+            if !matches!(self.repeat.after.outcome, StepOutcome::Failed(_)) || !wait.again().await {
+                return Ok(());
+            }
+        }
     }
 
     async fn again(&mut self, mode: Mode) -> Result<(), ScenarioError> {

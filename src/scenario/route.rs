@@ -133,7 +133,7 @@ impl Attempt<'_, '_> {
             End::Done => return Ok(seen.objects.swap_remove(0)),
             End::Hopeless(cause) => cause.ends(&format!("{id} has no status.url, and")),
             End::TimedOut if seen.objects.is_empty() => Failure::new(format!("there is no {id}")),
-            End::TimedOut => Failure::new(format!("{id} has no status.url")),
+            End::TimedOut | End::Lapsed => Failure::new(format!("{id} has no status.url")),
         };
         Err(Failure { unanswered: true, ..failure.observed(self.world.explain(&seen.objects, false).await) }.into())
     }

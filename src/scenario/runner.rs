@@ -1,6 +1,6 @@
 //! The scenarios of one run, from their namespaces to their evidence.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{
     StreamExt, TryStreamExt,
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    context::{Context, World},
+    context::{Context, Mode, World},
     error::{ScenarioError, Stop},
     repeat::{self, Repeater},
     step::Placed,
@@ -19,11 +19,14 @@ use super::{
 use crate::{
     client::WriteOptions,
     cluster::Cluster,
-    evidence::scenario::{ScenarioEvidence, ScenarioRecord, StepKind, StepOutcome, StepRecord},
+    evidence::{
+        resilience::Shake,
+        scenario::{ScenarioEvidence, ScenarioRecord, StepKind, StepOutcome, StepRecord},
+    },
     inference::milliseconds,
     manifest::InputError,
-    model::{Object, ObjectId, Phase},
-    suite::{Scenario, Step, Suite},
+    model::{Object, ObjectId, Phase, Source},
+    suite::{Scenario, Step, Suite, step::Action},
 };
 
 /// More would starve each other of a node's CPU, and time out for that.
@@ -52,12 +55,13 @@ pub struct Scenarios<'a> {
     setup: Option<Context<'a>>,
     plays: Vec<Play<'a>>,
     evidence: ScenarioEvidence,
+    /// What was deleted, and waited for in vain.
+    held: Vec<ObjectId>,
 }
 
 /// One scenario as it goes.
 struct Play<'a> {
     scenario: &'a Scenario,
-    pointer: String,
     /// `None` until it has a namespace.
     context: Option<Context<'a>>,
     /// Its namespace, if that was made for it.
@@ -69,8 +73,8 @@ struct Play<'a> {
     duration_ms: u64,
 }
 
-fn placed<'a>(suite: &Suite, pointer: &str, steps: &'a [Step]) -> Vec<Placed<'a>> {
-    let place = |(index, step)| Placed { step, source: suite.source_at(&format!("{pointer}/{index}")) };
+fn placed<'a>(source_at: impl Fn(&str) -> Option<Source>, key: &str, steps: &'a [Step]) -> Vec<Placed<'a>> {
+    let place = |(index, step)| Placed { step, source: source_at(&format!("/{key}/{index}")) };
     steps.iter().enumerate().map(place).collect()
 }
 
@@ -80,10 +84,9 @@ fn failure_in(records: &[StepRecord]) -> Option<&StepRecord> {
 
 impl<'a> Scenarios<'a> {
     pub fn new(cluster: &'a Cluster, suite: &'a Suite, selection: &Selection) -> Self {
-        let selected = suite.spec.scenarios.iter().enumerate().filter(|(_, scenario)| selection.includes(scenario));
-        let plays = selected.map(|(index, scenario)| Play {
+        let selected = suite.spec.scenarios.iter().filter(|scenario| selection.includes(scenario));
+        let plays = selected.map(|scenario| Play {
             scenario,
-            pointer: format!("/scenarios/{index}"),
             context: None,
             made: None,
             before_upgrade: Vec::new(),
@@ -92,7 +95,14 @@ impl<'a> Scenarios<'a> {
             duration_ms: 0,
         });
         let world = Arc::new(World::new(cluster, suite));
-        Self { world, upgrading: false, setup: None, plays: plays.collect(), evidence: ScenarioEvidence::default() }
+        Self {
+            world,
+            upgrading: false,
+            setup: None,
+            plays: plays.collect(),
+            evidence: ScenarioEvidence::default(),
+            held: Vec::new(),
+        }
     }
 
     /// See [`World::foresee`].
@@ -103,9 +113,11 @@ impl<'a> Scenarios<'a> {
     /// Runs the suite's `setup` steps, unless they have run.
     pub async fn setup(&mut self) -> Result<(), ScenarioError> {
         if self.setup.is_none() {
-            let context = self.setup.insert(Context::new(&self.world, "default".into(), self.upgrading));
+            let context = self.setup.insert(Context::new(&self.world, None, "default".into(), self.upgrading));
             let suite = self.world.suite;
-            self.evidence.setup = context.run_all(&placed(suite, "/setup", &suite.spec.setup), None).await?;
+            self.evidence.setup =
+                context.run_all(&placed(|pointer| suite.source_at(pointer), "setup", &suite.spec.setup), None).await?;
+            _ = self.world.saved.set(context.history().saved.clone());
         }
         Ok(())
     }
@@ -139,52 +151,87 @@ impl<'a> Scenarios<'a> {
     /// Repeats the trailing read-only steps while `install` goes on and once after it. After an upgrade it also
     /// examines the objects that were made under the previous release.
     pub async fn during<T>(&mut self, phase: Phase, install: impl Future<Output = T>) -> Result<T, ScenarioError> {
+        self.repeating(phase, None, Duration::MAX, install).await
+    }
+
+    /// The same around a shake, after which each step has `limit` at most to pass again.
+    pub async fn around<T>(
+        &mut self,
+        shake: Shake,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Result<T, ScenarioError> {
+        self.repeating(Phase::Resilience, Some(shake), limit, work).await
+    }
+
+    async fn repeating<T>(
+        &mut self,
+        phase: Phase,
+        shake: Option<Shake>,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Result<T, ScenarioError> {
         let (mut rehearsals, mut old) = (Vec::new(), Vec::new());
         for play in &self.plays {
             let Some(context) = &play.context else { continue };
             let (steps, records) = match phase {
-                Phase::Upgrade => (play.placed_before_upgrade(self.world.suite), &play.before_upgrade),
-                _ => (play.placed_steps(self.world.suite), &play.steps),
+                Phase::Upgrade => (play.placed_before_upgrade(), &play.before_upgrade),
+                _ => (play.placed_steps(), &play.steps),
             };
-            let repeater =
-                |&at: &usize| Repeater::new(context, &play.scenario.name, phase, steps[at].clone(), &records[at]);
-            rehearsals.push(Repeater::rehearse(play.trailing.iter().map(repeater).collect()));
+            let repeater = |&at: &usize| {
+                Repeater::new(context, &play.scenario.name, phase, shake, steps[at].clone(), &records[at])
+            };
+            // A new pod has a new log.
+            let lasting = play
+                .trailing
+                .iter()
+                .filter(|&&at| shake.is_none() || !matches!(steps[at].step.action, Action::Logs(_)));
+            rehearsals.push(Repeater::rehearse(lasting.map(repeater).collect()));
             if phase == Phase::Upgrade {
                 old.extend(context.standing().await.into_iter().map(|(object, source)| (context, object, source)));
             }
         }
         let mut repeaters: Vec<_> = try_join_all(rehearsals).await?.into_iter().flatten().collect();
         let over = CancellationToken::new();
-        let install = async {
+        let work = async {
             let _ends_the_repeats = over.drop_guard_ref();
-            install.await
+            work.await
         };
         let mut repeats = Vec::new();
         for repeater in &mut repeaters {
             repeats.push(repeater.until(&over));
         }
-        let (installed, repeated) = tokio::join!(install, try_join_all(repeats));
+        let (done, repeated) = tokio::join!(work, try_join_all(repeats));
         repeated?;
         self.world.forget_kinds().await;
         for (context, object, source) in old {
             self.evidence.old_objects.push(context.examine(&object, source).await?);
         }
-        try_join_all(repeaters.iter_mut().map(Repeater::after)).await?;
+        try_join_all(repeaters.iter_mut().map(|repeater| repeater.after(limit))).await?;
         self.evidence.repeats.extend(repeaters.into_iter().map(|repeater| repeater.repeat));
-        Ok(installed)
+        Ok(done)
+    }
+
+    /// Deletes what the scenarios' steps have made, and waits for its finalizers. Returns each with its step.
+    pub async fn remove_objects(&mut self, limit: Duration) -> Vec<(Object, Option<Source>)> {
+        let contexts = || self.plays.iter().filter_map(|play| play.context.as_ref());
+        let made = contexts().flat_map(|context| context.history().made.clone()).collect();
+        let held = join_all(contexts().map(|context| context.remove_made(limit))).await;
+        self.held.extend(held.concat());
+        made
     }
 
     /// Deletes what the steps have made, and returns what a finalizer holds. The scenarios' namespaces may still be
     /// terminating afterwards.
-    pub async fn clean_up(&self) -> Vec<ObjectId> {
-        let contexts = self.plays.iter().filter_map(|play| play.context.as_ref());
-        let mut held = join_all(contexts.map(Context::remove_made)).await.concat();
+    pub async fn clean_up(&mut self) -> Vec<ObjectId> {
+        self.remove_objects(Duration::MAX).await;
+        let mut held = self.held.clone();
         for namespace in self.plays.iter().filter_map(|play| play.made.as_ref()) {
             // A namespace that stays is for the uninstall to show.
             let _ = self.world.api.delete(namespace, WriteOptions::default()).await;
         }
         if let Some(setup) = &self.setup {
-            held.extend(setup.remove_made().await);
+            held.extend(setup.remove_made(Duration::MAX).await);
         }
         held
     }
@@ -201,19 +248,31 @@ impl<'a> Scenarios<'a> {
 }
 
 impl Context<'_> {
-    async fn remove_made(&self) -> Vec<ObjectId> {
+    async fn remove_made(&self, limit: Duration) -> Vec<ObjectId> {
         let made: Vec<_> = self.history().made.drain(..).map(|(object, _)| object).collect();
-        self.world.remove(&made).await
+        self.world.remove(&made, limit).await
     }
 }
 
 impl<'a> Play<'a> {
-    fn placed_steps(&self, suite: &Suite) -> Vec<Placed<'a>> {
-        placed(suite, &format!("{}/steps", self.pointer), &self.scenario.steps)
+    fn placed_steps(&self) -> Vec<Placed<'a>> {
+        placed(|pointer| self.scenario.source_at(pointer), "steps", &self.scenario.steps)
     }
 
-    fn placed_before_upgrade(&self, suite: &Suite) -> Vec<Placed<'a>> {
-        placed(suite, &format!("{}/beforeUpgrade", self.pointer), &self.scenario.before_upgrade)
+    fn placed_before_upgrade(&self) -> Vec<Placed<'a>> {
+        placed(|pointer| self.scenario.source_at(pointer), "beforeUpgrade", &self.scenario.before_upgrade)
+    }
+
+    /// Runs the `finally` steps, if any step may have left something for them.
+    async fn finish(&self) -> Result<Vec<StepRecord>, ScenarioError> {
+        let mut records = Vec::new();
+        for step in placed(|pointer| self.scenario.source_at(pointer), "finally", &self.scenario.finally) {
+            records.push(match &self.context {
+                Some(context) => context.run(&step, Mode::First, None).await?,
+                None => step.record(StepOutcome::Skipped),
+            });
+        }
+        Ok(records)
     }
 
     async fn go(
@@ -224,15 +283,11 @@ impl<'a> Play<'a> {
         obstacle: Option<&str>,
     ) -> Result<(), ScenarioError> {
         let start = Instant::now();
-        let steps = if phase == Phase::Previous {
-            self.placed_before_upgrade(world.suite)
-        } else {
-            self.placed_steps(world.suite)
-        };
+        let steps = if phase == Phase::Previous { self.placed_before_upgrade() } else { self.placed_steps() };
         let all = |outcome: StepOutcome| steps.iter().map(|step| step.record(outcome.clone())).collect::<Vec<_>>();
-        let source = world.suite.source_at(&self.pointer);
-        let wanted =
-            Context::new(world, String::new(), upgrading).holds(self.scenario.when.as_ref(), source.clone())?;
+        let source = self.scenario.source_at("");
+        let wanted = Context::new(world, Some(self.scenario), String::new(), upgrading)
+            .holds(self.scenario.when.as_ref(), source.clone())?;
         let earlier =
             failure_in(&self.before_upgrade).map(|step| format!("`{}` failed before the upgrade", step.title));
         let limit = self.scenario.timeout.map(|timeout| timeout.0);
@@ -251,7 +306,9 @@ impl<'a> Play<'a> {
                 Err(Stop::Abort(error)) => return Err(error),
             },
         };
-        self.trailing = match self.context.as_ref().filter(|_| records.len() == steps.len()) {
+        // `finally` takes away what the steps rest on.
+        let is_lasting = phase == Phase::Previous || self.scenario.finally.is_empty();
+        self.trailing = match self.context.as_ref().filter(|_| is_lasting && records.len() == steps.len()) {
             Some(context) => repeat::trailing(context, &steps, &records).await?,
             None => Vec::new(),
         };
@@ -260,6 +317,8 @@ impl<'a> Play<'a> {
             self.before_upgrade = records;
         } else {
             self.steps = records;
+            let last = self.finish().await?;
+            self.steps.extend(last);
         }
         self.duration_ms += milliseconds(start.elapsed());
         Ok(())
@@ -270,11 +329,11 @@ impl<'a> Play<'a> {
             return Ok(self.context.insert(context));
         }
         let (namespace, made) = world.open_namespace(self.scenario).await?;
-        let context = Context::new(world, namespace.name().into(), upgrading);
+        let context = Context::new(world, Some(self.scenario), namespace.name().into(), upgrading);
         self.made = made.then_some(namespace);
         world.until_usable(&context.namespace).await?;
         // With no previous release, the steps may still count on the objects that `beforeUpgrade` makes.
-        let mut writes = self.placed_before_upgrade(world.suite);
+        let mut writes = self.placed_before_upgrade();
         writes.retain(|step| !upgrading && step.record(StepOutcome::Skipped).kind == StepKind::Write);
         let context = self.context.insert(context);
         match failure_in(&context.run_all(&writes, None).await.map_err(Stop::Abort)?) {

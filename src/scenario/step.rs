@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
@@ -40,7 +41,7 @@ impl Placed<'_> {
             Action::Reject(_) => StepKind::Reject,
             Action::Http(_) => StepKind::Http,
             Action::Infer(_) => StepKind::Infer,
-            Action::Command(_) => StepKind::Command,
+            Action::Exec(_) | Action::Command(_) => StepKind::Command,
         };
         let title = self.step.name.clone().unwrap_or_else(|| title(&self.step.action));
         StepRecord { title, kind, source: self.source.clone(), outcome, ..StepRecord::default() }
@@ -83,9 +84,8 @@ fn title(action: &Action) -> String {
             format!("{} {}{path}", step.method(), address(step.route()))
         }
         Action::Infer(step) => format!("infer {}", address(step.route())),
-        Action::Logs(step) => {
-            format!("logs {}", step.target.as_ref().or(step.selector.as_ref().map(|it| &it.0)).map_or("", |it| it))
-        }
+        Action::Logs(step) => format!("logs {}", step.pods().title()),
+        Action::Exec(step) => format!("exec {} in {}", step.command[0], step.pods().title()),
         Action::Command(step) => {
             format!("command {}", step.run.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default())
         }
@@ -94,7 +94,9 @@ fn title(action: &Action) -> String {
 
 impl Context<'_> {
     pub fn holds(&self, when: Option<&Condition>, source: Option<Source>) -> Result<bool, InputError> {
-        when.map_or(Ok(true), |when| when.holds(&self.variables).map_err(|error| InputError::at(source, error)))
+        when.map_or(Ok(true), |when| {
+            when.holds(&self.scope(&Value::Null)).map_err(|error| InputError::at(source, error))
+        })
     }
 
     /// Runs steps in order. Those after a failure are not checked, as they rest on it.
@@ -130,10 +132,16 @@ impl Context<'_> {
         limit: Option<Duration>,
     ) -> Result<StepRecord, ScenarioError> {
         let record = placed.record(StepOutcome::Skipped);
-        if !self.holds(placed.step.when.as_ref(), record.source.clone())? {
-            return Ok(record);
+        match (self.holds(placed.step.when.as_ref(), record.source.clone()), self.lacks_value_for(placed.step)) {
+            (Ok(false), _) => return Ok(record),
+            (_, Some(reason)) => {
+                self.history().has_gap = true;
+                return Ok(placed.record(StepOutcome::NotChecked(reason)));
+            }
+            (holds, None) => _ = holds?,
         }
         let usual = match record.kind {
+            _ if matches!(placed.step.action, Action::Exec(_)) => timeouts().step,
             StepKind::Command => timeouts().command,
             StepKind::Wait if !self.world.runs_pods() => timeouts().propagation,
             StepKind::Wait => timeouts().stage,
@@ -142,8 +150,15 @@ impl Context<'_> {
         };
         let timeout = placed.step.timeout.map_or(usual, |timeout| timeout.0).min(limit.unwrap_or(Duration::MAX));
         let start = Instant::now();
-        let mut attempt =
-            Attempt { context: self, world: &self.world, timeout, deadline: start + timeout, mode, record };
+        let mut attempt = Attempt {
+            context: self,
+            world: &self.world,
+            timeout,
+            deadline: start + timeout,
+            mode,
+            record,
+            result: Value::Null,
+        };
         let ended = Box::pin(attempt.act(placed.step)).await;
         let outcome = match ended {
             Ok(()) => StepOutcome::Passed,
@@ -168,16 +183,19 @@ impl Context<'_> {
 
 impl Attempt<'_, '_> {
     async fn act(&mut self, step: &Step) -> Result<(), Stop> {
-        match &load::fill_step(self.world.suite, step, &self.context.namespace)?.action {
+        let step = load::fill_step(self.world.suite, step, &self.context.namespace, &self.context.scope(&Value::Null))?;
+        match &step.action {
             Action::Apply(step) => self.apply(step.subject()).await,
-            Action::Patch(step) => self.patch(step.subject()).await,
-            Action::Delete(step) => self.delete(step.subject()).await,
+            Action::Patch(step) => self.patch(step).await,
+            Action::Delete(step) => self.delete(step).await,
             Action::Assert(step) => self.assert(step).await,
             Action::Reject(step) => self.reject(step).await,
             Action::Http(step) => self.http(step).await,
             Action::Infer(step) => self.infer(step).await,
             Action::Logs(step) => self.logs(step).await,
+            Action::Exec(step) => self.exec(step).await,
             Action::Command(step) => self.command(step).await,
-        }
+        }?;
+        if self.mode == Mode::First { self.save(&step) } else { Ok(()) }
     }
 }

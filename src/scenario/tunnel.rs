@@ -56,7 +56,14 @@ impl Destination {
     fn entry<'s>(&self, service: &'s Object) -> Result<Field<'s>, String> {
         let ports: Vec<_> =
             service.at("/spec/ports").items().filter(|port| port.get("protocol").text() == "TCP").collect();
-        let grpc = ports.iter().find(|port| self.prefer_grpc && port.get("name").text().starts_with("grpc"));
+        let says = |word: &str| {
+            ports.iter().find(|port| {
+                ["name", "appProtocol"]
+                    .iter()
+                    .any(|key| port.get(key).text().trim_start_matches("kubernetes.io/").starts_with(word))
+            })
+        };
+        let grpc = says("grpc").or_else(|| says("h2c")).filter(|_| self.prefer_grpc);
         let wanted = self.port.clone().unwrap_or(Port::Number(80));
         let found = grpc.or_else(|| {
             ports.iter().find(|port| match &wanted {

@@ -34,6 +34,11 @@ impl<'a> Watched<'a> {
     pub fn one(resource: &'a Resource, object: &'a Object) -> Self {
         Self { resource, namespace: object.namespace(), name: object.name(), labels: "", needs_pods: false }
     }
+
+    fn feed(&self) -> Feed {
+        let labels = Some(self.labels.to_owned()).filter(|labels| !labels.is_empty());
+        Feed { labels, ..Feed::new(self.resource.clone(), self.namespace, self.name) }
+    }
 }
 
 pub struct Seen {
@@ -45,6 +50,8 @@ pub struct Seen {
 pub enum End {
     Done,
     TimedOut,
+    /// It had been done, and is no longer.
+    Lapsed,
     Hopeless(Hopeless),
 }
 
@@ -81,14 +88,41 @@ fn unserved(Resource { plural, group, .. }: &Resource, error: &ApiError) -> Fail
 }
 
 impl Attempt<'_, '_> {
+    /// Watches for a time, and returns the first state of the objects, however brief, of which `holds` does not.
+    pub async fn first_lapse(
+        &self,
+        watched: &Watched<'_>,
+        time: Duration,
+        holds: &(dyn Fn(&[Object]) -> bool + Sync),
+    ) -> Result<Option<Vec<Object>>, Stop> {
+        let (cache, feed) = (Cache::new(self.world.api.clone()), watched.feed());
+        cache.follow(vec![feed.clone()]).await?;
+        if !cache.has_listed(&feed.key) {
+            return Err(Stop::NotChecked(format!("this user may not watch {}", feed.resource.plural)));
+        }
+        let (recording, mut objects, mut read) = (cache.record(), Vec::from(cache.objects()), 0);
+        let mut wait = cache.wait(time);
+        while holds(&objects) {
+            match recording.transitions().into_iter().nth(read) {
+                Some(change) => {
+                    read += 1;
+                    objects.retain(|old| change.before.iter().chain(&change.after).all(|new| new.id() != old.id()));
+                    objects.extend(change.after);
+                }
+                None if wait.again().await => {}
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(objects))
+    }
+
     pub async fn wait(
         &self,
         watched: &Watched<'_>,
         deadline: Instant,
         done: &(dyn Fn(&[Object]) -> bool + Sync),
     ) -> Result<Seen, Stop> {
-        let labels = Some(watched.labels.to_owned()).filter(|labels| !labels.is_empty());
-        let feed = Feed { labels, ..Feed::new(watched.resource.clone(), watched.namespace, watched.name) };
+        let feed = watched.feed();
         let objects = match feed.list(&self.world.api).await {
             Err(error) if error.code() == Some(400) => return Err(Stop::mistake(error)),
             Err(error) if error.code() >= Some(500) => return Err(unserved(watched.resource, &error).into()),

@@ -1,6 +1,7 @@
 //! The steps that write: `apply`, `patch`, `delete`, and `reject`, which only tries to.
 
-use serde_json::Value;
+use kube::api::ListParams;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
@@ -12,11 +13,11 @@ use super::{
     wait::{End, Watched},
 };
 use crate::{
-    client::{ApiError, Reply, WriteOptions},
-    evidence::scenario::Failure,
+    client::{Api, ApiError, Reply, WriteOptions},
+    evidence::{Resource, runtime::Cause, scenario::Failure},
     host::timeouts,
     model::Object,
-    suite::step::{Reject, Subject},
+    suite::step::{Delete, Patch, Reject, Subject},
 };
 
 impl Attempt<'_, '_> {
@@ -24,9 +25,10 @@ impl Attempt<'_, '_> {
         let mut unchecked = false;
         for json in self.written(subject)? {
             let object = self.place_when_served(json).await?;
-            let (reply, stand_in) = self.world.watched(self.put(&object, false)).await;
+            let (reply, stand_in) = self.world.watched(put(&self.world.api, &object, false)).await;
             unchecked |= stand_in;
             let reply = self.accepted(&object, reply, stand_in)?;
+            self.result = json!({"object": reply.object.json()});
             if reply.created {
                 self.context.history().made.push((reply.object, self.record.source.clone()));
             }
@@ -34,14 +36,15 @@ impl Attempt<'_, '_> {
         if unchecked { Err(self.reached_stand_in()) } else { Ok(()) }
     }
 
-    pub async fn patch(&mut self, subject: Subject<'_>) -> Result<(), Stop> {
+    pub async fn patch(&mut self, step: &Patch) -> Result<(), Stop> {
         let mut unchecked = false;
-        for json in self.written(subject)? {
+        for json in self.written(step.subject())? {
             let (_, object) = self.place(json).await?;
             named(&object)?;
-            let (reply, stand_in) = self.world.watched(self.world.patch(&object)).await;
+            let (reply, stand_in) = self.world.watched(self.world.patch(&object, step.subresource.as_deref())).await;
             unchecked |= stand_in;
-            let dropped = self.accepted(&object, reply, stand_in)?;
+            let Reply { object: patched, warnings: dropped, .. } = self.accepted(&object, reply, stand_in)?;
+            self.result = json!({"object": patched.json()});
             if !dropped.is_empty() {
                 let failure = Failure::new(format!("a part of the patch to {} has no effect", object.id()));
                 return Err(failure.observed(dropped.join("\n")).into());
@@ -50,25 +53,33 @@ impl Attempt<'_, '_> {
         if unchecked { Err(self.reached_stand_in()) } else { Ok(()) }
     }
 
-    pub async fn delete(&mut self, subject: Subject<'_>) -> Result<(), Stop> {
+    pub async fn delete(&mut self, step: &Delete) -> Result<(), Stop> {
         let mut unchecked = None;
-        for json in self.written(subject)?.into_iter().rev() {
+        for json in self.written(step.subject())?.into_iter().rev() {
             let (resource, object) = self.place(json).await?;
-            named(&object)?;
-            let Some(live) = self.world.api.get(&resource, object.namespace(), object.name()).await? else { continue };
-            let (reply, stand_in) = self.world.watched(self.world.api.delete(&live, WriteOptions::default())).await;
-            self.accepted(&live, reply, stand_in)?;
-            self.context.history().deleted.push(live.id().clone());
-            if stand_in {
-                unchecked = Some(self.reached_stand_in());
+            let mut going = Vec::new();
+            for live in self.world.to_delete(step, &resource, &object).await? {
+                let (reply, stand_in) = self.world.watched(self.world.api.delete(&live, WriteOptions::default())).await;
+                self.accepted(&live, reply, stand_in)?;
+                self.context.history().deleted.push(live.id().clone());
+                if stand_in {
+                    unchecked = Some(self.reached_stand_in());
+                }
+                match !self.world.runs_pods() && live.has_foreign_finalizer() {
+                    true => unchecked = Some(self.waits_on_controller()),
+                    false => going.push(live),
+                }
             }
-            if !self.world.runs_pods() && live.has_foreign_finalizer() {
-                unchecked = Some(self.waits_on_controller());
-                continue;
-            }
+            self.until_gone(&resource, &going).await?;
+        }
+        unchecked.map_or(Ok(()), Err)
+    }
+
+    async fn until_gone(&self, resource: &Resource, going: &[Object]) -> Result<(), Stop> {
+        for live in going {
             // A controller may make a new one of that name at once.
             let gone = |objects: &[Object]| objects.iter().all(|other| other.uid() != live.uid());
-            let seen = self.wait(&Watched::one(&resource, &live), self.deadline, &gone).await?;
+            let seen = self.wait(&Watched::one(resource, live), self.deadline, &gone).await?;
             if seen.end != End::Done {
                 let finalizers =
                     seen.objects.iter().map(|left| format!("finalizers: {}", left.at("/metadata/finalizers").value));
@@ -77,14 +88,38 @@ impl Attempt<'_, '_> {
                 return Err(failure.observed(observed.join("\n").trim()).into());
             }
         }
-        unchecked.map_or(Ok(()), Err)
+        Ok(())
+    }
+
+    /// The other user that a `reject` step names.
+    fn impersonated(&self, step: &Reject) -> Result<Option<Api>, Stop> {
+        let account =
+            step.account.as_deref().map(|name| name.split_once('/').unwrap_or((&self.context.namespace, name)));
+        let user = account
+            .map(|(namespace, name)| format!("system:serviceaccount:{namespace}:{name}"))
+            .or(step.as_user.clone());
+        user.map(|user| self.world.api.as_user(&user, &step.as_groups)).transpose().map_err(Stop::mistake)
     }
 
     pub async fn reject(&mut self, step: &Reject) -> Result<(), Stop> {
-        let mut unchecked = false;
+        let (mut unchecked, other) = (false, self.impersonated(step)?);
+        let _disturbing = self.world.cluster.disturb(Cause::BadRequest);
         for json in self.written(step.subject())? {
-            let (_, object) = self.place(json).await?;
-            let (reply, stand_in) = self.world.watched(self.put(&object, true)).await;
+            let (resource, object) = self.place(json).await?;
+            // An apply takes the right to patch, which a user who may create need not have.
+            let is_new = other.is_some()
+                && !object.name().is_empty()
+                && self.world.api.get(&resource, object.namespace(), object.name()).await?.is_none();
+            let api = other.as_ref().unwrap_or(&self.world.api);
+            let send = async {
+                if is_new {
+                    api.create(&object, WriteOptions { dry_run: true, ..WriteOptions::default() }).await
+                } else {
+                    put(api, &object, true).await
+                }
+            };
+            let (reply, stand_in) = self.world.watched(send).await;
+            self.result = json!({"message": reply.as_ref().err().map(ToString::to_string)});
             unchecked |= stand_in;
             let id = object.id();
             let wanted = step.message.as_deref();
@@ -96,8 +131,12 @@ impl Attempt<'_, '_> {
                     let failure = Failure::new(format!("{id} is not judged, since a webhook cannot be called"));
                     return Err(Failure { unanswered: true, ..failure.observed(error.to_string()) }.into());
                 }
+                Err(error) if error.is_forbidden() && error.to_string().contains("cannot impersonate") => {
+                    return Err(error.into());
+                }
                 Err(error) => {
-                    let why = match (wanted, slip(&object, &error)) {
+                    let slip = slip(&object, &error).filter(|_| other.is_none() || !error.is_forbidden());
+                    let why = match (wanted, slip) {
                         (Some(wanted), _) if !error.to_string().contains(wanted) => {
                             format!("without the words {wanted:?}")
                         }
@@ -111,15 +150,6 @@ impl Attempt<'_, '_> {
             }
         }
         if unchecked { Err(self.reached_stand_in()) } else { Ok(()) }
-    }
-
-    async fn put(&self, object: &Object, dry_run: bool) -> Result<Reply, ApiError> {
-        let options = WriteOptions { dry_run, force: true, ..WriteOptions::default() };
-        if object.at("/metadata/name").exists() {
-            self.world.api.apply(object, options).await
-        } else {
-            self.world.api.create(object, options).await
-        }
     }
 
     /// Turns a refusal into the step's end.
@@ -152,22 +182,57 @@ impl Attempt<'_, '_> {
     }
 }
 
+async fn put(api: &Api, object: &Object, dry_run: bool) -> Result<Reply, ApiError> {
+    let options = WriteOptions { dry_run, force: true, ..WriteOptions::default() };
+    if object.at("/metadata/name").exists() {
+        api.apply(object, options).await
+    } else {
+        api.create(object, options).await
+    }
+}
+
 impl World<'_> {
-    /// Merges an object's fields into the live one. Returns the server's words on those that it dropped.
-    pub async fn patch(&self, object: &Object) -> Result<Vec<String>, ApiError> {
+    /// Merges an object's fields into the live one. The reply's warnings are those on the fields that were dropped.
+    pub async fn patch(&self, object: &Object, subresource: Option<&str>) -> Result<Reply, ApiError> {
         let (options, status) = (WriteOptions::default(), &object.json()["status"]);
-        let reply = self.api.patch(object, object.json(), options).await?;
-        let mut warnings = reply.warnings;
+        let mut reply = match subresource {
+            None => self.api.patch(object, object.json(), options).await?,
+            Some(name) => {
+                // A subresource may be of another kind, as a Scale is.
+                let mut fields = object.json().as_object().cloned().unwrap_or_default();
+                fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata"));
+                self.api.patch_subresource(object, name, &fields.into(), options).await?
+            }
+        };
         // Most kinds take their status only through a subresource, and ignore it here without a word.
-        if !mismatches(status, &reply.object.json()["status"]).is_empty() && !status.is_null() {
+        if subresource.is_none() && !mismatches(status, &reply.object.json()["status"]).is_empty() && !status.is_null()
+        {
             match self.api.patch_status(object, status, options).await {
-                Err(error) if error.is_absent() => warnings.push("unknown field \"status\"".into()),
-                reply => warnings.extend(reply?.warnings),
+                Err(error) if error.is_absent() => reply.warnings.push("unknown field \"status\"".into()),
+                second => {
+                    let second = second?;
+                    reply = Reply { warnings: [reply.warnings, second.warnings].concat(), ..second };
+                }
             }
         }
-        warnings.retain(|warning| warning.starts_with("unknown field"));
-        warnings.dedup();
-        Ok(warnings)
+        reply.warnings.retain(|warning| warning.starts_with("unknown field"));
+        reply.warnings.dedup();
+        Ok(reply)
+    }
+
+    /// The live objects that one object of a `delete` step stands for.
+    pub async fn to_delete(&self, step: &Delete, resource: &Resource, object: &Object) -> Result<Vec<Object>, Stop> {
+        let Some(selector) = &step.selector else {
+            named(object)?;
+            return Ok(Vec::from_iter(self.api.get(resource, object.namespace(), object.name()).await?));
+        };
+        let mut found =
+            match self.api.list(resource, object.namespace(), &ListParams::default().labels(&selector.0)).await {
+                Err(error) if error.code() == Some(400) => return Err(Stop::mistake(error)),
+                listing => listing?.objects,
+            };
+        found.retain(|live| object.name().is_empty() || live.name() == object.name());
+        Ok(found)
     }
 }
 

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    API_VERSION, Cell, Matrix, OverlayFile, StageList, StageSpec, SuiteSpec, matrix::CLUSTER_AXES, template::Template,
-    vars,
+    API_VERSION, Cell, Matrix, OverlayFile, StageList, StageSpec, SuiteSpec, matrix::CLUSTER_AXES, scenario_list,
+    template::Template, vars,
 };
 use crate::{
     manifest::{self, InputError},
@@ -143,7 +143,10 @@ impl SuiteFile {
         }
         values.extend(pinned.clone());
         let open = file.vars(&values)?;
-        let (mut spec, dir): (SuiteSpec, _) = (file.fill(&open)?, file.dir());
+        let mut keys = file.filled(&open)?;
+        let scenarios = keys.as_object_mut().and_then(|keys| keys.remove("scenarios")).unwrap_or(json!([]));
+        let (mut spec, dir): (SuiteSpec, _) = (file.typed("", &keys)?, file.dir());
+        spec.scenarios = scenario_list::read(file, scenarios, &open)?;
         if spec.install.is_empty() {
             return Err(file.error("/install", "`install` needs at least one stage"));
         }

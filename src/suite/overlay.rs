@@ -52,7 +52,7 @@ impl OverlayFile {
 
     pub(super) fn resolve(&self, pinned: &Cell) -> Result<Overlay<'_>, InputError> {
         let file = &self.0;
-        let mut spec: OverlaySpec = file.fill(&file.vars(pinned)?)?;
+        let mut spec: OverlaySpec = file.typed("", &file.filled(&file.vars(pinned)?)?)?;
         for (index, stage) in spec.given.iter_mut().enumerate() {
             file.anchor_stage(&format!("/given/{index}"), stage)?;
         }

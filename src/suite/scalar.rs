@@ -1,7 +1,12 @@
 //! Values that a suite writes as one string.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{
+    borrow::Cow,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
+use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,15 +73,51 @@ pub struct ConditionError {
 impl Condition {
     /// Evaluates the expression. Each key of `variables` is a variable.
     pub fn holds(&self, variables: &Value) -> Result<bool, ConditionError> {
-        let error = |cause: String| ConditionError { text: self.text.clone(), cause };
+        self.evaluate(variables)?.as_bool().ok_or_else(|| self.error("it is neither true nor false"))
+    }
+
+    pub fn evaluate(&self, variables: &Value) -> Result<Value, ConditionError> {
         let mut context = cel::Context::default();
         for (name, value) in variables.as_object().into_iter().flatten() {
             context.add_variable_from_value(name, to_cel(value));
         }
-        match self.program.execute(&context).map_err(|cause| error(cause.to_string()))? {
-            cel::Value::Bool(holds) => Ok(holds),
-            _ => Err(error("it is neither true nor false".into())),
-        }
+        self.program.execute(&context).map_err(|cause| self.error(cause))?.json().map_err(|cause| self.error(cause))
+    }
+
+    fn error(&self, cause: impl ToString) -> ConditionError {
+        ConditionError { text: self.text.clone(), cause: cause.to_string() }
+    }
+
+    /// The variables that it must be given: not the names of types, nor those that a macro such as `all` binds.
+    pub fn variables(&self) -> Vec<String> {
+        const TYPES: [&str; 11] =
+            ["bool", "bytes", "double", "google", "int", "list", "map", "null_type", "string", "type", "uint"];
+        static BOUND: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\.\s*(?:all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)\s*,")
+                .expect("a valid pattern")
+        });
+        let is_bound = |name: &str| BOUND.captures_iter(&self.text).any(|found| &found[1] == name);
+        let references = self.program.references();
+        let free = references
+            .variables()
+            .into_iter()
+            .filter(|name| !name.starts_with('@') && !TYPES.contains(name) && !is_bound(name));
+        let mut free: Vec<_> = free.map(str::to_owned).collect();
+        free.sort();
+        free
+    }
+
+    /// The keys that it takes for granted in one of its variables, as in `vars.size`.
+    pub fn keys_of<'a>(&'a self, variable: &'a str) -> impl Iterator<Item = &'a str> {
+        static KEY: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|([\w.]+?)\.(\w+)(\s*\()?"#).expect("a valid pattern")
+        });
+        let is_asked_first =
+            self.text.contains(&format!("has({variable}.")) || self.text.contains(&format!(" in {variable}"));
+        let keys =
+            KEY.captures_iter(&self.text).filter(move |found| found.get(1).is_some_and(|it| it.as_str() == variable));
+        keys.filter(move |found| found.get(3).is_none() && !is_asked_first)
+            .filter_map(|found| Some(found.get(2)?.as_str()))
     }
 }
 
@@ -120,6 +161,11 @@ impl JsonSchema for Condition {
         json_schema!({"type": "string", "description": "A CEL expression that is true or false."})
     }
 }
+
+/// A CEL expression with any value.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Expression(#[schemars(with = "String")] pub Condition);
 
 /// For the schema only: what is read as text need not be quoted.
 pub struct Word;

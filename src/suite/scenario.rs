@@ -1,11 +1,25 @@
 //! A suite's scenarios, and the gateway through which their requests go.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use serde_json::{Map, Value};
+
 use super::{Condition, Step, Timeout};
+use crate::model::{Origin, Source};
+
+/// For the schema only: one of a suite's `scenarios`.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "an entry is read as the scenarios that it stands for")]
+pub enum ScenarioEntry {
+    /// A file with `kind: Scenario` and a scenario's keys, or a folder of such files.
+    File(String),
+    Inline(Box<Scenario>),
+}
 
 /// Steps that show that the stack does its job. Scenarios run side by side, each in a namespace of its own.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -26,11 +40,49 @@ pub struct Scenario {
     pub when: Option<Condition>,
     /// How long all of its steps may take together.
     pub timeout: Option<Timeout>,
+    /// The scenario runs once for each of these rows. A row's values are `${params.NAME}`, and in CEL `params.NAME`.
+    #[serde(default)]
+    pub parameters: Vec<Map<String, Value>>,
     /// Steps that run on the previous release. Their objects must survive the upgrade.
     #[serde(default)]
     pub before_upgrade: Vec<Step>,
-    /// Run in order until one fails. The trailing read-only ones are repeated around the second install.
+    /// Run in order until one fails. The trailing read-only ones are repeated around the second install, and while the stack is shaken.
     pub steps: Vec<Step>,
+    /// Steps that run after the others, each of them whatever has failed.
+    #[serde(default)]
+    pub finally: Vec<Step>,
+    /// Its file, and its place there.
+    #[serde(skip)]
+    pub home: Option<(Arc<Origin>, String)>,
+}
+
+impl Scenario {
+    pub fn source_at(&self, pointer: &str) -> Option<Source> {
+        let (origin, own) = self.home.as_ref()?;
+        origin.source_at(&format!("{own}{pointer}"))
+    }
+
+    pub fn file(&self) -> Option<&str> {
+        Some(&self.home.as_ref()?.0.files.first()?.name)
+    }
+
+    /// Its own row of parameters.
+    pub fn params(&self) -> Value {
+        self.parameters.first().cloned().unwrap_or_default().into()
+    }
+
+    /// Its lists of steps with their keys, in the order in which they run.
+    pub fn lists(&self) -> [(&'static str, &[Step]); 3] {
+        [("beforeUpgrade", &self.before_upgrade), ("steps", &self.steps), ("finally", &self.finally)]
+    }
+
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.lists().into_iter().flat_map(|(_, steps)| steps)
+    }
+
+    pub fn all_steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
+        self.before_upgrade.iter_mut().chain(&mut self.steps).chain(&mut self.finally)
+    }
 }
 
 /// The namespace in which a scenario runs.

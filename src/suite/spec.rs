@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Expectation, Gateway, ImageSpec, Matrix, Scenario, Snapshots, StageList, StageSpec, Step, Waiver, scalar::Word,
+    scenario::ScenarioEntry,
 };
 use crate::model::{ApplyMode, HelmMajor, KubeVersion, Profile, ProviderKind};
 
@@ -57,6 +58,7 @@ pub struct SuiteSpec {
     pub gateway: Option<Gateway>,
     /// What shows that the stack does its job.
     #[serde(default)]
+    #[schemars(with = "Vec<ScenarioEntry>")]
     pub scenarios: Vec<Scenario>,
     /// Where the accepted resources are kept.
     pub snapshots: Option<Snapshots>,
@@ -87,8 +89,7 @@ impl SuiteSpec {
 
     /// Those of `setup` and of every scenario.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        let scenarios = self.scenarios.iter();
-        self.setup.iter().chain(scenarios.flat_map(|scenario| scenario.before_upgrade.iter().chain(&scenario.steps)))
+        self.setup.iter().chain(self.scenarios.iter().flat_map(Scenario::all_steps))
     }
 
     /// Adds images from outside the file. Where one replaces the same as an earlier one, it wins.

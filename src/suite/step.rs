@@ -1,23 +1,25 @@
 //! One step of a scenario: which kind it is, and the keys that all kinds share.
 
+mod containers;
 mod objects;
 mod requests;
 mod short;
 
 use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
 };
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::short::{Short, Shorthand};
+use self::short::Short;
 pub use self::{
-    objects::{Assert, Objects, Reject, Selector, Subject},
-    requests::{Address, Http, Infer, Route},
+    containers::{Command, Exec, Logs, Pods},
+    objects::{Assert, Delete, Objects, Patch, Reject, Selector, Subject},
+    requests::{Address, Http, Infer, Load, Route},
 };
-use super::{Condition, Timeout};
+use super::{Condition, Expression, Timeout, vars};
 
 /// One thing to do or to see. It has exactly one of the keys from `apply` to `command`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -26,37 +28,85 @@ pub struct Step {
     pub name: Option<String>,
     pub timeout: Option<Timeout>,
     pub when: Option<Condition>,
+    pub save: BTreeMap<String, Expression>,
     pub action: Action,
+}
+
+impl Step {
+    /// Each of its CEL expressions, with a pointer to it and the variables that it has beyond the scenario's.
+    pub fn expressions(&self) -> Vec<(String, &Condition, &'static [&'static str])> {
+        let (key, that, load) = match &self.action {
+            Action::Assert(step) => ("assert", step.that.as_ref(), None),
+            Action::Http(step) => ("http", step.that.as_ref(), step.load.as_ref()),
+            Action::Infer(step) => ("infer", None, step.load.as_ref()),
+            Action::Exec(step) => ("exec", step.that.as_ref(), None),
+            _ => ("", None, None),
+        };
+        let (result, of_load) = (self.action.result(), load.and_then(|load| load.that.as_ref()));
+        let own = [
+            ("/when".into(), self.when.as_ref(), &[][..]),
+            (format!("/{key}/that"), that, result),
+            (format!("/{key}/load/that"), of_load, Load::VARIABLES),
+        ];
+        let saved = self.save.iter().map(|(name, value)| (format!("/save/{name}"), Some(&value.0), result));
+        own.into_iter()
+            .chain(saved)
+            .filter_map(|(pointer, expression, own)| Some((pointer, expression?, own)))
+            .collect()
+    }
+
+    /// The saved values that it needs.
+    pub fn reads_saved(&self) -> BTreeSet<String> {
+        let in_cel = self.expressions().into_iter().flat_map(|(_, expression, _)| expression.keys_of("saved"));
+        in_cel.map(str::to_owned).chain(vars::saved_in(&serde_json::json!(self).to_string())).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Apply(Objects),
-    Patch(Objects),
-    Delete(Objects),
+    Patch(Patch),
+    Delete(Delete),
     Assert(Assert),
     Reject(Reject),
     Http(Http),
     Infer(Infer),
     Logs(Logs),
+    Exec(Exec),
     Command(Command),
 }
 
 impl Action {
+    /// The variables in which `save` and `that` find what came of it.
+    fn result(&self) -> &'static [&'static str] {
+        match self {
+            Self::Apply(_) | Self::Patch(_) => &["object"],
+            Self::Assert(_) => &["object", "self"],
+            Self::Delete(_) => &[],
+            Self::Reject(_) => &["message"],
+            Self::Http(_) => &["status", "headers", "body", "json"],
+            Self::Infer(_) => &["outputs"],
+            Self::Logs(_) => &["line"],
+            Self::Exec(_) | Self::Command(_) => &["stdout", "stderr", "exitCode"],
+        }
+    }
+
     /// The objects of a step that acts on objects.
     pub fn subject(&self) -> Option<Subject<'_>> {
         match self {
-            Self::Apply(step) | Self::Patch(step) | Self::Delete(step) => Some(step.subject()),
+            Self::Apply(step) => Some(step.subject()),
+            Self::Patch(step) => Some(step.subject()),
+            Self::Delete(step) => Some(step.subject()),
             Self::Assert(step) => Some(step.subject()),
             Self::Reject(step) => Some(step.subject()),
-            Self::Http(_) | Self::Infer(_) | Self::Logs(_) | Self::Command(_) => None,
+            Self::Http(_) | Self::Infer(_) | Self::Logs(_) | Self::Exec(_) | Self::Command(_) => None,
         }
     }
 
     /// The file that it reads, relative to the suite.
     pub fn file(&self) -> Option<&Path> {
         match self {
-            Self::Infer(step) => step.input.as_str().map(Path::new),
+            Self::Infer(step) => step.input.as_str().filter(|input| !input.starts_with("${saved.")).map(Path::new),
             _ => self.subject()?.file,
         }
     }
@@ -64,11 +114,13 @@ impl Action {
     /// Has it read another file instead.
     pub fn set_file(&mut self, path: &str) {
         match self {
-            Self::Apply(step) | Self::Patch(step) | Self::Delete(step) => step.file = Some(path.into()),
+            Self::Apply(step) => step.file = Some(path.into()),
+            Self::Patch(step) => step.file = Some(path.into()),
+            Self::Delete(step) => step.file = Some(path.into()),
             Self::Assert(step) => step.file = Some(path.into()),
             Self::Reject(step) => step.file = Some(path.into()),
             Self::Infer(step) => step.input = path.into(),
-            Self::Http(_) | Self::Logs(_) | Self::Command(_) => {}
+            Self::Http(_) | Self::Logs(_) | Self::Exec(_) | Self::Command(_) => {}
         }
     }
 
@@ -77,48 +129,8 @@ impl Action {
         match self {
             Self::Assert(_) | Self::Reject(_) | Self::Infer(_) | Self::Logs(_) => true,
             Self::Http(http) => http.is_read_only(),
-            Self::Apply(_) | Self::Patch(_) | Self::Delete(_) | Self::Command(_) => false,
+            Self::Apply(_) | Self::Patch(_) | Self::Delete(_) | Self::Exec(_) | Self::Command(_) => false,
         }
-    }
-}
-
-/// Text to wait for in the logs of some pods. Give `target` or `selector`.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Logs {
-    /// A pod, or a workload or Service that selects pods, as KIND/NAME.
-    pub target: Option<String>,
-    /// The pods' labels.
-    pub selector: Option<Selector>,
-    /// Default: the scenario's.
-    pub namespace: Option<String>,
-    /// Default: every container, init containers too.
-    pub container: Option<String>,
-    /// The text, within one line.
-    pub contains: String,
-}
-
-/// A program to run with KUBECONFIG set.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Command {
-    /// A command line for `sh`, run in the suite's folder.
-    pub run: String,
-    /// More environment variables.
-    #[serde(default)]
-    pub env: BTreeMap<String, String>,
-    /// A JUnit file that the program writes. Its test cases are taken into the report.
-    pub junit: Option<PathBuf>,
-    /// Files and folders below the suite's folder that the program needs. A bundle takes these along, and no others.
-    #[serde(default)]
-    pub files: Vec<PathBuf>,
-}
-
-impl Shorthand for Command {
-    const TEXT: &'static str = "a command line";
-
-    fn from_text(run: String) -> Self {
-        Self { run, ..Self::default() }
     }
 }
 
@@ -132,15 +144,18 @@ struct StepKeys {
     timeout: Option<Timeout>,
     /// The step runs only if this CEL expression holds.
     when: Option<Condition>,
+    /// Values for later steps, each a CEL expression over this step's result. They are `${saved.NAME}`, and in CEL `saved.NAME`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    save: BTreeMap<String, Expression>,
     /// Fill in variables in the step's file. Off by default, since manifests hold shell text.
     #[serde(default)]
     substitute: bool,
     /// Creates or updates objects, by server-side apply.
     apply: Option<Short<Objects>>,
     /// Merges some fields into objects that exist, as `kubectl patch` does. A null removes a field.
-    patch: Option<Short<Objects>>,
+    patch: Option<Short<Patch>>,
     /// Deletes objects, and waits until they are gone.
-    delete: Option<Short<Objects>>,
+    delete: Option<Short<Delete>>,
     /// Waits until objects match.
     assert: Option<Short<Assert>>,
     /// Expects the API server or a webhook to refuse objects.
@@ -149,8 +164,10 @@ struct StepKeys {
     http: Option<Short<Http>>,
     /// Sends one input to a model in each protocol, and checks the answers and the protocols' duties.
     infer: Option<Infer>,
-    /// Waits for text in a container's log.
+    /// Waits for text in a container's log, or makes sure that it is not there.
     logs: Option<Logs>,
+    /// Runs a program in a container.
+    exec: Option<Exec>,
     /// Runs a program with KUBECONFIG set.
     command: Option<Short<Command>>,
 }
@@ -168,35 +185,57 @@ impl TryFrom<StepKeys> for Step {
             keys.http.map(|short| Action::Http(short.0)),
             keys.infer.map(Action::Infer),
             keys.logs.map(Action::Logs),
+            keys.exec.map(Action::Exec),
             keys.command.map(|short| Action::Command(short.0)),
         ];
         let mut actions = actions.into_iter().flatten();
         let (Some(mut action), None) = (actions.next(), actions.next()) else {
             return Err(
-                "a step has exactly one of apply, patch, delete, assert, reject, http, infer, logs and command".into(),
+                "a step has exactly one of apply, patch, delete, assert, reject, http, infer, logs, exec and command"
+                    .into(),
             );
         };
+        let is_name = |name: &&String| {
+            name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        if let Some(name) = keys.save.keys().find(|name| !is_name(name)) {
+            return Err(format!("`{name}` cannot be saved: a name is a letter, and then letters, digits and `_`"));
+        }
         match &mut action {
-            Action::Apply(step) | Action::Patch(step) | Action::Delete(step) => step.validate(keys.substitute)?,
+            Action::Apply(step) => step.validate(keys.substitute)?,
+            Action::Patch(step) => step.validate(keys.substitute)?,
+            Action::Delete(step) => step.validate(keys.substitute)?,
             Action::Assert(step) => step.validate(keys.substitute)?,
             Action::Reject(step) => step.validate(keys.substitute)?,
             _ if keys.substitute => return Err("`substitute` is for steps that read objects from a file".into()),
             Action::Http(step) => step.validate()?,
             Action::Infer(step) => step.validate()?,
-            Action::Logs(step) if step.target.is_some() == step.selector.is_some() => {
-                return Err("`logs` takes either `target` or `selector`".into());
-            }
-            Action::Logs(step) => step.target.as_deref().map_or(Ok(()), requests::validate_target)?,
+            Action::Logs(step) => step.validate()?,
+            Action::Exec(step) => step.validate()?,
             Action::Command(step) if step.run.trim().is_empty() => return Err("the command is empty".into()),
             Action::Command(_) => {}
         }
-        Ok(Self { name: keys.name, timeout: keys.timeout, when: keys.when, action })
+        match &action {
+            Action::Delete(Delete { selector: Some(Selector(labels)), .. }) if labels.trim().is_empty() => {
+                return Err("an empty `selector` selects every object".into());
+            }
+            Action::Reject(step) if step.account.is_some() && step.as_user.is_some() => {
+                return Err("give either `as` or `asUser`".into());
+            }
+            Action::Reject(step) if step.as_user.is_none() && !step.as_groups.is_empty() => {
+                return Err("`asGroups` needs `asUser`".into());
+            }
+            _ => {}
+        }
+        Ok(Self { name: keys.name, timeout: keys.timeout, when: keys.when, save: keys.save, action })
     }
 }
 
 impl From<Step> for StepKeys {
     fn from(step: Step) -> Self {
-        let mut keys = Self { name: step.name, timeout: step.timeout, when: step.when, ..Self::default() };
+        let mut keys =
+            Self { name: step.name, timeout: step.timeout, when: step.when, save: step.save, ..Self::default() };
         match step.action {
             Action::Apply(action) => keys.apply = Some(Short(action)),
             Action::Patch(action) => keys.patch = Some(Short(action)),
@@ -206,6 +245,7 @@ impl From<Step> for StepKeys {
             Action::Http(action) => keys.http = Some(Short(action)),
             Action::Infer(action) => keys.infer = Some(action),
             Action::Logs(action) => keys.logs = Some(action),
+            Action::Exec(action) => keys.exec = Some(action),
             Action::Command(action) => keys.command = Some(Short(action)),
         }
         keys
@@ -235,6 +275,8 @@ mod tests {
     #[case("infer: {target: InferenceService/iris, protocols: [v1, v2-binary], input: iris.json, expect: [1]}", true)]
     #[case("logs: {selector: app=a, contains: ready}", true)]
     #[case("command: pytest", false)]
+    #[case("{exec: {target: Pod/a, command: [id, -u], exitCode: 1}, save: {uid: int(stdout)}}", false)]
+    #[case("http: {url: '${saved.url}', load: {requests: 20, that: latencyMs.p99 < 500}}", true)]
     fn steps_survive_a_round_trip(#[case] yaml: &str, #[case] read_only: bool) {
         let written = serde_json::to_value(parse(yaml).unwrap()).unwrap();
         let again: Step = serde_json::from_value(written.clone()).unwrap();
@@ -257,6 +299,12 @@ mod tests {
     #[case("infer: {service: a, input: a.json, stream: true, protocols: [v1]}", "`stream` is for the protocol openai")]
     #[case("infer: {service: a, input: a.json, tolerance: -1}", "`tolerance`")]
     #[case("logs: {contains: a}", "either `target` or `selector`")]
+    #[case("logs: {target: Pod/a}", "`contains` or `notContains`")]
+    #[case("exec: {target: Pod/a, command: []}", "the command is empty")]
+    #[case("{command: date, save: {the-day: stdout}}", "cannot be saved")]
+    #[case("http: {service: a, load: {requests: 0}}", "from 1 to 10000")]
+    #[case("delete: {resource: {kind: Pod}, selector: ''}", "selects every object")]
+    #[case("reject: {file: a.yaml, as: robot, asUser: jo}", "either `as` or `asUser`")]
     fn a_bad_step_says_what_is_wrong(#[case] yaml: &str, #[case] expected: &str) {
         let error = parse(yaml).unwrap_err();
         assert!(error.contains(expected), "{error}");

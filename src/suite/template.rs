@@ -1,4 +1,4 @@
-//! What suite and overlay files share: one versioned document, whose variables are still open.
+//! What suite, overlay and scenario files share: one versioned document, whose variables are still open.
 
 use std::{
     collections::BTreeMap,
@@ -35,7 +35,11 @@ impl Template {
             (Some(API_VERSION), found) if found == Some(kind) => Ok(read),
             (Some(API_VERSION), found) => {
                 let mut error = read.error("/kind", format!("`kind` must be `{kind}`"));
-                error.help = (found == Some("Overlay")).then(|| "name a suite, and this file with --overlay".into());
+                error.help = match found {
+                    Some("Overlay") => Some("name a suite, and this file with --overlay".into()),
+                    Some("Scenario") => Some("name a suite that lists this file under `scenarios`".into()),
+                    _ => None,
+                };
                 Err(error)
             }
             (version, _) => {
@@ -77,13 +81,13 @@ impl Template {
     }
 
     /// The whole document, with these variables filled in.
-    pub fn fill<T: DeserializeOwned>(&self, open: &Cell) -> Result<T, InputError> {
+    pub fn filled(&self, open: &Cell) -> Result<Value, InputError> {
         let read = |numbers| {
             only(&self.masked, manifest::documents_with(&self.masked, numbers, &|text| vars::fill(text, open))?)
         };
         let (mut value, text) = (read(Numbers::AsWritten)?.value, read(Numbers::Text)?.value);
         keep_as_text(&mut value, &text);
-        self.typed("", &value)
+        Ok(value)
     }
 
     /// Checks the stage at `pointer`, and gives it its line and its folder.
@@ -111,7 +115,8 @@ impl Template {
         section.map_or_else(|| Ok(T::default()), |section| self.typed(pointer, section))
     }
 
-    fn typed<T: DeserializeOwned>(&self, base: &str, value: &Value) -> Result<T, InputError> {
+    /// Reads the value that stands at the pointer `base`.
+    pub fn typed<T: DeserializeOwned>(&self, base: &str, value: &Value) -> Result<T, InputError> {
         use serde_path_to_error::Segment;
         serde_path_to_error::deserialize(value).map_err(|error| {
             let steps = error.path().iter().map(|segment| match segment {

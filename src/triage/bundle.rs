@@ -131,6 +131,9 @@ fn logs(evidence: &Evidence) -> String {
             trouble.log.join("\n")
         );
     }
+    for log in evidence.runtime.logs.iter().filter(|log| !log.tail.is_empty()) {
+        _ = writeln!(text, "== {}, container {}\n{}", log.pod, log.container, log.tail.join("\n"));
+    }
     for pass in evidence.install.iter().chain(&evidence.reinstall) {
         pass.failures.iter().for_each(|failure| {
             _ = writeln!(text, "== {} of stage {}\n{}", pass.phase, failure.stage + 1, failure.output)

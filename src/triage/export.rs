@@ -16,7 +16,7 @@ use crate::{
     model::{Depth, Finding, HelmMajor, Objects, SourceFile, diff::WITHHELD},
     run::{Plan, credentials::words},
     snapshot::safe_name,
-    suite::{API_VERSION, ImageSpec, StageSpec, Step, step::Action},
+    suite::{API_VERSION, ImageSpec, Scenario, StageSpec, Step, step::Action},
 };
 
 pub const SUITE: &str = "suite.yaml";
@@ -46,7 +46,7 @@ impl<'a> Export<'a> {
             withheld: BTreeSet::new(),
         };
         let mut spec = plan.suite.spec.clone();
-        let of_scenarios = spec.scenarios.iter_mut().flat_map(|s| s.before_upgrade.iter_mut().chain(&mut s.steps));
+        let of_scenarios = spec.scenarios.iter_mut().flat_map(Scenario::all_steps_mut);
         spec.setup.iter_mut().chain(of_scenarios).for_each(|step| export.step(step));
         let mut vars = plan.suite.vars.clone();
         let cache = vars.remove("cache").unwrap_or_default();
@@ -308,9 +308,9 @@ fn expectation(finding: &Finding) -> Value {
 
 /// Drops the keys that say nothing. What steps hold as objects is the user's, and stays as it is.
 fn prune(map: &mut Map<String, Value>) {
-    for (key, value) in
-        map.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "steps" | "setup" | "beforeUpgrade" | "vars"))
-    {
+    for (key, value) in map.iter_mut().filter(|(key, _)| {
+        !matches!(key.as_str(), "steps" | "setup" | "beforeUpgrade" | "finally" | "parameters" | "vars")
+    }) {
         match value {
             Value::Object(inner) if key != "labels" => prune(inner),
             Value::Array(items) => items.iter_mut().filter_map(Value::as_object_mut).for_each(prune),

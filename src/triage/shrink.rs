@@ -86,6 +86,7 @@ fn skip_after(plan: &mut Plan, phase: Phase) {
     let later = [
         (Phase::HelmTest, Skippable::HelmTest),
         (Phase::Reinstall, Skippable::Reinstall),
+        (Phase::Resilience, Skippable::Resilience),
         (Phase::Rollback, Skippable::Rollback),
         (Phase::Uninstall, Skippable::Uninstall),
     ];

@@ -38,5 +38,8 @@ waive:
   - check: webhook/no-readiness-probe
     object: Deployment/kserve-controller-manager
     reason: the release has none, so requests are refused for a moment after each start
+  - check: idempotency/not-stored
+    object: CustomResourceDefinition/inferenceservices.serving.kserve.io
+    reason: it ships `preserveUnknownFields`, which is never stored, so a GitOps tool shows the CRD as out of sync
   - check: inference/error-reply
     reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400

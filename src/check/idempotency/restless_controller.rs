@@ -1,5 +1,5 @@
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{Check, Facts, Outcome, logs},
     model::{Depth, Finding, Phase, Symptom},
 };
 
@@ -25,10 +25,21 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         } else {
             format!(" by {}", restless.managers.join(" and "))
         };
+        let is_hot = restless.writes as u64 >= restless.seconds;
+        let what = if is_hot { "is in a reconcile hot loop" } else { "never rests: a controller keeps rewriting it" };
         out.report(
-            Finding::error(format!("{} is in a reconcile hot loop", restless.object))
+            Finding::error(format!("{} {what}", restless.object))
                 .about(&restless.object)
+                .source(
+                    logs::line_of_controller(facts, &restless.object)
+                        .filter(|_| facts.shipped_ancestor(&restless.object).is_none()),
+                )
                 .observed(format!("it was written {} times in {} s{by}", restless.writes, restless.seconds))
+                .alike_in((
+                    &restless.object.kind,
+                    &by,
+                    Vec::from_iter(restless.changes.iter().map(|change| &change.path)),
+                ))
                 .diff(restless.changes.clone())
                 .explains(Symptom::Changed(restless.object.clone()))
                 .explains(Symptom::Unsettled(restless.object.clone())),

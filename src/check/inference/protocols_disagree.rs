@@ -1,7 +1,7 @@
 use super::trips::{self, Notes};
 use crate::{
     check::Check,
-    evidence::inference::RoundTrip,
+    evidence::inference::{Protocol, RoundTrip},
     model::{Depth, Phase, Severity},
 };
 
@@ -23,6 +23,8 @@ fn rule(trip: &RoundTrip, notes: &mut Notes) {
     }
     if let Some((first, other, how)) = trip.disagreement() {
         let message = format!("answers differently in {first} and {other}");
-        notes.fault(Severity::Error, message, format!("{other}, going by {first}: {how}"));
+        // A server that batches requests promises no two completions alike, even at temperature 0.
+        let severity = if first.protocol == Protocol::Openai { Severity::Warning } else { Severity::Error };
+        notes.fault(severity, message, format!("{other}, going by {first}: {how}"));
     }
 }

@@ -17,13 +17,19 @@ pub const CHECK: Check = Check {
     rule: |facts, out| trips::each(facts, out, rule),
 };
 
+/// Fewer may well come in one read.
+const ENOUGH_PIECES: usize = 5;
 /// Pieces that come within this many milliseconds came together.
 const TOGETHER_MS: u64 = 2;
 /// After a shorter wait, the model may simply have been quicker than the network.
 const NOTICEABLE_MS: u64 = 100;
 
 fn rule(trip: &RoundTrip, notes: &mut Notes) {
-    for pacing in trip.answers().filter_map(|(_, answer)| answer.pacing.as_ref()).filter(|pacing| pacing.pieces > 1) {
+    for pacing in trip
+        .answers()
+        .filter_map(|(_, answer)| answer.pacing.as_ref())
+        .filter(|pacing| pacing.pieces >= if pacing.sized { 2 } else { ENOUGH_PIECES })
+    {
         notes.judged();
         if pacing.sized || pacing.last_ms.saturating_sub(pacing.first_ms) <= TOGETHER_MS {
             let certain = pacing.sized || pacing.first_ms >= NOTICEABLE_MS;

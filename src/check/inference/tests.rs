@@ -29,7 +29,8 @@ fn sound() -> RoundTrip {
         outcome: Ok(Answer {
             id: Some("a".into()),
             outputs: vec![Output { shape: Some(vec![1]), values: vec![json!(1)], ..Output::default() }],
-            pacing: Some(Pacing { pieces: 3, first_ms: 200, last_ms: 600, sized: false, done: true }),
+            pacing: Some(Pacing { pieces: 6, first_ms: 200, last_ms: 600, sized: false, done: true }),
+            finish_reason: None,
         }),
         latencies_ms: vec![5],
         first_failure: None,

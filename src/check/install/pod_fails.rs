@@ -2,6 +2,7 @@ use crate::{
     check::{
         Check, Facts, Outcome,
         pods::{self, Cause},
+        runtime,
     },
     evidence::probe::ContainerTrouble,
     model::{Depth, Phase, Severity, Symptom},
@@ -25,7 +26,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
     }
     for failing in pods::failing(facts).into_iter().filter(|failing| failing.cause == Cause::Other) {
-        if failing.trouble.healed && has_raced_own_crd(facts, failing.words) {
+        let mut restarts = runtime::restarts(facts);
+        let was_up = restarts
+            .any(|(log, _)| log.workload == *failing.running.id() && log.container == failing.trouble.container);
+        if failing.trouble.healed && (was_up || has_raced_own_crd(facts, failing.words)) {
             continue;
         }
         let finding = if failing.trouble.healed {

@@ -74,7 +74,15 @@ mod tests {
 
     fn repeat(phase: Phase, kind: StepKind, during: Option<&str>, after: Option<&str>) -> Repeat {
         let (after, first_failure) = (steps::step(kind, after), during.map(Failure::new));
-        Repeat { phase, scenario: "iris".into(), after, attempts: 4, failures: during.is_some().into(), first_failure }
+        Repeat {
+            phase,
+            shake: None,
+            scenario: "iris".into(),
+            after,
+            attempts: 4,
+            failures: during.is_some().into(),
+            first_failure,
+        }
     }
 
     #[rstest]

@@ -1,6 +1,6 @@
 use super::steps;
 use crate::{
-    check::{Check, Facts, Outcome, gist},
+    check::{Check, Facts, Outcome, gist, logs},
     evidence::scenario::{StepKind, StepOutcome, TestCase},
     model::{Depth, Finding, Phase},
 };
@@ -21,8 +21,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let kinds = [StepKind::Write, StepKind::Wait, StepKind::Http, StepKind::Infer, StepKind::Command];
     for place in steps::that_ran(facts, out, &kinds) {
         out.judged();
-        // The inference checks say more about a round trip that took place.
-        let (StepOutcome::Failed(failure), None) = (&place.step.outcome, &place.step.round_trip) else { continue };
+        // The inference checks say more about a round trip that failed.
+        let of_trip = place.step.round_trip.as_ref().and_then(|trip| trip.failure());
+        let (StepOutcome::Failed(failure), None) = (&place.step.outcome, of_trip) else { continue };
         let failed_test = |test: &TestCase| match &test.outcome {
             StepOutcome::Failed(failure) => {
                 let finding = steps::failed(format!("the test {} fails: {}", test.name, failure.summary), failure);
@@ -35,7 +36,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let finding = steps::failed(format!("{}: {}", place.step.title, failure.summary), failure);
             // How a command ended says little. What it printed last tells one failure from another.
             let printed = failure.observed.as_deref().filter(|_| place.step.kind == StepKind::Command);
-            findings.push(finding.causes(printed.into_iter().flat_map(gist)));
+            let finding = finding.causes(printed.into_iter().flat_map(gist));
+            findings.push(match &place.step.object {
+                Some(object) if place.step.kind != StepKind::Http => logs::attach(finding, facts, object),
+                _ => finding,
+            });
         }
         findings.into_iter().for_each(|finding| out.report(place.pin(finding)));
     }

@@ -46,6 +46,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 .help("make it a plain object of the release, or give it `helm.sh/hook-delete-policy: hook-succeeded`");
         } else if let Some(stage) = stage.filter(|&stage| has_failed && facts.stages[stage].chart.is_some()) {
             finding = finding.symptom(Symptom::NotRemoved(stage));
+        } else {
+            finding = finding.symptom(Symptom::Left(object.id().clone()));
         }
         out.report(finding.about(object.id()));
     }

@@ -1,7 +1,7 @@
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{Check, Facts, Outcome, logs},
     evidence::{Observation, cluster::AuditEntry, install::Unsettled},
-    model::{Depth, Finding, Phase},
+    model::{Depth, Finding, Phase, Symptom},
 };
 
 const LET_IT_THROUGH: &str = "let the controller remove its finalizer: admit updates of an object that is being \
@@ -28,14 +28,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             continue;
         }
         let source = facts.written(object, "/metadata/finalizers").and_then(|field| field.source());
-        let finding = Finding::error(format!("{object} is stuck in Terminating")).about(object).source(source);
+        let finding = Finding::error(format!("{object} is stuck in Terminating"))
+            .about(object)
+            .source(source)
+            .symptom(Symptom::Left(object.clone()));
         let denial = uninstall.denials.iter().find(|(id, _)| id == object).map(|(_, entry)| denied(entry));
         // A denial's words often name the object.
         let words = denial.as_ref().map(|words| words.replace(&format!("\"{}\"", object.name), ""));
         let finding = finding.alike_in((&object.kind, cause, words));
         out.report(match denial {
             Some(words) => finding.observed(words).help(LET_IT_THROUGH),
-            None => finding.observed(cause),
+            None => logs::attach(finding.observed(cause), facts, object),
         });
     }
 }

@@ -23,7 +23,7 @@ pub struct WebhookBackend<'a> {
 impl<'a> WebhookBackend<'a> {
     pub fn all(facts: &Facts<'a>) -> Vec<Self> {
         let mut grouped: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for hook in Webhook::all(facts.stack).filter(is_called) {
+        for hook in facts.hooks().filter(is_called) {
             if let Some(address) = hook.service() {
                 grouped.entry(address).or_default().push(hook);
             }

@@ -31,7 +31,7 @@ const CONSENT: &str = "cert-manager.io/allow-direct-injection";
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     // A stale annotation on a webhook that is never called does no harm, unless it is one slip with others.
-    let called = Webhook::all(facts.stack).filter(is_called);
+    let called = facts.hooks().filter(is_called);
     let in_use: HashSet<_> = called.filter_map(|hook| Some(CaSource::of(hook.owner)?.annotation().text())).collect();
     for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
         let hooks = Webhook::of(owner);

@@ -24,7 +24,7 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let sourced = |hook: Webhook<'_>| Some(CaSource::of(hook.owner)?.resolve(facts.stack)?.id().clone());
     let mut users: HashMap<_, Vec<_>> = HashMap::new();
-    Webhook::all(facts.stack).for_each(|hook| users.entry(sourced(hook.clone())).or_default().push(hook));
+    facts.hooks().for_each(|hook| users.entry(sourced(hook.clone())).or_default().push(hook));
     for certificate in facts.stack.of_kind("Certificate") {
         let hooks = users.remove(&Some(certificate.id().clone())).unwrap_or_default();
         let Some(issuer) = issuer_of(certificate).filter(|_| !hooks.is_empty()) else { continue };

@@ -8,6 +8,7 @@ mod certificate_expired;
 mod certificate_names;
 mod certificate_not_reloaded;
 mod certificate_untrusted;
+mod handler_fails;
 mod issuer_missing;
 mod mutation_not_idempotent;
 mod network_policy;
@@ -31,6 +32,7 @@ pub const CHECKS: &[super::Check] = &[
     certificate_names::CHECK,
     certificate_not_reloaded::CHECK,
     certificate_untrusted::CHECK,
+    handler_fails::CHECK,
     issuer_missing::CHECK,
     mutation_not_idempotent::CHECK,
     network_policy::CHECK,

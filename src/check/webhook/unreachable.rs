@@ -40,10 +40,18 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             }
         }
         let Some((hook, words)) = failed.first().cloned() else { continue };
-        let finding = Finding::error(format!("the API server cannot call {} of {}", hook.name, owner.id()))
+        let mut finding = Finding::error(format!("the API server cannot call {} of {}", hook.name, owner.id()))
             .at(&hook.client)
             .observed(words)
             .symptom(Symptom::Unreachable(owner.id().clone()));
+        if let Some(service) = hook.service_in_url() {
+            // One that is registered at run time has no line of its own.
+            finding.source = finding.source.or_else(|| facts.written(&service, "/metadata/name")?.source());
+            finding = finding
+                .related(&service)
+                .alike_in(&service)
+                .help("give `clientConfig.service` in place of `url`: the API server does not use the cluster's DNS");
+        }
         let hooks: Vec<_> = failed.into_iter().map(|(hook, _)| hook).collect();
         out.report(blame(finding, facts, &hooks, &[]));
     }

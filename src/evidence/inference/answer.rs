@@ -15,6 +15,9 @@ pub struct Answer {
     pub id: Option<String>,
     pub outputs: Vec<Output>,
     pub pacing: Option<Pacing>,
+    /// Why a completion ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish_reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

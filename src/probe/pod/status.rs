@@ -1,12 +1,11 @@
 //! What a pod's status, events and logs tell of its containers.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, Client, api::LogParams};
+use kube::api::LogParams;
 
 use crate::{
+    client::Api,
     evidence::probe::ContainerTrouble,
-    host::timeouts,
     model::{Field, Object, Objects},
     redact::clip,
 };
@@ -28,7 +27,7 @@ pub fn started(pod: &Object) -> Option<Timestamp> {
     running(pod).filter_map(|status| status.at("/state/running/startedAt").parse()).max()
 }
 
-pub async fn troubles(client: &Client, pod: &Object, live: &Objects) -> Vec<ContainerTrouble> {
+pub async fn troubles(api: &Api, pod: &Object, live: &Objects) -> Vec<ContainerTrouble> {
     let mut troubles = Vec::new();
     for status in all(pod) {
         let Some(mut trouble) = trouble(&status) else { continue };
@@ -39,7 +38,7 @@ pub async fn troubles(client: &Client, pod: &Object, live: &Objects) -> Vec<Cont
         let previous = status.at("/lastState/terminated").exists() && status.at("/state/running").exists();
         for previous in [previous, !previous] {
             if trouble.log.is_empty() {
-                trouble.log = log(client, pod, &trouble.container, previous).await;
+                trouble.log = log(api, pod, &trouble.container, previous).await;
             }
         }
         troubles.push(trouble);
@@ -83,20 +82,9 @@ fn latest_warning<'a>(pod: &Object, container: &str, live: &'a Objects) -> Optio
     warnings.max_by_key(|event| event.at("/lastTimestamp").text()).map(|event| event.at("/message").text())
 }
 
-async fn log(client: &Client, pod: &Object, container: &str, previous: bool) -> Vec<String> {
-    let params = LogParams {
-        container: Some(container.into()),
-        previous,
-        tail_lines: Some(LOG_LINES),
-        limit_bytes: Some(1 << 20),
-        ..LogParams::default()
-    };
-    let pods = Api::<Pod>::namespaced(client.clone(), pod.namespace());
-    let Ok(Ok(text)) = tokio::time::timeout(timeouts().answer, pods.logs(pod.name(), &params)).await else {
-        return Vec::new();
-    };
-    // The kubelet says so in place of a log that it has removed.
-    let lines =
-        text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("unable to retrieve container logs"));
-    lines.map(|line| clip(&console::strip_ansi_codes(line), LONGEST_LINE)).collect()
+async fn log(api: &Api, pod: &Object, container: &str, previous: bool) -> Vec<String> {
+    let params =
+        LogParams { previous, tail_lines: Some(LOG_LINES), limit_bytes: Some(1 << 20), ..LogParams::default() };
+    let text = api.log(pod, container, params).await;
+    text.lines().filter(|line| !line.trim().is_empty()).map(|line| clip(line, LONGEST_LINE)).collect()
 }

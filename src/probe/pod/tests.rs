@@ -46,7 +46,7 @@ async fn this_machines_kernel_and_the_pods_own_cat_tell_the_same() {
     };
     let pod = tokio::time::timeout(std::time::Duration::from_secs(300), ready).await.unwrap();
 
-    for inside in [local::inside(&pod).unwrap(), exec::inside(client, &pod).await] {
+    for inside in [local::inside(&pod).unwrap(), exec::inside(&crate::client::Api::new(client.clone()), &pod).await] {
         assert_eq!(inside.sockets.unwrap().iter().map(ToString::to_string).collect::<Vec<_>>(), ["0.0.0.0:8080"]);
         assert_eq!((inside.processes[0].program.as_str(), inside.processes[0].uid), ("httpd", 4242));
     }

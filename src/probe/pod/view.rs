@@ -20,7 +20,7 @@ pub async fn view_all(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<PodVie
 }
 
 async fn view(subject: Subject<'_>, pod: &Object, workload: &Object) -> PodView {
-    let troubles = status::troubles(&subject.cluster.access().client, pod, subject.live).await;
+    let troubles = status::troubles(subject.api, pod, subject.live).await;
     let expected = Workload::of(pod).map(|pods| exposure::of(subject.live, &pods)).unwrap_or_default();
     let age = status::started(pod).map_or(SignedDuration::MAX, |started| Timestamp::now().duration_since(started));
     // With no readiness probe a pod is Ready before it listens.
@@ -41,6 +41,6 @@ async fn inside(subject: Subject<'_>, pod: &Object) -> Inside {
     let own = pod.clone();
     match tokio::task::spawn_blocking(move || local::inside(&own)).await {
         Ok(Some(inside)) => inside,
-        _ => exec::inside(&subject.cluster.access().client, pod).await,
+        _ => exec::inside(subject.api, pod).await,
     }
 }

@@ -6,13 +6,14 @@ use super::{
     backend::Backend,
     certificate,
     isolation::{self, Trial},
-    repetition, sample,
+    operations, repetition, sample,
 };
 use crate::{
     client::ApiError,
     evidence::{
         Resource,
         probe::{Answer, WebhookCall},
+        runtime::Cause,
     },
     host::{Wait, timeouts},
     model::{
@@ -22,12 +23,10 @@ use crate::{
     probe::Subject,
 };
 
-/// The hooks that the stack declares, and those that were registered at run time for one of its Services.
-fn of_stack<'a>(subject: Subject<'a>) -> Vec<Webhook<'a>> {
-    let is_of_stack = |hook: &Webhook<'_>| {
-        subject.stack.contains(hook.owner.id()) || hook.service().is_some_and(|(id, _)| subject.stack.contains(&id))
-    };
-    Webhook::all(subject.live).filter(|hook| !hook.owner.is_of_harness() && is_of_stack(hook)).collect()
+/// The hooks that the stack declares, and those that it has registered at run time.
+fn of_stack(Subject { stack, live, .. }: Subject<'_>) -> Vec<Webhook<'_>> {
+    let shipped = Webhook::all(live).filter(|hook| stack.contains(hook.owner.id()));
+    shipped.chain(Webhook::registered_at_run_time(stack, live)).collect()
 }
 
 /// Calls each hook through the API server, again and again while it fails and might yet recover.
@@ -67,6 +66,7 @@ async fn examine(subject: Subject<'_>, hooks: &[Webhook<'_>], mut call: WebhookC
     let Some(hook) = hooks.iter().find(|hook| call.is_to(hook)) else {
         return call;
     };
+    let _disturbing = subject.cluster.disturb(Cause::MadeUpRequest);
     let backend = Backend::of(hook, subject.live);
     if let Some(backend) = &backend {
         call.certificate = certificate::served(subject, backend).await;
@@ -78,10 +78,15 @@ async fn examine(subject: Subject<'_>, hooks: &[Webhook<'_>], mut call: WebhookC
     if hook.kind == WebhookKind::Mutating && call.answer.is_alive() {
         call.repetition = Some(repetition::of(subject, hook, backend.as_ref()).await);
     }
+    let is_safe = hook.entry.get("sideEffects").text().starts_with("None");
+    if let Some(backend) = backend.filter(|_| is_safe && call.answer.failure().is_none()) {
+        call.reviews = operations::of(subject, hook, &backend).await;
+    }
     call
 }
 
 async fn call_once(subject: Subject<'_>, hooks: &[Webhook<'_>]) -> Result<Vec<Answer>, ApiError> {
+    let _disturbing = subject.cluster.disturb(Cause::MadeUpRequest);
     // A CA may have been injected since the objects were read.
     let mut owners = Objects::default();
     for Webhook { owner, .. } in hooks {
@@ -109,7 +114,7 @@ fn plan<'a>(subject: Subject<'_>, hook: Webhook<'a>) -> Result<Trial<'a>, Answer
         if subject.runs_pods() && !hook.entry.get("sideEffects").text().starts_with("None") {
             return Err(Answer::Untried("it does not promise that a dry run has no side effects".into()));
         }
-        let resource = sample::resource_for(&hook, subject.served).ok_or_else(|| {
+        let resource = sample::resource_for(&hook, subject.served, subject.live).ok_or_else(|| {
             let is_blank = hook.entry.get("rules").items().next().is_none();
             if is_blank && !subject.runs_pods() {
                 Answer::Untried("it has no rules yet; the stack may add them at run time".into())

@@ -20,7 +20,7 @@ use crate::{
 
 const LABEL: &str = "shakedown.test/probe";
 const STOP: &str = "stop.probe.shakedown.test";
-const DRY_RUN: WriteOptions = WriteOptions { dry_run: true, force: false, metadata_only: true };
+const DRY_RUN: WriteOptions = WriteOptions { dry_run: true, force: false, metadata_only: true, grace_seconds: None };
 
 /// One request to make.
 pub struct Trial<'a> {

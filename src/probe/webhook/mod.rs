@@ -4,7 +4,9 @@ mod backend;
 mod calls;
 mod certificate;
 mod isolation;
+mod operations;
 mod repetition;
+mod review;
 mod sample;
 mod schema;
 

@@ -4,15 +4,20 @@ use serde_json::{Value, json};
 
 use super::schema;
 use crate::{
-    evidence::Resource,
+    evidence::{Resource, probe::Operation},
     model::{Field, Object, Objects, selector, webhook::Webhook},
 };
 
 /// The name of every made-up object.
 pub const NAME: &str = "shakedown-probe";
 
-/// The kind on which to call an admission webhook: one that it takes at creation, if there is any.
-pub fn resource_for<'r>(hook: &Webhook<'_>, served: &'r [Resource]) -> Option<&'r Resource> {
+/// The kind on which to call an admission webhook: one that it takes at creation, if there is any, and of those a
+/// custom kind that has a real object.
+pub fn resource_for<'r>(hook: &Webhook<'_>, served: &'r [Resource], live: &Objects) -> Option<&'r Resource> {
+    let real = stored(hook, Operation::Create, served, live).filter(|(_, object)| !object.id().is_built_in());
+    if let Some((resource, _)) = real {
+        return Some(resource);
+    }
     let mut rules: Vec<_> = hook.entry.get("rules").items().collect();
     rules.sort_by_key(|rule| !lists(rule, "operations", "CREATE"));
     // Webhooks are never asked about each other.
@@ -30,6 +35,37 @@ pub fn resource_for<'r>(hook: &Webhook<'_>, served: &'r [Resource]) -> Option<&'
         });
         // Of the many kinds that a wildcard covers, some can be stored, and pods are the likeliest to be changed.
         of_rule.min_by_key(|resource| (resource.plural != "pods", !resource.verbs.iter().any(|verb| verb == "list")))
+    })
+}
+
+/// An object on the cluster about which the API server would ask the hook for this operation.
+pub fn stored<'r, 'l>(
+    hook: &Webhook<'_>,
+    operation: Operation,
+    served: &'r [Resource],
+    live: &'l Objects,
+) -> Option<(&'r Resource, &'l Object)> {
+    let is_named = |resource: &&Resource| {
+        hook.entry.get("rules").items().any(|rule| {
+            lists(&rule, "operations", &operation.to_string())
+                && lists(&rule, "apiGroups", &resource.group)
+                && lists(&rule, "apiVersions", &resource.version)
+                && rule.get("resources").strings().any(|name| name == resource.plural)
+        })
+    };
+    let is_selected = |object: &Object| {
+        let namespace = live.find("Namespace", "", object.namespace());
+        selector::matches(hook.entry.get("objectSelector").value, object.labels().value)
+            && namespace
+                .is_none_or(|it| selector::matches(hook.entry.get("namespaceSelector").value, it.labels().value))
+    };
+    // A webhook's answer is quoted in reports, and conditions are for the API server to evaluate.
+    let has_conditions = hook.entry.get("matchConditions").items().next().is_some();
+    let mut resources = served.iter().filter(is_named).filter(|resource| resource.kind != "Secret" && !has_conditions);
+    resources.find_map(|resource| {
+        let mut alike =
+            live.iter().filter(|o| o.id().kind == resource.kind && o.api_version() == resource.api_version());
+        Some((resource, alike.find(|object| !object.is_deleted() && is_selected(object))?))
     })
 }
 

@@ -3,10 +3,12 @@
 use async_trait::async_trait;
 
 use crate::{
-    evidence::Omission,
+    check,
+    evidence::{Evidence, Omission},
     model::Phase,
     run::{Failure, Plan, Rendered, Session},
     scenario::Scenarios,
+    verdict::{self, Policy, Verdict},
 };
 
 #[async_trait(?Send)]
@@ -32,6 +34,18 @@ pub fn not_applicable(reason: &str) -> Option<Omission> {
 
 pub fn not_run(reason: &str) -> Option<Omission> {
     Some(Omission::NotRun(reason.into()))
+}
+
+/// Whether the install has a fault that no waiver or baseline accepts.
+pub fn has_install_failed(plan: &Plan, evidence: &Evidence) -> bool {
+    if evidence.install.as_ref().is_none_or(|pass| pass.first_fault().is_none()) {
+        return false;
+    }
+    let policy = Policy { expectations: Vec::new(), require: None, ..plan.policy.clone() };
+    let mut judgement = check::judge(evidence, &check::all());
+    judgement.findings.retain(|finding| finding.phase <= Phase::Probe);
+    judgement.redact_causes(&plan.suite.redactor);
+    verdict::decide(judgement, evidence, &policy, None).verdict != Verdict::Pass
 }
 
 /// For a phase that an upgrade leaves to the fresh install beside it.

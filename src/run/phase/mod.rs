@@ -6,6 +6,7 @@ mod helm_test;
 mod install;
 mod probe;
 mod reinstall;
+mod resilience;
 mod rollback;
 mod scenarios;
 mod snapshot;
@@ -26,6 +27,7 @@ pub const ALL: &[&dyn RunPhase] = &[
     &helm_test::HelmTest,
     &reinstall::Reinstall,
     &snapshot::Snapshot,
+    &resilience::Resilience,
     &rollback::Rollback,
     &uninstall::Uninstall,
 ];

@@ -26,12 +26,14 @@ impl RunPhase for Probe {
         let known = evidence.install.as_ref().map_or(&[][..], |pass| &pass.unsettled);
         Settler::await_young_pods(target, &stack, known, Prepared::longest_timeout(&rendered.stages)).await;
         target.inventory.refresh().await?;
+        evidence.runtime.at_rest = Some(jiff::Timestamp::now());
         (evidence.live, evidence.sight) = target.inventory.seen(&stack);
         evidence.served = api.resources().await?;
         let (live, served) = (&evidence.live, &evidence.served);
         evidence.probe =
             probe::run(Subject { cluster, api: &api, stack: &stack, live, served, earlier: &settler.calls }).await?;
         settler.calls.clone_from(&evidence.probe.hooks);
+        session.listen().await;
         Ok(())
     }
 }

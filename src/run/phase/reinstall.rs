@@ -30,6 +30,7 @@ impl RunPhase for Reinstall {
     async fn run(&self, session: &mut Session<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {
         let pass = scenarios.during(Phase::Reinstall, session.install(StageList::Install, Phase::Reinstall)).await??;
         session.evidence.reinstall = Some(pass);
+        session.listen().await;
         Ok(())
     }
 }

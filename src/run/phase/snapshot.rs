@@ -4,16 +4,14 @@ use async_trait::async_trait;
 
 use super::{
     RunPhase,
-    definition::{left_to_fresh_install, not_applicable},
+    definition::{has_install_failed, left_to_fresh_install, not_applicable},
 };
 use crate::{
-    check,
     evidence::{Evidence, Omission, install::Pass, scenario::StepOutcome, snapshot::SnapshotEvidence},
     model::{ObjectId, Objects, Phase},
     run::{ClusterOptions, Failure, Plan, Rendered, Session},
     scenario::Scenarios,
     snapshot::{self, Store},
-    verdict::{self, Policy, Verdict},
 };
 
 pub struct Snapshot;
@@ -56,8 +54,7 @@ fn store(plan: &Plan, flags: &ClusterOptions, resources: &Objects, evidence: &mu
     else {
         return Ok(());
     };
-    let has_fault = evidence.install.as_ref().is_some_and(|pass| pass.first_fault().is_some());
-    if has_fault && fails_so_far(plan, evidence) {
+    if has_install_failed(plan, evidence) {
         let reason = "the install failed, so its resources are neither compared nor accepted";
         evidence.omitted.insert(Phase::Snapshot, Omission::NotRun(reason.into()));
         return Ok(());
@@ -73,15 +70,6 @@ fn store(plan: &Plan, flags: &ClusterOptions, resources: &Objects, evidence: &mu
         }
     }
     Ok(())
-}
-
-/// Where it does not, a waiver or the baseline has accepted the install as it is.
-fn fails_so_far(plan: &Plan, evidence: &Evidence) -> bool {
-    let policy = Policy { expectations: Vec::new(), require: None, ..plan.policy.clone() };
-    let mut judgement = check::judge(evidence, &check::all());
-    judgement.findings.retain(|finding| finding.phase <= Phase::Probe);
-    judgement.redact_causes(&plan.suite.redactor);
-    verdict::decide(judgement, evidence, &policy, None).verdict != Verdict::Pass
 }
 
 /// Why a resource may be missing although the stack still makes it.

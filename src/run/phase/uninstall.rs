@@ -41,7 +41,9 @@ impl RunPhase for Uninstall {
         // A command may keep state where no watch sees it.
         let has_uninstaller = session.rendered.stages.iter().any(|prepared| prepared.spec.uninstall.is_some());
         let to_the_end = has_uninstaller || !is_disposable;
-        let mut removal = Removal::begin(&session.target, &session.rendered.stages, scenarios.clean_up().await).await?;
+        let held = scenarios.clean_up().await;
+        session.listen().await;
+        let mut removal = Removal::begin(&session.target, &session.rendered.stages, held).await?;
         let mut outcome = removal.outcome(to_the_end).await?;
         session.evidence.writers = session.target.inventory.writers();
         let has_leftovers = |outcome: &_| !check::leftovers(&session.evidence, outcome).is_empty();

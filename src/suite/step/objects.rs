@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::short::Shorthand;
-use crate::suite::Condition;
+use crate::suite::{Condition, Timeout};
 
 /// Where a step's objects are written.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +67,22 @@ object_step! {
 }
 
 object_step! {
+    /// Fields to merge into objects.
+    Patch {
+        /// Send them to this subresource, such as `scale`, `status` or `resize`.
+        pub subresource: Option<String>,
+    }
+}
+
+object_step! {
+    /// Objects to delete.
+    Delete {
+        /// Delete all of the kind, in the namespace, that have these labels.
+        pub selector: Option<Selector>,
+    }
+}
+
+object_step! {
     /// What objects must come to look like. Maps are subsets, and lists mean "contains".
     Assert {
         /// Look only at objects with these labels.
@@ -77,6 +93,8 @@ object_step! {
         pub that: Option<Condition>,
         /// With `false`, a status counts even if its `observedGeneration` is behind the object's generation.
         pub fresh: Option<bool>,
+        /// Once it holds, it must go on holding for this long.
+        pub consistently: Option<Timeout>,
     }
 }
 
@@ -85,6 +103,13 @@ object_step! {
     Reject {
         /// Text that the refusal must contain.
         pub message: Option<String>,
+        /// Send them as this ServiceAccount, written as NAME or NAMESPACE/NAME. A refusal by RBAC then counts.
+        #[serde(rename = "as")]
+        pub account: Option<String>,
+        /// Send them as this user. A refusal by RBAC then counts.
+        pub as_user: Option<String>,
+        /// That user's groups.
+        pub as_groups: Vec<String>,
     }
 }
 

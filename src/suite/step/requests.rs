@@ -57,6 +57,8 @@ macro_rules! request_step {
             /// Try again until the step's timeout. How the first attempt went is still reported.
             #[serde(default)]
             pub eventually: bool,
+            /// Once one request has passed, send it many times over.
+            pub load: Option<Load>,
             $($fields)*
         }
 
@@ -80,6 +82,7 @@ macro_rules! request_step {
                 if [&self.target, &self.service, &self.url].into_iter().flatten().count() != 1 {
                     return Err("give exactly one of `target`, `service` and `url`".into());
                 }
+                self.load.as_ref().map_or(Ok(()), Load::validate)?;
                 self.route().validate()
             }
         }
@@ -133,6 +136,37 @@ request_step! {
     }
 }
 
+/// Many requests at once. Each is judged as the step's first one is.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Load {
+    /// How many in all, up to 10000.
+    pub requests: usize,
+    /// How many at a time, up to 200. Default: 10.
+    pub concurrency: Option<usize>,
+    /// How many may fail. Default: none.
+    #[serde(default)]
+    pub failures: usize,
+    /// A CEL expression over `replies`, `latencyMs` and `durationMs` that must hold.
+    pub that: Option<Condition>,
+}
+
+impl Load {
+    pub(super) const VARIABLES: &[&str] = &["replies", "latencyMs", "durationMs"];
+
+    pub fn concurrency(&self) -> usize {
+        self.concurrency.unwrap_or(10)
+    }
+
+    fn validate(&self) -> Result<(), &'static str> {
+        match () {
+            () if !(1..=10_000).contains(&self.requests) => Err("`load.requests` is from 1 to 10000"),
+            () if !(1..=200).contains(&self.concurrency()) => Err("`load.concurrency` is from 1 to 200"),
+            () => Ok(()),
+        }
+    }
+}
+
 impl Route<'_> {
     fn validate(&self) -> Result<(), String> {
         if let Some(name) = self.headers.keys().find(|name| name.parse::<HeaderName>().is_err()) {
@@ -140,7 +174,7 @@ impl Route<'_> {
         }
         match self.address {
             Address::Target(target) => validate_target(target),
-            Address::Url(url) if !url.starts_with("http://") && !url.starts_with("https://") => {
+            Address::Url(url) if !["http://", "https://", "${saved."].iter().any(|start| url.starts_with(start)) => {
                 Err(format!("`{url}` is not an http:// or https:// URL"))
             }
             _ => Ok(()),

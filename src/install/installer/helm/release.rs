@@ -122,7 +122,7 @@ impl Helm<'_> {
         let (unknown, is_unexplained) =
             (output::unknown_fields(&words), attempt.failure.is_some() && refusals.is_empty());
         let has = |object: &Object, path: &str| object.at(&output::pointer(path)).exists();
-        let options = WriteOptions { dry_run: true, force: true, metadata_only: true };
+        let options = WriteOptions { dry_run: true, force: true, metadata_only: true, grace_seconds: None };
         for object in objects.iter().filter(|o| is_unexplained || unknown.iter().any(|path| has(o, path))) {
             let Err(status) = answer(self.target.api.apply(object, options).await)? else { continue };
             if is_unexplained && output::tells_of(&words, object, &status) {

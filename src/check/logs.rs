@@ -1,0 +1,90 @@
+//! What the controller of an object has logged about it.
+
+use super::Facts;
+use crate::{
+    evidence::runtime::ContainerLog,
+    model::{
+        Field, Finding, ObjectId, Source, Workload,
+        rbac::{self, Permissions, Request},
+    },
+};
+
+const MOST_LINES: usize = 6;
+
+/// The containers of the stack's workloads that look after objects of this kind, the latest first.
+fn controllers<'f>(facts: &'f Facts<'_>, object: &ObjectId) -> Vec<&'f ContainerLog> {
+    let resource = rbac::resource_of(facts.world, object);
+    let request = Request::new(if object.is_built_in() { "create" } else { "watch" }, &object.group, &resource);
+    let is_controller = |log: &&ContainerLog| {
+        let workload = facts.shipped_ancestor(&log.workload).and(facts.world.get(&log.workload)).and_then(Workload::of);
+        workload.is_some_and(|workload| Permissions::of(facts.world, &workload.account()).allows(request))
+    };
+    facts.runtime.logs.iter().rev().filter(is_controller).collect()
+}
+
+/// The name of a container in its workload's text, or else the workload's own.
+pub fn place<'a>(facts: &Facts<'a>, log: &ContainerLog) -> Option<Field<'a>> {
+    let shipped = facts.shipped_ancestor(&log.workload)?;
+    let mut containers = Workload::of(shipped).into_iter().flat_map(|workload| workload.all_containers());
+    let name = containers.find(|container| container.get("name").text() == log.container).map(|it| it.get("name"));
+    name.or(Some(shipped.at("/metadata/name")))
+}
+
+/// For an object that has no line of its own.
+pub fn line_of_controller(facts: &Facts<'_>, object: &ObjectId) -> Option<Source> {
+    let controllers = controllers(facts, object);
+    let is_alone = controllers.iter().all(|log| log.workload == controllers[0].workload);
+    place(facts, controllers.last().filter(|_| is_alone)?)?.source()
+}
+
+/// Adds to a finding the last error that names the object or its namespace; else the last lines that do; else the last error.
+pub fn attach(mut finding: Finding, facts: &Facts<'_>, object: &ObjectId) -> Finding {
+    let controllers = controllers(facts, object);
+    let has = |line: &str, name: &str| {
+        !name.is_empty() && line.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| word == name)
+    };
+    let is_near = |line: &String| has(line, if object.namespace.is_empty() { &object.name } else { &object.namespace });
+    let is_about = |line: &String| is_near(line) && has(line, &object.name);
+    let error = |fits: &dyn Fn(&String) -> bool| {
+        controllers
+            .iter()
+            .find_map(|log| Some((*log, log.complaints.iter().rfind(|it| it.lines.iter().any(fits))?.lines.clone())))
+    };
+    let lines = |fits: &dyn Fn(&String) -> bool| {
+        controllers.iter().find_map(|log| {
+            let found: Vec<_> = log.tail.iter().filter(|line| fits(line)).cloned().collect();
+            (!found.is_empty()).then(|| (*log, found[found.len().saturating_sub(MOST_LINES)..].to_vec()))
+        })
+    };
+    let chosen = error(&is_about).or_else(|| lines(&is_about)).or_else(|| error(&is_near)).or_else(|| lines(&is_near));
+    if let Some((log, lines)) = chosen.or_else(|| error(&|_| true)) {
+        let excerpt = format!("log of {}/{}:\n  {}", log.pod.name, log.container, lines.join("\n  "));
+        finding.observed = Some(Vec::from_iter(finding.observed.into_iter().chain([excerpt])).join("\n"));
+    }
+    finding
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::runtime::fixtures::{complaint, operator};
+
+    #[rstest]
+    #[case::its_own_error(&["sync team/iris: denied", "sync team/rose: denied"], &[], Some("sync team/iris: denied"))]
+    #[case::its_own_lines(&["sync team/rose: denied"], &["waiting for team/iris", "idle"], Some("waiting for team/iris"))]
+    #[case::any_error(&["no database"], &["idle"], Some("no database"))]
+    #[case::nothing_of_note(&[], &["idle"], None)]
+    fn the_nearest_words_are_quoted(#[case] errors: &[&str], #[case] tail: &[&str], #[case] quoted: Option<&str>) {
+        let mut evidence = operator();
+        evidence.runtime.logs[0].complaints = errors.iter().map(|error| complaint(false, error, &[1])).collect();
+        evidence.runtime.logs[0].tail = tail.iter().map(|line| line.to_string()).collect();
+        let observed = |group| {
+            let object = ObjectId::new(group, "Model", "team", "iris");
+            Facts::with(&evidence, |_| Vec::new(), |facts| attach(Finding::error(""), facts, &object).observed)
+        };
+        assert_eq!(observed("a.test"), quoted.map(|line| format!("log of pod-x7k2p/main:\n  {line}")));
+        assert_eq!(observed("other.test"), None);
+    }
+}
