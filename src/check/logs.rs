@@ -1,5 +1,7 @@
 //! What the controller of an object has logged about it.
 
+use jiff::Timestamp;
+
 use super::Facts;
 use crate::{
     evidence::runtime::ContainerLog,
@@ -10,6 +12,7 @@ use crate::{
 };
 
 const MOST_LINES: usize = 6;
+const MOST_ERRORS: usize = 3;
 
 /// The containers of the stack's workloads that look after objects of this kind, the latest first.
 fn controllers<'f>(facts: &'f Facts<'_>, object: &ObjectId) -> Vec<&'f ContainerLog> {
@@ -37,8 +40,10 @@ pub fn line_of_controller(facts: &Facts<'_>, object: &ObjectId) -> Option<Source
     place(facts, controllers.last().filter(|_| is_alone)?)?.source()
 }
 
-/// Adds to a finding the last error that names the object or its namespace; else the last lines that do; else the last error.
-pub fn attach(mut finding: Finding, facts: &Facts<'_>, object: &ObjectId) -> Finding {
+/// Adds to a finding the last errors that name the object or its namespace; else the last lines that do; else the last errors.
+/// What was first logged after `until` is about something else.
+pub fn attach(mut finding: Finding, facts: &Facts<'_>, object: &ObjectId, until: Option<Timestamp>) -> Finding {
+    let is_early = |at: &Timestamp| until.is_none_or(|until| *at <= until);
     let controllers = controllers(facts, object);
     let has = |line: &str, name: &str| {
         !name.is_empty() && line.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| word == name)
@@ -46,13 +51,16 @@ pub fn attach(mut finding: Finding, facts: &Facts<'_>, object: &ObjectId) -> Fin
     let is_near = |line: &String| has(line, if object.namespace.is_empty() { &object.name } else { &object.namespace });
     let is_about = |line: &String| is_near(line) && has(line, &object.name);
     let error = |fits: &dyn Fn(&String) -> bool| {
-        controllers
-            .iter()
-            .find_map(|log| Some((*log, log.complaints.iter().rfind(|it| it.lines.iter().any(fits))?.lines.clone())))
+        controllers.iter().find_map(|log| {
+            let found = log.complaints.iter().filter(|it| it.times.iter().any(is_early) && it.lines.iter().any(fits));
+            let found: Vec<_> = found.map(|complaint| complaint.lines.clone()).collect();
+            (!found.is_empty()).then(|| (*log, found[found.len().saturating_sub(MOST_ERRORS)..].concat()))
+        })
     };
     let lines = |fits: &dyn Fn(&String) -> bool| {
         controllers.iter().find_map(|log| {
-            let found: Vec<_> = log.tail.iter().filter(|line| fits(line)).cloned().collect();
+            let found: Vec<_> =
+                log.tail.iter().filter(|(at, line)| is_early(at) && fits(line)).map(|(_, line)| line.clone()).collect();
             (!found.is_empty()).then(|| (*log, found[found.len().saturating_sub(MOST_LINES)..].to_vec()))
         })
     };
@@ -69,7 +77,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::check::runtime::fixtures::{complaint, operator};
+    use crate::check::runtime::fixtures::{at, complaint, operator};
 
     #[rstest]
     #[case::its_own_error(&["sync team/iris: denied", "sync team/rose: denied"], &[], Some("sync team/iris: denied"))]
@@ -79,10 +87,15 @@ mod tests {
     fn the_nearest_words_are_quoted(#[case] errors: &[&str], #[case] tail: &[&str], #[case] quoted: Option<&str>) {
         let mut evidence = operator();
         evidence.runtime.logs[0].complaints = errors.iter().map(|error| complaint(false, error, &[1])).collect();
-        evidence.runtime.logs[0].tail = tail.iter().map(|line| line.to_string()).collect();
+        evidence.runtime.logs[0].tail = tail.iter().map(|line| (at(1), line.to_string())).collect();
+        evidence.runtime.logs[0].complaints.push(complaint(false, "team/iris: a later matter", &[3]));
         let observed = |group| {
             let object = ObjectId::new(group, "Model", "team", "iris");
-            Facts::with(&evidence, |_| Vec::new(), |facts| attach(Finding::error(""), facts, &object).observed)
+            Facts::with(
+                &evidence,
+                |_| Vec::new(),
+                |facts| attach(Finding::error(""), facts, &object, Some(at(2))).observed,
+            )
         };
         assert_eq!(observed("a.test"), quoted.map(|line| format!("log of pod-x7k2p/main:\n  {line}")));
         assert_eq!(observed("other.test"), None);

@@ -62,6 +62,8 @@ pub struct Restart {
     /// Those whose pods were deleted.
     pub workloads: Vec<ObjectId>,
     pub unsettled: Vec<Unsettled>,
+    /// When the controllers had had their time.
+    pub ended: Option<jiff::Timestamp>,
     pub hooks: Vec<WebhookCall>,
     /// How many custom resources were ready beforehand.
     pub were_ready: usize,

@@ -67,7 +67,7 @@ pub struct ContainerLog {
     /// Of the run before the last restart.
     pub ending: Option<Ending>,
     pub complaints: Vec<Complaint>,
-    pub tail: Vec<String>,
+    pub tail: Vec<(Timestamp, String)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ pub struct Ending {
     /// The kubelet's word, such as `Error` or `OOMKilled`.
     pub reason: String,
     pub exit_code: i64,
-    /// Its panic, or else its last lines.
+    /// Its panic, or else its last errors, or else its last lines.
     pub words: Vec<String>,
 }
 

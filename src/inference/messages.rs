@@ -47,6 +47,8 @@ pub struct TensorMetadata {
     pub name: String,
     #[prost(string, tag = "2")]
     pub datatype: String,
+    #[prost(int64, repeated, tag = "3")]
+    pub shape: Vec<i64>,
 }
 
 #[derive(Clone, Message)]

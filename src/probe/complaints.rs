@@ -92,8 +92,12 @@ fn at_start(lines: &[Line<'_>]) -> (Option<Complaint>, usize) {
             }
         }
         let Some(exception) = lines.get(end) else { return (None, lines.len()) };
-        let frame = (start..end).rfind(|&at| lines[at].text.trim_start().starts_with("File ")).unwrap_or(end);
-        let shown = quoted(lines[..start].iter().chain(lines[frame..end].iter().take(2)).chain([exception]));
+        let frames = || (start..end).filter(|&at| lines[at].text.trim_start().starts_with("File "));
+        let frame =
+            frames().rfind(|&at| !lines[at].text.contains("/lib/python")).or(frames().next_back()).unwrap_or(end);
+        let code = lines[frame..end].iter().skip(1).take(1).filter(|line| !line.text.trim_start().starts_with("File "));
+        let shown =
+            quoted(lines[..start].iter().chain(lines[frame..end].iter().take(1).chain(code)).chain([exception]));
         let is_mistake = MISTAKE.find(exception.text).is_some_and(|found| found.start() == 0);
         return (Some(complaint(is_mistake, &format!("{} {}", exception.text, lines[frame].text), shown)), end + 1);
     }

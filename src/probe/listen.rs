@@ -15,6 +15,7 @@ const MOST_LINES: i64 = 10_000;
 const MOST_BYTES: i64 = 16 << 20;
 const TAIL: usize = 200;
 const LAST_WORDS: usize = 6;
+const LAST_ERRORS: usize = 3;
 
 /// Brings `runtime` up to date. It keeps the logs of pods that have gone since the last call.
 pub async fn listen(cluster: &Cluster, stack: &Objects, live: &Objects, runtime: &mut Runtime) {
@@ -49,6 +50,7 @@ async fn read(api: &Api, workload: &Object, status: Field<'_>) -> ContainerLog {
         exit_code: ended.get("exitCode").int().unwrap_or_default(),
         words: last_words(if is_running_again { &earlier } else { &current }),
     });
+    let tail = &current[current.len().saturating_sub(TAIL)..];
     ContainerLog {
         pod: pod.id().clone(),
         pod_uid: pod.uid().into(),
@@ -57,11 +59,15 @@ async fn read(api: &Api, workload: &Object, status: Field<'_>) -> ContainerLog {
         restarts: status.get("restartCount").int().unwrap_or_default(),
         ending,
         complaints: complaints::of(&current),
-        tail: complaints::quoted(&current[current.len().saturating_sub(TAIL)..]),
+        tail: tail.iter().map(|line| line.at).zip(complaints::quoted(tail)).collect(),
     }
 }
 
 fn last_words(lines: &[Line<'_>]) -> Vec<String> {
-    let panic = complaints::of(&lines[lines.len().saturating_sub(TAIL)..]).pop().filter(|last| last.is_panic);
-    panic.map_or_else(|| complaints::quoted(&lines[lines.len().saturating_sub(LAST_WORDS)..]), |panic| panic.lines)
+    let mut errors = complaints::of(&lines[lines.len().saturating_sub(TAIL)..]);
+    let most = if errors.last().is_some_and(|last| last.is_panic) { 1 } else { LAST_ERRORS };
+    match errors.split_off(errors.len().saturating_sub(most)) {
+        last if last.is_empty() => complaints::quoted(&lines[lines.len().saturating_sub(LAST_WORDS)..]),
+        last => last.into_iter().flat_map(|error| error.lines).collect(),
+    }
 }

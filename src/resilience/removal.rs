@@ -32,7 +32,6 @@ impl Rig<'_> {
                 object.owners().next().is_none()
                     && !object.is_deleted()
                     && !self.stack.contains(object.id())
-                    && object.managers().any(|manager| writers.of(manager) == Writer::Controller)
                     && !object.managers().any(|manager| writers.of(manager) == Writer::Installer)
             };
             self.target.inventory.resulting(&self.stack).iter().filter(is_unowned).map(Object::metadata).collect()

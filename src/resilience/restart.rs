@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// In seconds. Many programs ignore SIGTERM, and would only be waited for.
-const SHORT_GRACE: u32 = 3;
+const SHORT_GRACE: u32 = 2;
 const LONG_GRACE: u32 = 30;
 
 /// A restart that is under way.
@@ -106,7 +106,7 @@ impl Rig<'_> {
             self.until(timeouts().back_off, || not_ready().next().is_none()).await;
             evidence.unsettled = self.recovered().await;
         }
-        evidence.were_ready = were_ready.len();
+        (evidence.were_ready, evidence.ended) = (were_ready.len(), Some(jiff::Timestamp::now()));
         evidence.not_ready = not_ready().map(|object| (object.id().clone(), why_not_ready(&object))).collect();
         for Transition { before: old, after: new } in recording.transitions() {
             let Some(old) = old.filter(|old| before.get(old.id()).is_some_and(|first| first.uid() == old.uid())) else {

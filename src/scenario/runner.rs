@@ -151,25 +151,25 @@ impl<'a> Scenarios<'a> {
     /// Repeats the trailing read-only steps while `install` goes on and once after it. After an upgrade it also
     /// examines the objects that were made under the previous release.
     pub async fn during<T>(&mut self, phase: Phase, install: impl Future<Output = T>) -> Result<T, ScenarioError> {
-        self.repeating(phase, None, Duration::MAX, install).await
+        self.repeating(phase, None, install, |_| Duration::MAX).await
     }
 
-    /// The same around a shake, after which each step has `limit` at most to pass again.
+    /// The same around a shake. `patience` tells from its outcome how long each step may take to pass again.
     pub async fn around<T>(
         &mut self,
         shake: Shake,
-        limit: Duration,
         work: impl Future<Output = T>,
+        patience: impl FnOnce(&T) -> Duration,
     ) -> Result<T, ScenarioError> {
-        self.repeating(Phase::Resilience, Some(shake), limit, work).await
+        self.repeating(Phase::Resilience, Some(shake), work, patience).await
     }
 
     async fn repeating<T>(
         &mut self,
         phase: Phase,
         shake: Option<Shake>,
-        limit: Duration,
         work: impl Future<Output = T>,
+        patience: impl FnOnce(&T) -> Duration,
     ) -> Result<T, ScenarioError> {
         let (mut rehearsals, mut old) = (Vec::new(), Vec::new());
         for play in &self.plays {
@@ -203,6 +203,7 @@ impl<'a> Scenarios<'a> {
         }
         let (done, repeated) = tokio::join!(work, try_join_all(repeats));
         repeated?;
+        let limit = patience(&done);
         self.world.forget_kinds().await;
         for (context, object, source) in old {
             self.evidence.old_objects.push(context.examine(&object, source).await?);

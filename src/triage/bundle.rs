@@ -132,7 +132,13 @@ fn logs(evidence: &Evidence) -> String {
         );
     }
     for log in evidence.runtime.logs.iter().filter(|log| !log.tail.is_empty()) {
-        _ = writeln!(text, "== {}, container {}\n{}", log.pod, log.container, log.tail.join("\n"));
+        _ = writeln!(
+            text,
+            "== {}, container {}\n{}",
+            log.pod,
+            log.container,
+            Vec::from_iter(log.tail.iter().map(|(at, line)| format!("{at:.3} {line}"))).join("\n")
+        );
     }
     for pass in evidence.install.iter().chain(&evidence.reinstall) {
         pass.failures.iter().for_each(|failure| {

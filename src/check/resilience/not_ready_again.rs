@@ -24,7 +24,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = Finding::error(format!("{object} was ready, and is not after the stack's pods were restarted"));
         let finding = finding.about(object).source(logs::line_of_controller(facts, object)).alike_in(&object.kind);
         let finding = finding.observed(words).symptom(Symptom::NotBack).explains(Symptom::Shaken);
-        out.report(logs::attach(finding, facts, object));
+        out.report(logs::attach(finding, facts, object, restart.ended));
     }
 }
 

@@ -32,7 +32,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             finding.label("made here").observed(format!("it is held by the finalizer {}", held_by.join(", ")));
         let finding =
             finding.alike_in((&id.kind, held_by)).symptom(Symptom::NotBack).explains(Symptom::Left(id.clone()));
-        out.report(logs::attach(finding, facts, id));
+        out.report(logs::attach(finding, facts, id, None));
     }
 }
 

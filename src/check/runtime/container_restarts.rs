@@ -41,7 +41,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let says = |signs: &[&str]| words.iter().any(|line| signs.iter().any(|sign| line.contains(sign)));
         // Some programs end to load a new configuration, and any may lose its lease on a busy machine.
         let is_meant = *restarts == 1 && (*exit_code == 0 || says(&["leader election lost", "leaderelection lost"]));
-        if is_meant || troubles.any(|trouble| !trouble.healed) {
+        let mut not_back = facts.resilience.iter().flat_map(|shaken| &shaken.restart.unsettled);
+        if is_meant
+            || not_back.any(|unsettled| unsettled.object == *workload)
+            || troubles.any(|trouble| !trouble.healed)
+        {
             continue;
         }
         let is_grave = *restarts > 1 || reason == "OOMKilled" || says(&["panic", "  File \""]);

@@ -2,7 +2,7 @@ use super::steps;
 use crate::{
     check::{Check, Facts, Outcome, gist, logs},
     evidence::scenario::{StepKind, StepOutcome, TestCase},
-    model::{Depth, Finding, Phase},
+    model::{Depth, Finding, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -37,8 +37,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             // How a command ended says little. What it printed last tells one failure from another.
             let printed = failure.observed.as_deref().filter(|_| place.step.kind == StepKind::Command);
             let finding = finding.causes(printed.into_iter().flat_map(gist));
+            let said = failure.observed.as_deref().filter(|_| place.step.kind == StepKind::Write).unwrap_or_default();
+            let down = facts.hooks().find(|hook| hook.is_blamed_by(said) && facts.probe.failure_of(hook).is_some());
             findings.push(match &place.step.object {
-                Some(object) if place.step.kind != StepKind::Http => logs::attach(finding, facts, object),
+                _ if let Some(hook) = down => finding.symptom(Symptom::Unreachable(hook.owner.id().clone())),
+                Some(object) if place.step.kind != StepKind::Http => {
+                    logs::attach(finding, facts, object, facts.runtime.at_rest)
+                }
                 _ => finding,
             });
         }

@@ -38,7 +38,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding = finding.alike_in((&object.kind, cause, words));
         out.report(match denial {
             Some(words) => finding.observed(words).help(LET_IT_THROUGH),
-            None => logs::attach(finding.observed(cause), facts, object),
+            None => logs::attach(finding.observed(cause), facts, object, None),
         });
     }
 }

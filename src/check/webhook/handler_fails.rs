@@ -38,7 +38,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             };
             let finding = Finding::new(severity, format!("{} breaks down on the {operation} of {object}", hook.name));
             let finding = finding.at(&place).key(format!("{}/{operation}", hook.name)).observed(words).related(object);
-            out.report(logs::attach(finding, facts, object));
+            out.report(logs::attach(finding, facts, object, None));
         }
     }
 }

@@ -10,9 +10,11 @@ use crate::{
     check,
     evidence::{
         Omission,
+        probe::WebhookCall,
         resilience::{self, Shake},
         runtime::{Cause, Runtime},
     },
+    host::timeouts,
     install::Prepared,
     model::Phase,
     probe,
@@ -72,23 +74,43 @@ async fn shake(
     let limit = Prepared::longest_timeout(&rendered.stages);
     let (rig, mut shaken) = (Rig::new(target, evidence, limit), resilience::Resilience::default());
     target.inventory.refresh().await?;
+    // A step is not given long where the cause of its failure is known.
+    let patience = |calls: &[WebhookCall]| {
+        let is_new = |call: &&WebhookCall| {
+            evidence.probe.hooks.iter().any(|old| old.owner == call.owner && old.answer.is_alive())
+        };
+        if calls.iter().filter(is_new).any(|call| call.answer.failure().is_some()) {
+            timeouts().reaction
+        } else {
+            limit
+        }
+    };
 
     let victims = rig.victims();
     if !victims.is_empty() {
         clock.progress.stage("resilience: drift");
-        shaken.drifts = scenarios.around(Shake::Drift, limit, rig.drift(victims)).await??;
+        shaken.drifts = scenarios.around(Shake::Drift, rig.drift(victims), |_| limit).await??;
     }
     let certificates = rig.certificates();
     if !certificates.is_empty() {
         clock.progress.stage("resilience: rotate");
-        shaken.rotation = scenarios.around(Shake::Rotation, limit, rig.rotate(certificates)).await??;
+        shaken.rotation = scenarios
+            .around(Shake::Rotation, rig.rotate(certificates), |done| {
+                done.as_ref().map_or(limit, |done| patience(&done.hooks))
+            })
+            .await??;
     }
     let pods = rig.pods();
     if !pods.is_empty() {
         clock.progress.stage("resilience: restart");
         let stack = evidence.stack();
         probe::listen(target.cluster, &stack, &target.inventory.seen(&stack).0, runtime).await;
-        let restarting = scenarios.around(Shake::Restart, limit, rig.restart(pods, &runtime.logs)).await??;
+        let restarting = scenarios
+            .around(Shake::Restart, rig.restart(pods, &runtime.logs), |done| match done {
+                Ok(done) if done.evidence.unsettled.is_empty() => patience(&done.evidence.hooks),
+                _ => timeouts().reaction,
+            })
+            .await??;
         let restless: Vec<_> = evidence.probe.restless.iter().map(|restless| restless.object.clone()).collect();
         shaken.restart = rig.after_restart(restarting, &restless).await;
     }
