@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Facts;
 use crate::{
-    evidence::runtime::ContainerLog,
+    evidence::runtime::{Cause, ContainerLog},
     model::{
         Field, Finding, ObjectId, Source, Workload,
         rbac::{self, Permissions, Request},
@@ -50,9 +50,11 @@ pub fn attach(mut finding: Finding, facts: &Facts<'_>, object: &ObjectId, until:
     };
     let is_near = |line: &String| has(line, if object.namespace.is_empty() { &object.name } else { &object.namespace });
     let is_about = |line: &String| is_near(line) && has(line, &object.name);
-    let error = |fits: &dyn Fn(&String) -> bool| {
+    let is_unasked =
+        |at: &Timestamp| is_early(at) && !facts.runtime.was_disturbed(*at, &[Cause::BadRequest, Cause::MadeUpRequest]);
+    let error = |counts: &dyn Fn(&Timestamp) -> bool, fits: &dyn Fn(&String) -> bool| {
         controllers.iter().find_map(|log| {
-            let found = log.complaints.iter().filter(|it| it.times.iter().any(is_early) && it.lines.iter().any(fits));
+            let found = log.complaints.iter().filter(|it| it.times.iter().any(counts) && it.lines.iter().any(fits));
             let found: Vec<_> = found.map(|complaint| complaint.lines.clone()).collect();
             (!found.is_empty()).then(|| (*log, found[found.len().saturating_sub(MOST_ERRORS)..].concat()))
         })
@@ -64,8 +66,11 @@ pub fn attach(mut finding: Finding, facts: &Facts<'_>, object: &ObjectId, until:
             (!found.is_empty()).then(|| (*log, found[found.len().saturating_sub(MOST_LINES)..].to_vec()))
         })
     };
-    let chosen = error(&is_about).or_else(|| lines(&is_about)).or_else(|| error(&is_near)).or_else(|| lines(&is_near));
-    if let Some((log, lines)) = chosen.or_else(|| error(&|_| true)) {
+    let chosen = error(&is_early, &is_about)
+        .or_else(|| lines(&is_about))
+        .or_else(|| error(&is_unasked, &is_near))
+        .or_else(|| lines(&is_near));
+    if let Some((log, lines)) = chosen.or_else(|| error(&is_unasked, &|_| true)) {
         let excerpt = format!("log of {}/{}:\n  {}", log.pod.name, log.container, lines.join("\n  "));
         finding.observed = Some(Vec::from_iter(finding.observed.into_iter().chain([excerpt])).join("\n"));
     }

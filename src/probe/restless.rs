@@ -5,12 +5,14 @@ use std::{
     time::Duration,
 };
 
-use super::Subject;
+use jiff::Timestamp;
+
+use super::{Subject, pod};
 use crate::{
     evidence::probe::Restless,
     host::timeouts,
     model::{
-        Lineage, Object,
+        Lineage, Object, Objects,
         diff::{self, Change},
     },
 };
@@ -27,7 +29,11 @@ pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<Restless> 
     let (quiet, longest) = (timeouts().reaction, timeouts().silence * 20);
     let (recording, mut wait) = (subject.cluster.cache().record(), subject.cluster.cache().wait(longest));
     let (mut histories, mut read, mut latest) = (BTreeMap::<_, (Vec<Object>, Duration)>::new(), 0, Duration::ZERO);
-    while wait.elapsed() < latest + quiet && wait.again().await {
+    // Another machine's clock may be behind.
+    let before = if subject.cluster.guard().is_none() { quiet_so_far(subject.live, lineage) } else { Duration::ZERO };
+    while wait.elapsed() + if histories.is_empty() { before } else { Duration::ZERO } < latest + quiet
+        && wait.again().await
+    {
         let new = recording.transitions().split_off(read);
         read += new.len();
         for object in new.into_iter().filter_map(|change| change.after).filter(is_watched) {
@@ -39,6 +45,21 @@ pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<Restless> 
     }
     let unfinished = histories.into_values().filter(|(_, last)| *last + quiet > longest);
     unfinished.filter_map(|(states, _)| restless(&states, longest)).collect()
+}
+
+/// How long it is at least since a container of the stack started, or any but Kubernetes wrote to one of its objects.
+fn quiet_so_far(live: &Objects, lineage: &Lineage<'_>) -> Duration {
+    let of_stack = || live.iter().filter(|object| lineage.is_of_stack(object));
+    let entries = of_stack()
+        .filter(|object| !object.is_heartbeat())
+        .flat_map(|object| object.at("/metadata/managedFields").items());
+    let writes = entries
+        .filter(|entry| entry.get("manager").text() != "kube-controller-manager")
+        .filter_map(|entry| entry.get("time").parse());
+    let last: Option<Timestamp> = writes.chain(of_stack().filter_map(pod::started)).max();
+    // These times are cut to whole seconds.
+    let since = last.and_then(|last| Duration::try_from(Timestamp::now().duration_since(last)).ok());
+    since.unwrap_or_default().saturating_sub(Duration::from_secs(1))
 }
 
 fn changes(before: &Object, after: &Object) -> Vec<Change> {

@@ -2,7 +2,7 @@ use super::steps;
 use crate::{
     check::{Check, Facts, Outcome, gist, logs},
     evidence::scenario::{StepKind, StepOutcome, TestCase},
-    model::{Depth, Finding, Phase, Symptom},
+    model::{Depth, Finding, ObjectId, Phase, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -41,6 +41,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let down = facts.hooks().find(|hook| hook.is_blamed_by(said) && facts.probe.failure_of(hook).is_some());
             findings.push(match &place.step.object {
                 _ if let Some(hook) = down => finding.symptom(Symptom::Unreachable(hook.owner.id().clone())),
+                Some(object) if place.step.kind == StepKind::Write && is_stuck(facts, object) => {
+                    finding.symptom(Symptom::Left(object.clone()))
+                }
                 Some(object) if place.step.kind != StepKind::Http => {
                     logs::attach(finding, facts, object, facts.runtime.at_rest)
                 }
@@ -49,6 +52,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         findings.into_iter().for_each(|finding| out.report(place.pin(finding)));
     }
+}
+
+fn is_stuck(facts: &Facts<'_>, id: &ObjectId) -> bool {
+    let mut deletions =
+        facts.resilience.iter().flat_map(|shaken| &shaken.removal).flat_map(|removal| &removal.deletions);
+    facts.live.get(id).is_some_and(|live| live.is_deleted())
+        && deletions.any(|one| one.object.id() == id && !one.held_by.is_empty())
 }
 
 #[cfg(test)]
