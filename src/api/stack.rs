@@ -101,7 +101,7 @@ impl<'c> Stack<'c> {
     }
 
     /// Does the rest of a run, and judges it with every check: the suite's `setup` and scenarios if there is a
-    /// suite, the probes, the second install and the uninstall.
+    /// suite, the probes, the second install, with pods the resilience phase, and the uninstall.
     pub async fn check(self) -> Result<RunReport, Error> {
         let mut session = self.session;
         let (plan, clock) = (session.plan.clone(), session.clock.clone());

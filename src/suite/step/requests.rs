@@ -116,7 +116,7 @@ request_step! {
         pub grpc_port: Option<Port>,
         /// The model's name. Default: the input's `model`, else the name of the target or Service.
         pub model: Option<String>,
-        /// The model's version, for the Open Inference Protocol.
+        /// The model's version, in all protocols but openai.
         pub version: Option<String>,
         /// Default: the protocol in whose form the input is written.
         pub protocols: Option<Vec<Protocol>>,
