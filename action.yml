@@ -17,20 +17,42 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        echo "sum=$(find Cargo.lock src -type f -exec sha256sum {} + | sort | sha256sum | cut -c-16)" >>"$GITHUB_OUTPUT"
-    - uses: actions/cache@v4
+        sum=$(find Cargo.toml Cargo.lock src -type f -exec shasum -a 256 {} + | sort | shasum -a 256 | cut -c-16)
+        echo "key=shakedown-${ImageOS:-$RUNNER_OS}-$RUNNER_ARCH-$sum" >>"$GITHUB_OUTPUT"
+        echo "SHAKEDOWN_CACHE_DIR=$HOME/.cache/shakedown" >>"$GITHUB_ENV"
+    # actions/cache saves only when the job succeeds, and a finding fails it.
+    - id: binary
+      uses: actions/cache/restore@v4
       with:
         path: ~/.cache/shakedown/installed
-        key: shakedown-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.sum }}
+        key: ${{ steps.version.outputs.key }}
+    - if: steps.binary.outputs.cache-hit != 'true'
+      shell: bash
+      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$SHAKEDOWN_CACHE_DIR/installed"
+    - if: steps.binary.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ~/.cache/shakedown/installed
+        key: ${{ steps.version.outputs.key }}
+    - id: programs
+      uses: actions/cache/restore@v4
+      with:
+        path: ~/.cache/shakedown/programs
+        key: ${{ steps.version.outputs.key }}-programs-${{ github.job }}-${{ strategy.job-index }}
     - shell: bash
       env:
         INPUTS: ${{ inputs.input }}
         ARGS: ${{ inputs.args }}
         REPORT_DIR: ${{ inputs.report-dir }}
       run: |
-        installed=$HOME/.cache/shakedown/installed
-        [ -x "$installed/bin/shakedown" ] || cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$installed"
+        installed=$SHAKEDOWN_CACHE_DIR/installed
         echo "$installed/bin" >>"$GITHUB_PATH"
-        mapfile -t inputs < <(grep . <<<"$INPUTS")
+        inputs=()
+        while read -r line; do [ -z "$line" ] || inputs+=("$line"); done <<<"$INPUTS"
         read -ra args <<<"$ARGS"
         "$installed/bin/shakedown" run "${inputs[@]}" "${args[@]}" --report-dir "$REPORT_DIR"
+    - if: always() && steps.programs.outcome == 'success' && steps.programs.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ~/.cache/shakedown/programs
+        key: ${{ steps.programs.outputs.cache-primary-key }}

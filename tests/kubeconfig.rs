@@ -12,7 +12,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use shakedown::Cluster;
 
 const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}";
@@ -58,6 +58,49 @@ impl Shared {
     fn run(&self, line: &str) -> RunOutput {
         self.env.finish(self.command(line).output().unwrap())
     }
+}
+
+/// An HTTP proxy that leads every CONNECT to this address. Returns its own.
+fn proxy_to(server: String) -> std::net::SocketAddr {
+    use std::{
+        io::{BufRead, BufReader, Write, copy},
+        net::{TcpListener, TcpStream},
+        thread::spawn,
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    spawn(move || {
+        for mut near in listener.incoming().flatten() {
+            BufReader::new(&near).lines().map_while(Result::ok).find(String::is_empty);
+            let mut far = TcpStream::connect(&server).unwrap();
+            near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let (mut from_near, mut from_far) = (near.try_clone().unwrap(), far.try_clone().unwrap());
+            spawn(move || copy(&mut from_near, &mut far));
+            spawn(move || copy(&mut from_far, &mut near));
+        }
+    });
+    address
+}
+
+#[test]
+fn a_cluster_behind_a_proxy_takes_a_plugins_login_from_the_home_folder() {
+    let shared = Shared::with(TestEnv::new());
+    shared.kubectl("create serviceaccount robot");
+    shared.kubectl("create clusterrolebinding robot --clusterrole=cluster-admin --serviceaccount=default:robot");
+    let version = "client.authentication.k8s.io/v1";
+    let login = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": shared.kubectl("create token robot").trim()}});
+    let mut config: Value = serde_json::from_str(&shared.kubectl("config view --raw --flatten -o json")).unwrap();
+    let cluster = &mut config["clusters"][0]["cluster"];
+    let proxy = proxy_to(cluster["server"].as_str().unwrap().trim_start_matches("https://").into());
+    // Nothing listens on that port, so only the proxy leads to the server.
+    (cluster["server"], cluster["proxy-url"]) = ("https://127.0.0.1:1".into(), format!("http://{proxy}").into());
+    let plugin = json!({"apiVersion": version, "command": "sh", "args": ["-c", "cat \"$HOME/login\""], "interactiveMode": "Never"});
+    config["users"][0]["user"] = json!({"exec": plugin});
+    shared.env.write("kubeconfig", config.to_string()).write("own/login", login.to_string()).write("map.yaml", MAP);
+    let mut run = shared.command("map.yaml --apply client-side");
+    run.env("SHAKEDOWN_CACHE_DIR", common::cached("")).env("HOME", shared.env.path("own"));
+    assert_eq!(shared.env.finish(run.output().unwrap()).exits(0).status("idempotency/changed"), "passed");
+    assert!(shared.kubectl("get configmap settings").contains("settings"));
 }
 
 #[test]

@@ -64,6 +64,51 @@ fn two_shards_of_kserve_0_11_2_merge_into_a_pass_and_two_failures() {
         ["pass", "fail", "fail"]
     );
     assert!(env.read("shakedown-report/report.html").contains("inferenceservices.serving.kserve.io"));
+    let bundle = merged.runs()[1]["bundle"].as_str().unwrap();
+    assert!(bundle.starts_with("shakedown-report/bundles/"), "{bundle}");
+    env.run(["replay", bundle, "--report-dir", "replayed"]).exits(1);
+    assert!(
+        env.read("shakedown-report/summary.md").contains("- Tested: ")
+            && env.read("shakedown-report/summary.md").contains("- On: Kubernetes 1.30")
+    );
+}
+
+const BUDGET: &str =
+    "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {maxUnavailable: 1}}";
+const TWO_CELLS: &str = "apiVersion: shakedown/v1\nkind: Suite\nname: shop\ninstall: [{manifests: [stack.yaml]}]
+matrix: {kubernetes: [1.24, 1.34]}\n";
+
+#[test]
+fn the_morning_after_tells_what_is_new_and_a_lost_shard_hides_nothing() {
+    let env = TestEnv::new();
+    env.write("suite.yaml", TWO_CELLS).write("stack.yaml", MAP).sh("lint suite.yaml --report-dir last-night").exits(0);
+    env.write("stack.yaml", BUDGET).sh("lint suite.yaml --shard 2/2 --report-dir 2").exits(1);
+    let merged = env.sh("merge 1 2 --against last-night").exits(3).says("shard 1/2 left no report");
+    let merged = merged.says("cell: shop [kubernetes=1.34]: pass -> fail").says("new: error[install/removed-api]");
+    assert_eq!(merged.runs()[0]["matrix"]["kubernetes"], "1.24");
+    assert!(
+        ["summary.md", "report.html"]
+            .iter()
+            .all(|name| env.read(&format!("shakedown-report/{name}")).contains("1 new, 0 fixed"))
+    );
+    env.sh("diff shakedown-report last-night").exits(1).says("fixed: error[install/removed-api]");
+    env.sh("diff last-night last-night").exits(0);
+}
+
+#[test]
+fn a_waiver_is_unused_only_if_no_cell_needs_it_and_holds_until_it_expires() {
+    let env = TestEnv::new();
+    let waiver = "waive: [{check: install/removed-api, reason: soon gone, expires: 2999-01-31}]";
+    env.write("suite.yaml", format!("{TWO_CELLS}{waiver}")).write("stack.yaml", BUDGET);
+    for flags in ["", " --kubernetes 1.24", " --shard 1/2"] {
+        env.sh(&format!("lint suite.yaml --fail-on warning{flags}")).exits(0);
+    }
+    env.edit("suite.yaml", "2999", "2020").sh("lint suite.yaml").exits(1).says("its waiver held until 2020-01-31");
+    env.write("stack.yaml", MAP).sh("lint suite.yaml --fail-on warning").exits(1).only("install/unused-waiver");
+    for shard in ["1", "2"] {
+        env.sh(&format!("lint suite.yaml --fail-on warning --shard {shard}/2 --report-dir {shard}")).exits(0);
+    }
+    env.sh("merge 1 2").exits(1).only("install/unused-waiver");
 }
 
 #[test]

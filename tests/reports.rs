@@ -117,7 +117,7 @@ fn shards_merge_only_if_all_are_there_and_alike() {
     assert_eq!(merged.runs().iter().map(|run| &run["verdict"]).collect::<Vec<_>>(), ["pass", "fail", "fail"]);
     assert_eq!(merged.stdout.matches("error[").count(), 1, "{}", merged.stdout);
 
-    assert!(env.run(["merge", "one"]).exits(2).stderr.contains("shard 2/2 is missing"));
+    assert!(env.run(["merge", "one"]).exits(3).stdout.contains("shard 2/2 left no report"));
     env.write("suite.yaml", env.read("suite.yaml") + "# edited\n");
     shard("2/2", "two");
     assert!(env.run(["merge", "one", "two"]).exits(2).stderr.contains("different inputs"));

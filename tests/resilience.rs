@@ -57,10 +57,21 @@ fn under_openshift_a_webhook_that_it_registers_is_checked_like_a_shipped_one() {
 
 #[test]
 fn each_fault_of_a_ready_pod_is_found_with_its_cause() {
-    let env = operator("exception,heartbeat,leak,no-watch");
+    let env = operator("exception,heartbeat,leak,no-watch,noise,recreates");
     let Some(ran) = run(&env, "--skip reinstall,uninstall") else { return };
-    let checks = ["runtime/panic", "idempotency/restless-controller", "resilience/leftover", "resilience/drift"];
-    let [panic, restless, leftover, drift] = findings(ran, checks);
+    let checks = [
+        "runtime/panic",
+        "idempotency/restless-controller",
+        "resilience/leftover",
+        "resilience/drift",
+        "runtime/repeated-error",
+        "resilience/restart-rolls",
+    ];
+    let [panic, restless, leftover, drift, error, recreated] = findings(ran, checks);
+    assert!(
+        error.observed().contains("metrics bucket") && recreated.message.contains("was deleted"),
+        "{error:?} {recreated:?}"
+    );
     assert!(panic.observed().contains("KeyError: 'costCentre'") && panic.observed().contains("in bill"), "{panic:?}");
     assert_eq!(env.read("operator.yaml").lines().nth(panic.line() as usize - 1).unwrap().trim(), "- name: operator");
     assert_eq!((restless.name(), restless.line()), ("orders", panic.line()));
@@ -104,8 +115,9 @@ fn a_url_that_names_a_service_is_blamed_at_that_service() {
 }
 
 #[test]
-fn a_pod_that_starts_only_once_is_one_finding_in_its_own_words() {
-    let Some(ran) = run(&operator("starts-once"), "--skip reinstall,uninstall") else { return };
-    let [not_back] = findings(ran, ["resilience/pods-not-back"]);
+fn a_pod_that_starts_only_once_and_a_webhook_that_cannot_take_a_deletion_are_one_finding_each() {
+    let Some(ran) = run(&operator("starts-once,reads-new"), "--skip reinstall,uninstall") else { return };
+    let [not_back, handler] = findings(ran, ["resilience/pods-not-back", "webhook/handler-fails"]);
+    assert!(handler.message.contains("DELETE") && handler.file() == "webhook.yaml", "{handler:?}");
     assert!(not_back.observed().contains("another instance holds the lock"), "{not_back:?}");
 }

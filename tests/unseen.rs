@@ -153,11 +153,11 @@ fn shards_merge_only_if_they_are_of_one_matrix_as_it_is_now() {
     env.write("app.yaml", env.read("good.yaml"));
     shard(1, "").exits(0);
     shard(1, "--no-such-flag").exits(2);
-    env.sh("merge 1 2").exits(2).says("1 is an earlier run's report");
+    env.sh("merge 1 2").exits(3).says("shard 1/2 left no report");
     shard(1, "").exits(0);
     env.write("app.yaml", "kind: [");
     shard(2, "").exits(2);
-    env.sh("merge 1 2").exits(2).says("2 is an earlier run's report");
+    env.sh("merge 1 2").exits(3).says("shard 2/2 left no report");
     assert!(!env.path("2/junit.xml").exists());
     env.sh("lint good.yaml --baseline 2/report.json").exits(0);
 }

@@ -37,7 +37,14 @@ pub fn place<'a>(facts: &Facts<'a>, log: &ContainerLog) -> Option<Field<'a>> {
 pub fn line_of_controller(facts: &Facts<'_>, object: &ObjectId) -> Option<Source> {
     let controllers = controllers(facts, object);
     let is_alone = controllers.iter().all(|log| log.workload == controllers[0].workload);
-    place(facts, controllers.last().filter(|_| is_alone)?)?.source()
+    let first = controllers.first().filter(|_| is_alone)?;
+    // A sidecar shares the controller's account.
+    let speaks_of_it = |log: &&&ContainerLog| log.tail.iter().any(|(_, line)| line.contains(&object.name));
+    let is_only = controllers.iter().all(|log| log.container == first.container);
+    match controllers.iter().find(speaks_of_it).or(is_only.then_some(first)) {
+        Some(log) => place(facts, log)?.source(),
+        None => facts.shipped_ancestor(&first.workload)?.at("/metadata/name").source(),
+    }
 }
 
 /// Adds to a finding the last errors that name the object or its namespace; else the last lines that do; else the last errors.

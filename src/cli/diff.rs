@@ -7,7 +7,7 @@ use crate::{
     manifest::InputError,
     model::Objects,
     redact::Redactor,
-    report,
+    report::{self, Changes},
     run::Failure,
     snapshot::{self, review},
 };
@@ -21,7 +21,7 @@ pub struct Args {
     a: PathBuf,
     /// The later state, likewise
     b: PathBuf,
-    /// Which run of a report that has several; given twice, A's and then B's
+    /// Which run of a report that has several; given twice, A's and then B's. Without it, their findings and verdicts are compared
     #[arg(long, value_name = "NAME")]
     run: Vec<String>,
     /// Show every changed field, however many an object has
@@ -34,6 +34,13 @@ pub struct Args {
 
 /// Exits as diff(1) does: 1 if there is a difference.
 pub fn run(args: &Args) -> Result<Exit, Failure> {
+    let is_report = |path: &&PathBuf| path.is_file() || path.join(report::REPORT).exists();
+    if args.run.is_empty() && [&args.a, &args.b].iter().all(is_report) {
+        let (a, b) = (report::read(&args.a)?, report::read(&args.b)?);
+        if [&a, &b].iter().any(|report| report.runs.iter().any(|run| run.name != report.runs[0].name)) {
+            return Ok(matrices(&Changes::between(&a, &b), args.json));
+        }
+    }
     let states = [state(&args.a, args.run.first())?, state(&args.b, args.run.last())?];
     // What is stored may hold a credential that was not known for one when it was written.
     let redactor = Redactor::default();
@@ -49,6 +56,17 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
         report::print_review(&if args.all { review } else { review.abridged(MOST_CHANGES) });
     }
     Ok(exit)
+}
+
+fn matrices(changes: &Changes, as_json: bool) -> Exit {
+    if as_json {
+        let mut json = serde_json::json!(changes);
+        json["schemaVersion"] = 1.into();
+        say(format_args!("{json:#}"));
+    } else {
+        report::print_changes(changes);
+    }
+    if changes.is_empty() { Exit::Conforms } else { Exit::Findings }
 }
 
 fn state(path: &Path, run: Option<&String>) -> Result<Objects, Failure> {

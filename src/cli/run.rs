@@ -106,7 +106,7 @@ async fn execute(
     if let Some(failure) = bad_input.filter(|_| !has_results) {
         return Err(failure.clone());
     }
-    let mut report = Report::new(runs);
+    let mut report = if output.shard.is_some() { Report::new(runs) } else { Report::of_whole(runs) };
     (report.shard, report.cells, report.inputs) = (output.shard, cells, inputs);
     (report.settings, report.cell_inputs) = (Some(options.settings()), cell_inputs);
     let written = report::write(&output.report_dir, &report);

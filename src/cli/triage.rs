@@ -33,7 +33,7 @@ pub struct ShrinkArgs {
 pub struct BisectArgs {
     #[command(flatten)]
     chase: Chase,
-    /// The variable or axis, with its values from good to bad: release=v1,v2,v3 or kubernetes=1.29..1.34. With a name
+    /// The variable or axis, with its values in order: release=v1,v2,v3 or kubernetes=1.29..1.34. With a name
     /// alone, the values are those of the suite's matrix
     #[arg(long, value_name = "NAME[=VALUES]")]
     over: String,
@@ -110,16 +110,15 @@ pub async fn bisect(args: BisectArgs, context: &Context) -> Result<Exit, Failure
     }
     let found = triage::bisect(&options, name, &values, &args.chase.target, context).await;
     context.progress.finish();
-    let Bisection { last_good, skipped, first_bad, fault } = found?;
-    if skipped.is_empty() {
-        say(format!("the first bad {name} is {first_bad}; {last_good} is good\n{fault}"));
-        return Ok(Exit::Conforms);
-    }
-    let skipped = skipped.join(", ");
-    say(format!(
-        "the first bad {name} is {first_bad}, or one that cannot be judged: {skipped}; {last_good} is good\n{fault}"
-    ));
-    Ok(Exit::Harness)
+    let Bisection { before, skipped, after, is_fix, fault } = found?;
+    let (was, is) = if is_fix { ("bad", "good") } else { ("good", "bad") };
+    let doubt = if skipped.is_empty() {
+        String::new()
+    } else {
+        format!(", or one that cannot be judged: {}", skipped.join(", "))
+    };
+    say(format!("the first {is} {name} is {after}{doubt}; {before} is {was}\n{fault}"));
+    Ok(if skipped.is_empty() { Exit::Conforms } else { Exit::Harness })
 }
 
 /// `1.29..1.34` as each minor version.

@@ -30,4 +30,7 @@ pub struct Drift {
     pub source: Option<Source>,
     /// From the snapshot to the cluster.
     pub changes: Vec<Change>,
+    /// Those that must not be missed, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }

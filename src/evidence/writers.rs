@@ -67,7 +67,12 @@ impl Writers {
         let is_token =
             object.at("/type").text() == "kubernetes.io/service-account-token" && object.name().contains("-token-");
         let is_own_account = object.name() == "default" || (object.namespace() == "kube-system" && is_unmanaged);
+        // A provisioner makes these for a claim, and removes them in its own time.
+        let is_storage = object.is("VolumeAttachment")
+            || (object.is("PersistentVolume") && object.annotation("pv.kubernetes.io/provisioned-by").exists())
+            || (object.is("Pod") && object.name().starts_with("helper-pod-") && object.name().contains("-pvc-"));
         KINDS.iter().any(|kind| object.is(kind))
+            || is_storage
             || object.is_of_harness()
             || is_by_system
             || object.is_leader_lock()
@@ -115,6 +120,15 @@ mod tests {
     #[case("pilot", json!({crate::model::LEADER: "{}"}), true)]
     fn what_kubernetes_makes_and_locks_are_incidental(#[case] manager: &str, #[case] marks: Value, #[case] is: bool) {
         assert_eq!(Writers::default().is_incidental(&config_map("a", manager, marks)), is);
+    }
+
+    #[rstest]
+    #[case(json!({"pv.kubernetes.io/provisioned-by": "rancher.io/local-path"}), true)]
+    #[case(json!({}), false)]
+    fn a_provisioned_volume_is_its_provisioners(#[case] marks: Value, #[case] is: bool) {
+        let volume = config_map("pvc-1", "local-path-provisioner", marks)
+            .edited(|json| json["kind"] = "PersistentVolume".into());
+        assert_eq!(Writers::default().is_incidental(&volume), is);
     }
 
     #[rstest]

@@ -119,6 +119,15 @@ impl OwnFolder {
         Ok(self.list(new.iter())?)
     }
 
+    /// The files that the harness wrote there, as they are now.
+    pub fn read(&self) -> Result<BTreeMap<String, Vec<u8>>, FileError> {
+        let read = |(name, _): &(String, _)| {
+            let path = self.dir.join(name);
+            Ok((name.clone(), fs::read(&path).map_err(FileError::at("read", &path))?))
+        };
+        self.written.iter().filter(|(name, _)| self.dir.join(name).is_file()).map(read).collect()
+    }
+
     /// Removes the folder if it is untouched.
     pub fn remove(&self) -> Result<(), FileError> {
         if Self::is_one(&self.dir) && self.is_untouched() {

@@ -22,6 +22,9 @@ pub struct Change {
     /// `None` if the field was removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<Value>,
+    /// The path with list items named by their keys, as in `spec.containers[name=web].image`, where any has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) named: Option<String>,
 }
 
 /// The fields that differ. Empty exactly when the values are equal.
@@ -29,6 +32,16 @@ pub fn between(before: &Value, after: &Value) -> Vec<Change> {
     let mut changes = Vec::new();
     walk(String::new(), Some(before), Some(after), &mut changes);
     changes
+}
+
+/// The same, with list items named for a reader.
+pub fn named_between(before: &Value, after: &Value) -> Vec<Change> {
+    let name = |mut change: Change| {
+        let named = change.spelled(if change.after.is_some() { after } else { before });
+        change.named = Some(named).filter(|named| *named != change.field());
+        change
+    };
+    between(before, after).into_iter().map(name).collect()
 }
 
 /// What differs in two states of one object, less status and bookkeeping, with a Secret's values redacted.
@@ -93,7 +106,7 @@ fn walk(path: String, before: Option<&Value>, after: Option<&Value>, changes: &m
                 walk(format!("{path}/{index}"), before.get(index), after.get(index), changes);
             }
         }
-        _ => changes.push(Change { path, before: before.cloned(), after: after.cloned() }),
+        _ => changes.push(Change { path, before: before.cloned(), after: after.cloned(), named: None }),
     }
 }
 
@@ -105,9 +118,28 @@ impl Change {
 
     /// The path as people write it: `spec.ports[0].name`.
     pub fn field(&self) -> String {
+        self.spelled(&Value::Null)
+    }
+
+    /// With the keys that list items have in `value`.
+    fn spelled(&self, mut value: &Value) -> String {
+        const KEYS: [&str; 6] = ["name", "type", "mountPath", "containerPort", "port", "key"];
         let mut field = String::new();
         for step in self.path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")) {
+            let (list, index) = (value.as_array(), step.parse::<usize>().ok());
+            value = list.zip(index).map_or(&value[&step], |(_, index)| &value[index]);
+            let is_key = |key: &&str| {
+                list.is_some_and(|list| {
+                    !value[key].is_null() && list.iter().filter(|item| item[key] == value[key]).count() == 1
+                })
+            };
             match step {
+                _ if let Some(key) = KEYS.into_iter().find(is_key) => {
+                    field += &format!(
+                        "[{key}={}]",
+                        value[key].as_str().map_or_else(|| value[key].to_string(), str::to_owned)
+                    );
+                }
                 _ if step.parse::<usize>().is_ok() => field += &format!("[{step}]"),
                 _ if step.contains(['.', '/']) => field += &format!("[{step:?}]"),
                 _ if field.is_empty() => field = step,
@@ -125,8 +157,42 @@ impl fmt::Display for Change {
             Some(text) if text.chars().count() > 80 => text.chars().take(79).chain(['…']).collect(),
             Some(text) => text,
         };
-        write!(f, "{}: {} -> {}", self.field(), brief(&self.before), brief(&self.after))
+        let field = self.named.clone().unwrap_or_else(|| self.field());
+        let is_long = |text: &str| text.len() > 78 || text.contains('\n');
+        match (&self.before, &self.after) {
+            (Some(Value::String(before)), Some(Value::String(after))) if is_long(before) || is_long(after) => {
+                let (line, parts) = changed_parts(before, after);
+                let [before, after] = parts.map(|part| brief(&Some(part.into())));
+                write!(
+                    f,
+                    "{field}{}: {before} -> {after}",
+                    line.map(|line| format!(", line {line}")).unwrap_or_default()
+                )
+            }
+            _ => write!(f, "{field}: {} -> {}", brief(&self.before), brief(&self.after)),
+        }
     }
+}
+
+/// Of two long texts, the first line that differs if they have lines, and what each has that the other has not.
+fn changed_parts(before: &str, after: &str) -> (Option<usize>, [String; 2]) {
+    let [old, new] = [before, after].map(|text| Vec::from_iter(text.split('\n')));
+    let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let only = |these: &[&str], those: &[&str]| {
+        let those: BTreeSet<_> = those[head..].iter().collect();
+        Vec::from_iter(these[head..].iter().filter(|line| !those.contains(line)).map(|line| line.trim())).join("\n")
+    };
+    let mut parts = [only(&old, &new), only(&new, &old)];
+    // Only their order, their number or their indentation differs.
+    if parts[0] == parts[1] {
+        parts = [&old, &new].map(|lines| lines.get(head).copied().unwrap_or_default().to_owned());
+    }
+    let same: String = parts[0].chars().zip(parts[1].chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();
+    let start = same.char_indices().rev().nth(30).map_or(0, |(at, _)| at);
+    let parts = parts.map(|part| {
+        if start == 0 || part.len() <= 78 && same.len() <= 48 { part } else { format!("…{}", &part[start..]) }
+    });
+    ((old.len() > 1 || new.len() > 1).then_some(head + 1), parts)
 }
 
 #[cfg(test)]
@@ -143,6 +209,19 @@ mod tests {
     fn an_inserted_item_is_one_change() {
         let changes = between(&json!({"a": {"x/y": [1, 3, 4]}}), &json!({"a": {"x/y": [1, 2, 3, 4]}}));
         assert_eq!(shown(changes), [r#"a["x/y"][1]: (absent) -> 2"#]);
+    }
+
+    #[test]
+    fn a_long_text_shows_where_it_changed_and_an_item_its_key() {
+        let pod = |size: u32| {
+            let file = format!("{}size: {size}\nend: true\n", "# a comment\n".repeat(20));
+            json!({"env": [{"name": "A"}, {"name": "FILE", "value": file}], "line": format!("{} --size={size}", "x".repeat(99))})
+        };
+        let line = format!(r#"line: "…{0} --size=1" -> "…{0} --size=2""#, "x".repeat(23));
+        assert_eq!(
+            shown(named_between(&pod(1), &pod(2))),
+            [r#"env[name=FILE].value, line 21: "size: 1" -> "size: 2""#, &line]
+        );
     }
 
     #[test]

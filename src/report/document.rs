@@ -1,10 +1,14 @@
 //! All the runs of one invocation: `report.json`.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Input, RunReport};
+use super::{Changes, Input, RunReport};
 use crate::verdict::{Baseline, Verdict};
 
 /// It rises only when a reader of the older version would misread the newer.
@@ -39,6 +43,9 @@ pub struct Report {
     /// In a shard, a sum of each cell's inputs as this shard found them, for the cells of other shards too.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) cell_inputs: BTreeMap<String, String>,
+    /// Against the earlier report that `merge --against` was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) changes: Option<Changes>,
     /// One for each cell and repetition.
     pub runs: Vec<RunReport>,
 }
@@ -57,6 +64,22 @@ impl Report {
         };
         report.cells = report.by_cell().iter().map(|runs| runs[0].name.clone()).collect();
         report
+    }
+
+    /// The same for runs that are all of their matrices, so that it is known which waivers no cell needs.
+    pub(crate) fn of_whole(mut runs: Vec<RunReport>) -> Self {
+        let mut settled: BTreeSet<_> =
+            runs.iter().flat_map(|run| run.waivers.iter().map(|it| (run.record.suite.clone(), it.subject()))).collect();
+        let unfinished: BTreeSet<_> =
+            runs.iter().filter(|run| run.record.error.is_some()).map(|run| run.record.suite.clone()).collect();
+        for run in &mut runs {
+            for (subject, finding) in std::mem::take(&mut run.unused_here) {
+                if !unfinished.contains(&run.record.suite) && settled.insert((run.record.suite.clone(), subject)) {
+                    run.warn_of_waiver(finding);
+                }
+            }
+        }
+        Self::new(runs)
     }
 
     /// The repetitions of each cell that ran, in order.

@@ -15,6 +15,15 @@ const LONGEST_TEXT: usize = 600;
 
 pub fn render(report: &Report) -> String {
     let mut page = format!("## shakedown: {}\n\n{}\n", report.verdict, escaped(report.headline()));
+    let scope: String =
+        report.scope().iter().map(|(heading, text)| format!("- {heading}: {}\n", escaped(text))).collect();
+    if !scope.is_empty() {
+        page += &format!("\n{scope}");
+    }
+    if let Some(changes) = &report.changes {
+        page += &format!("\nSince {}: {}.\n", escaped(&changes.since), changes.tally());
+        page += &table("What has changed", &["change", "of", "what"], changes.rows().into_iter().map(Vec::from));
+    }
     if let [run] = report.runs.as_slice() {
         page += &format!("\n{}: {}. Checks: {}.\n", escaped(&run.name), escaped(run.conditions()), run.check_tally());
     } else {
@@ -47,7 +56,11 @@ pub fn render(report: &Report) -> String {
 /// Nothing, if there are no rows.
 fn table(title: &str, head: &[&str], mut rows: impl Iterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let body: String = rows.by_ref().take(MOST_ROWS).map(|row| line(row.iter().map(escaped).collect())).collect();
+    let cell = |(text, heading): (&String, &&str)| {
+        if *heading == "where" && text.contains("://") { code(text) } else { escaped(text) }
+    };
+    let body: String =
+        rows.by_ref().take(MOST_ROWS).map(|row| line(row.iter().zip(head).map(cell).collect())).collect();
     if body.is_empty() {
         return body;
     }
@@ -56,6 +69,11 @@ fn table(title: &str, head: &[&str], mut rows: impl Iterator<Item = Vec<String>>
         more => format!("\nThe full report has {more} more.\n"),
     };
     format!("\n### {title}\n\n{}|{}\n{body}{more}", line(head.iter().map(escaped).collect()), "---|".repeat(head.len()))
+}
+
+/// A URL would become a link, with the backslashes in it.
+fn code(url: &str) -> String {
+    format!("`{}`", one_line(url).replace('`', "%60").replace('|', "%7C"))
 }
 
 fn escaped(text: impl Display) -> String {

@@ -1,4 +1,4 @@
-//! Joins the reports of a matrix's shards, if they are all there and belong together.
+//! Joins the reports of a matrix's shards, if they belong together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,18 +10,15 @@ pub enum MergeError {
     Unlike { first: String, second: String, what: String },
     #[error("{first} and {second} are both shard {shard}")]
     Twice { first: String, second: String, shard: Shard },
-    #[error("{0} is an earlier run's report: the latest run in that folder left none")]
-    Superseded(String),
-    #[error("shard {0} is missing")]
-    MissingShards(String),
-    #[error("no shard has run {0}")]
-    MissingCells(String),
-    #[error("there is no report to merge")]
+    #[error("there is no report to merge: each is missing, or an earlier run's")]
     Nothing,
 }
 
 /// Each report comes with the name of its file. One that is no shard is the only one of its matrix.
-pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
+/// A cell that none has run is in error.
+pub fn merge(mut parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
+    // The latest run in such a folder left no report.
+    parts.retain(|(_, part)| !part.superseded);
     let shard_of = |report: &Report| report.shard.unwrap_or(Shard { index: 1, count: 1 });
     let (first, whole) = parts.first().ok_or(MergeError::Nothing)?;
     let count = shard_of(whole).count;
@@ -30,9 +27,7 @@ pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
         let unlike =
             |first: &String, what: String| MergeError::Unlike { first: first.clone(), second: name.clone(), what };
         let shard = shard_of(part);
-        if part.superseded {
-            return Err(MergeError::Superseded(name.clone()));
-        } else if part.tool_version != whole.tool_version {
+        if part.tool_version != whole.tool_version {
             return Err(unlike(first, format!("shakedown {} and {}", whole.tool_version, part.tool_version)));
         } else if shard.count != count {
             return Err(unlike(first, format!("the matrix was split in {count} and in {}", shard.count)));
@@ -67,20 +62,20 @@ pub fn merge(parts: Vec<(String, Report)>) -> Result<Report, MergeError> {
             return Err(MergeError::Twice { first: other.clone(), second: name.clone(), shard });
         }
     }
-    if shards.len() < count as usize {
-        let missing = (1..=count).filter(|index| !shards.contains_key(index)).take(1000);
-        return Err(MergeError::MissingShards(some_of(missing.map(|index| Shard { index, count }), 8)));
-    }
+    let present: BTreeSet<_> = shards.into_keys().collect();
 
     let (cells, inputs, tool_version) = (whole.cells.clone(), whole.inputs.clone(), whole.tool_version.clone());
     let settings = whole.settings.clone();
     let mut runs: Vec<_> = parts.into_iter().flat_map(|(_, part)| part.runs).collect();
-    let unrun: Vec<_> = cells.iter().filter(|&cell| !runs.iter().any(|run| run.is_of(cell))).collect();
-    if !unrun.is_empty() {
-        return Err(MergeError::MissingCells(some_of(unrun, 8)));
+    for (cell, place) in cells.iter().zip(0..) {
+        if !runs.iter().any(|run| run.is_of(cell)) {
+            let shard = Shard { index: place % count.max(1) + 1, count };
+            let what = if present.contains(&shard.index) { "has not run it" } else { "left no report" };
+            runs.push(RunReport::lost(cell, format!("shard {shard} {what}")));
+        }
     }
     runs.sort_by_cached_key(|run| (cells.iter().position(|cell| run.is_of(cell)), run.record.repeat));
-    Ok(Report { cells, inputs, settings, tool_version, ..Report::new(runs) })
+    Ok(Report { cells, inputs, settings, tool_version, ..Report::of_whole(runs) })
 }
 
 impl RunReport {

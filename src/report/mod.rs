@@ -1,5 +1,6 @@
 //! What the runs came to, as data, and in every form that people and programs read.
 
+mod changes;
 mod document;
 mod folder;
 mod github;
@@ -9,6 +10,7 @@ mod markdown;
 mod merge;
 mod occurrence;
 mod overview;
+mod place;
 mod print;
 mod run;
 mod sarif;
@@ -18,8 +20,9 @@ mod terminal;
 mod tests;
 mod text;
 
+pub use changes::Changes;
 pub use document::{Report, Shard};
 pub use folder::{REPORT, begin, read, read_with_resources, write};
 pub use merge::merge;
-pub use print::{print, print_review};
+pub use print::{print, print_changes, print_review};
 pub use run::{Input, PhaseTime, Record, RunReport};

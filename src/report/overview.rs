@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Report, RunReport, text::counted};
+use super::{
+    Report, RunReport,
+    text::{counted, some_of},
+};
 use crate::{check::Status, snapshot::review::Review, verdict::Verdict};
 
 /// One cell of the matrix, over all its repetitions.
@@ -88,6 +91,27 @@ impl Report {
             self.unseen.iter().cloned().chain(self.shard.map(|shard| format!("shard {shard}"))).collect();
         let (first, rest) = reason.split_at(reason.find('\n').unwrap_or(reason.len()));
         if limits.is_empty() { reason } else { format!("{first} ({}){rest}", limits.join("; ")) }
+    }
+
+    /// What was tested, on what, and how much was not checked, each with its heading.
+    pub(super) fn scope(&self) -> Vec<(&'static str, String)> {
+        let all =
+            |of: &dyn Fn(&RunReport) -> Vec<String>| some_of(self.runs.iter().flat_map(of).collect::<BTreeSet<_>>(), 8);
+        let cluster = |run: &RunReport| {
+            let version = run.record.server_version.as_ref()?;
+            Some(format!("Kubernetes {version} on {}", run.record.provider?))
+        };
+        let unchecked: BTreeSet<_> = self.unchecked().into_values().flatten().collect();
+        let families: BTreeSet<_> = unchecked.iter().filter_map(|id| id.split('/').next()).collect();
+        let unchecked = (!unchecked.is_empty())
+            .then(|| format!("{}, of {}", counted(unchecked.len(), "check"), some_of(families, 14)));
+        let lines = [
+            ("Tested", all(&|run| run.releases.clone())),
+            ("Upgraded from", all(&|run| run.upgraded_from.clone())),
+            ("On", all(&|run| Vec::from_iter(cluster(run)))),
+            ("Not checked", unchecked.unwrap_or_default()),
+        ];
+        lines.into_iter().filter(|(_, text)| !text.is_empty()).collect()
     }
 
     /// The ids of the checks that some run left wholly or partly undecided, by reason.

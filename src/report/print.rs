@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    Report, github,
+    Changes, Report, github,
     terminal::{self, Screen},
 };
 use crate::snapshot::review::Review;
@@ -18,6 +18,12 @@ pub fn print(report: &Report, dir: Option<&Path>) {
         tracing::warn!(?error, "the job's summary was not written");
     }
     terminal::render(&mut screen, report, dir);
+    screen.show();
+}
+
+pub fn print_changes(changes: &Changes) {
+    let mut screen = Screen::for_stdout();
+    terminal::changes(&mut screen, changes);
     screen.show();
 }
 

@@ -4,11 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::scenario::{InferenceCall, Trial};
+use serde_json::json;
+
+use super::{
+    scenario::{InferenceCall, Trial},
+    text::some_of,
+};
 use crate::{
-    check::{CheckResult, Judgement},
+    check::{CheckResult, Judgement, Status},
     evidence::{Evidence, Stage, cluster::LoadedImage, scenario::StepOutcome},
-    model::{ApplyMode, Depth, Finding, Lineage, Object, Objects, Phase, Profile, ProviderKind, Severity},
+    model::{ApplyMode, Depth, Finding, Lineage, Object, Objects, Phase, Profile, ProviderKind, Severity, Source},
     redact::Redactor,
     snapshot::{
         self,
@@ -92,8 +97,20 @@ pub struct RunReport {
     pub(crate) baselined: BTreeSet<String>,
     #[serde(default)]
     pub(crate) waivers: Vec<Waived>,
+    /// In a shard, the warnings for waivers that this cell did not need, by what each names. Another cell may.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) unused_here: BTreeMap<String, Finding>,
     #[serde(default)]
     pub(crate) expectations: Vec<Expected>,
+    /// Each stage of the stack, with its version or its images.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) releases: Vec<String>,
+    /// The same for the previous release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) upgraded_from: Vec<String>,
+    /// For each file with a finding that is not on this machine, the suite's line that brings it in.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) named_at: BTreeMap<String, Source>,
     #[serde(default)]
     pub(crate) fail_on: Option<Severity>,
     #[serde(default)]
@@ -132,7 +149,7 @@ impl RunReport {
     ) -> Self {
         redactor.learn_objects(evidence.objects());
         judgement.redact_causes(redactor);
-        let Decision { verdict, reason, checks, findings, baselined, waivers, expectations } =
+        let Decision { verdict, reason, checks, findings, baselined, waivers, unused_here, expectations } =
             verdict::decide(judgement, evidence, policy, record.error.as_deref());
         let resources = record.resources.take().map(|resources| redactor.objects(&resources));
         let run = Self {
@@ -143,9 +160,13 @@ impl RunReport {
             depth: evidence.setting.depth,
             stand_ins: evidence.stand_ins.took_part.iter().cloned().collect(),
             checks,
+            named_at: named_at(evidence, &findings),
             findings,
             baselined,
             waivers,
+            unused_here,
+            releases: evidence.stages.iter().map(release).collect(),
+            upgraded_from: evidence.previous.iter().map(release).collect(),
             expectations,
             fail_on: Some(policy.fail_on),
             kubernetes: evidence.setting.kubernetes.to_string(),
@@ -169,6 +190,46 @@ impl RunReport {
         (redacted.name, redacted.record.resources) = (run.name, resources);
         redacted
     }
+
+    /// For a cell whose shard left no report. `name` is `SUITE [AXIS=VALUE, …]`.
+    pub(super) fn lost(name: &str, reason: String) -> Self {
+        let (suite, values) = name.strip_suffix(']').and_then(|name| name.rsplit_once(" [")).unwrap_or((name, ""));
+        let matrix: BTreeMap<_, _> = values.split(", ").filter_map(|value| value.split_once('=')).collect();
+        let (verdict, depth) = (Verdict::Error, Depth::Manifests);
+        let known = json!({"name": name, "verdict": verdict, "depth": depth, "reason": reason, "error": reason, "suite": suite, "matrix": matrix});
+        Self::deserialize(known).expect("all other fields have defaults")
+    }
+
+    pub(super) fn warn_of_waiver(&mut self, finding: Finding) {
+        self.checks
+            .iter_mut()
+            .filter(|check| check.id == finding.check)
+            .for_each(|check| check.status = Status::Warned);
+        if self.expectations.is_empty() && self.verdict != Verdict::Error {
+            self.verdict = if self.fail_on == Some(Severity::Warning) { Verdict::Fail } else { self.verdict };
+            self.reason = format!("{}, and a waiver that no cell needs", self.reason);
+        }
+        self.findings.push(finding);
+    }
+}
+
+fn release(stage: &Stage) -> String {
+    let label = |key: &str| stage.objects.iter().find_map(|object| object.labels().get(key).str());
+    let images: BTreeSet<_> =
+        stage.objects.workloads().flat_map(|it| it.containers()).filter_map(|it| it.get("image").str()).collect();
+    let version = label("helm.sh/chart").map(str::to_owned).or((!images.is_empty()).then(|| some_of(images, 3)));
+    version.map_or(stage.name.clone(), |version| format!("{} ({version})", stage.name))
+}
+
+fn named_at(evidence: &Evidence, findings: &[Finding]) -> BTreeMap<String, Source> {
+    let mut files = BTreeMap::new();
+    for finding in findings {
+        let is_elsewhere = |source: &&Source| source.file.contains("://") || source.file.ends_with(" (rendered)");
+        let has_it = |stage: &&Stage| finding.object.as_ref().is_some_and(|id| stage.objects.contains(id));
+        let line = evidence.stages.iter().find(has_it).and_then(|stage| stage.source.clone());
+        files.extend(finding.source.as_ref().filter(is_elsewhere).map(|source| source.file.clone()).zip(line));
+    }
+    files
 }
 
 fn unseen(evidence: &Evidence) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! `report.sarif`: the findings for code scanning, in SARIF 2.1.0.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use url::Url;
@@ -8,27 +8,24 @@ use url::Url;
 use super::{
     Report,
     occurrence::{Occurrence, described},
+    place::from_root,
 };
 use crate::{check, model::Finding, verdict::Verdict};
 
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
 pub fn render(report: &Report) -> String {
     // Code scanning drops a result that has no place, so one with no line goes to the top of the first input.
-    let fallback = report.runs.iter().flat_map(|run| &run.record.inputs).next().map(|input| input.name.as_str());
-    let mut results = Vec::new();
-    for occurrence in Occurrence::all(report) {
-        let mut result = result(occurrence.finding, fallback);
+    let inputs = report.runs.iter().flat_map(|run| &run.record.inputs).map(|input| input.name.as_str());
+    let fallback = inputs.min_by_key(|name| name.contains("://"));
+    let (mut results, occurrences) = (Vec::new(), Occurrence::all(report));
+    // It ignores `suppressions` too, so a waived finding would be an open alert, and is left out.
+    for occurrence in &occurrences {
+        let mut result = result(report, occurrence.finding, fallback);
         result["properties"] = json!({"cells": occurrence.cells});
-        if occurrence.is_baselined {
-            result["baselineState"] = "unchanged".into();
+        if occurrences.iter().any(|any| any.is_baselined) {
+            result["baselineState"] = if occurrence.is_baselined { "unchanged" } else { "new" }.into();
         }
-        results.push(result);
-    }
-    let waivers = report.runs.iter().flat_map(|run| &run.waivers);
-    let waived: BTreeMap<_, _> =
-        waivers.flat_map(|w| w.findings.iter().map(move |f| (&f.fingerprint, (f, w)))).collect();
-    for (finding, waiver) in waived.into_values() {
-        let mut result = result(finding, fallback);
-        result["suppressions"] = json!([{"kind": "external", "justification": waiver.reason}]);
         results.push(result);
     }
 
@@ -45,7 +42,7 @@ pub fn render(report: &Report) -> String {
         "invocations": [{"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": notifications}],
         "results": results,
     });
-    format!("{:#}\n", json!({"version": "2.1.0", "runs": [run]}))
+    format!("{:#}\n", json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}))
 }
 
 fn rule(id: &str) -> Value {
@@ -58,9 +55,11 @@ fn rule(id: &str) -> Value {
     })
 }
 
-fn result(finding: &Finding, fallback: Option<&str>) -> Value {
-    let mut location = json!({});
-    if let Some((file, line)) = finding.source.as_ref().map(|s| (s.file.as_str(), s.line)).or(fallback.zip(Some(1))) {
+fn result(report: &Report, finding: &Finding, fallback: Option<&str>) -> Value {
+    let (mut location, local) = (json!({}), finding.source.as_ref().and_then(|source| report.local(source)));
+    let mut text = described(finding);
+    text.extend(finding.source.iter().filter(|source| Some(*source) != local).map(|source| format!("\nat: {source}")));
+    if let Some((file, line)) = local.map(|s| (s.file.as_str(), s.line)).or(fallback.zip(Some(1))) {
         location["physicalLocation"] =
             json!({"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line.max(1)}});
     }
@@ -70,19 +69,21 @@ fn result(finding: &Finding, fallback: Option<&str>) -> Value {
     json!({
         "ruleId": finding.check,
         "level": finding.severity,
-        // Brackets would make a link of what follows them.
-        "message": {"text": described(finding).replace("](", "]\\(")},
+        // Braces would make a placeholder, and brackets a link.
+        "message": {"text": text.replace('{', "{{").replace('}', "}}").replace('[', "\\[").replace(']', "\\]")},
         "locations": [location],
         "partialFingerprints": {"shakedown/v1": finding.fingerprint},
     })
 }
 
+/// One location with another scheme than `file` has the whole upload refused.
 fn uri(file: &str) -> String {
-    match Url::parse(file).ok().filter(Url::has_host).or_else(|| Url::from_file_path(file).ok()) {
+    let file = file.split_once("://").map_or_else(|| from_root(file), |(_, rest)| rest.to_owned());
+    match Url::from_file_path(&file).ok() {
         Some(url) => url.into(),
         None => {
             let encoded = |step: &str| url::form_urlencoded::byte_serialize(step.as_bytes()).collect::<String>();
-            file.trim_start_matches("./").split('/').map(encoded).collect::<Vec<_>>().join("/").replace('+', "%20")
+            file.split('/').map(encoded).collect::<Vec<_>>().join("/").replace('+', "%20")
         }
     }
 }

@@ -82,13 +82,62 @@ fn one_run_in_each_format() {
 }
 
 #[test]
-fn sarif_keeps_excused_findings_and_marks_them() {
+fn sarif_marks_what_the_baseline_has_and_leaves_out_what_is_waived() {
     let sarif: Value = serde_json::from_str(&sarif::render(&single())).unwrap();
     let results = &sarif["runs"][0]["results"];
     let place = json!({"artifactLocation": {"uri": "my%20stack.yaml"}, "region": {"startLine": 1207}});
     assert_eq!((&results[0]["level"], &results[0]["locations"][0]["physicalLocation"]), (&json!("error"), &place));
-    assert_eq!(results[1]["baselineState"], "unchanged");
-    assert_eq!(results[7]["suppressions"][0]["justification"], "the balancer needs it");
+    assert_eq!([&results[0]["baselineState"], &results[1]["baselineState"]], ["new", "unchanged"]);
+    assert_eq!(results.as_array().unwrap().len(), single().runs[0].findings.len());
+}
+
+#[rstest]
+#[case(true, "suite.yaml")]
+#[case(false, "my%20stack.yaml")]
+fn a_finding_in_a_url_is_placed_in_the_repository(#[case] is_of_suite: bool, #[case] uri: &str) {
+    const URL: &str = "https://shop.test/all_in_one.yaml";
+    let mut remote = finding("port/taken", "error", "gateway");
+    remote["source"]["file"] = URL.into();
+    let mut report = Report::new(vec![run("1.34", None, vec![remote])]);
+    report.runs[0]
+        .named_at
+        .extend(is_of_suite.then(|| (URL.into(), crate::model::SourceFile::new("suite.yaml", "").at(5))));
+    let result = &serde_json::from_str::<Value>(&sarif::render(&report)).unwrap()["runs"][0]["results"][0];
+    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], uri);
+    assert!(result["message"]["text"].as_str().unwrap().ends_with(&format!("at: {URL}:1207")));
+    assert_eq!(github::annotations(&report).contains("file=suite.yaml,line=5"), is_of_suite);
+    assert!(markdown::render(&report).contains(&format!("`{URL}:1207`")));
+}
+
+#[test]
+fn many_findings_of_one_check_do_not_crowd_out_the_annotation_of_another() {
+    let many = (0..15).map(|number| finding("port/taken", "error", &format!("a{number}")));
+    let commands = github::annotations(&Report::new(vec![run(
+        "1.34",
+        None,
+        many.chain([finding("rbac/rare", "error", "b")]).collect(),
+    )]));
+    let lines: Vec<_> = commands.lines().collect();
+    assert!(lines.len() == 11 && lines[1].contains("rbac/rare") && lines[10].contains("6 more findings"), "{commands}");
+}
+
+#[test]
+fn only_what_a_cell_could_judge_on_both_nights_is_new_or_fixed() {
+    let night = |cells: [Vec<Value>; 3]| {
+        Report::new(
+            ["1.30", "1.31", "1.34"].into_iter().zip(cells).map(|(version, all)| run(version, None, all)).collect(),
+        )
+    };
+    let (old, young) = (|| finding("port/taken", "error", "old"), || finding("port/taken", "error", "young"));
+    let mut later = night([vec![], vec![young()], vec![]]);
+    later.runs[2] = RunReport::lost("mesh 1.34", "shard 3/3 left no report".into());
+    let changes = Changes::between(&night([vec![old()], vec![], vec![old()]]), &later);
+    let cells = |entries: &[changes::Entry]| Vec::from_iter(entries.iter().flat_map(|entry| entry.cells.clone()));
+    assert_eq!((cells(&changes.new), cells(&changes.fixed)), (vec!["mesh 1.31".into()], vec!["mesh 1.30".into()]));
+    let turns: Vec<_> =
+        changes.rows().into_iter().filter(|[kind, ..]| kind == "cell").map(|[.., words]| words).collect();
+    assert_eq!(turns, ["fail -> pass", "pass -> fail", "fail -> error"]);
+    assert!(Changes::between(&later, &later).is_empty());
 }
 
 #[test]
@@ -180,9 +229,7 @@ fn shards_merge_in_the_order_of_the_matrix() {
 }
 
 #[rstest]
-#[case(|parts: &mut Vec<(String, Report)>| parts.truncate(1), "shard 1/2 is missing")]
 #[case(|parts: &mut Vec<(String, Report)>| parts.push(parts[0].clone()), "both shard 2/2")]
-#[case(|parts: &mut Vec<(String, Report)>| parts[0].1.runs.clear(), "no shard has run mesh 1.34")]
 #[case(|parts: &mut Vec<(String, Report)>| parts[0].1.cells.truncate(1), "different cells")]
 #[case(|parts: &mut Vec<(String, Report)>| parts[0].1.runs[0].record.inputs[0].sha256.clear(), "my stack.yaml differs")]
 fn shards_that_do_not_add_up_are_refused(#[case] spoil: fn(&mut Vec<(String, Report)>), #[case] cause: &str) {

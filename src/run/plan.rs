@@ -10,7 +10,7 @@ use crate::{
     report::{self, Input, Record},
     snapshot,
     suite::{CLUSTER_AXES, Cell, OverlayFile, Snapshots, StageSpec, Suite, SuiteFile, SuiteSpec},
-    verdict::Policy,
+    verdict::{Policy, Unused},
 };
 
 const DEFAULT_SUITE: &str = "shakedown.yaml";
@@ -72,11 +72,19 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
         plans.push(Plan::new(suite, None, cell.clone(), options, command));
     }
     for (location, file) in &suites {
-        for cell in file.cells(&pinned)? {
+        let cells = file.cells(&pinned)?;
+        let unused = match file.cells(&Cell::new()).map_or(0, |all| all.len()) {
+            all if all > cells.len() => Unused::Ignore,
+            _ if cells.len() > 1 => Unused::Defer,
+            _ => Unused::Warn,
+        };
+        for cell in cells {
             let values: Cell = pinned.clone().into_iter().chain(cell.clone()).collect();
             let suite = file.resolve_under(&overlays, &values)?;
             let command = options.command(std::slice::from_ref(location), &values, &suite.redactor);
-            plans.push(Plan::new(suite, Some(location.clone()), cell, options, command));
+            let mut plan = Plan::new(suite, Some(location.clone()), cell, options, command);
+            plan.policy.unused = unused;
+            plans.push(plan);
         }
     }
     let baseline = options.stack.baseline.as_deref().map(report::read).transpose()?.map(|report| report.baseline());

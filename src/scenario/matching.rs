@@ -66,7 +66,7 @@ fn nearest_item(path: &str, wanted: &Value, items: &[Value]) -> Vec<Change> {
 
 fn change(path: String, pattern: &Value, actual: &Value) -> Change {
     let present = |value: &Value| Some(value.clone()).filter(|value| !value.is_null());
-    Change { path, before: present(pattern), after: present(actual) }
+    Change { path, before: present(pattern), after: present(actual), named: None }
 }
 
 #[cfg(test)]

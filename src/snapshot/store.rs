@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{ignore, ignoring, name::file_name, normalise::SCALED, pairing::renamed_as};
+use super::{ignore, ignoring, name::file_name, normalise::SCALED, pairing::renamed_as, review};
 use crate::{
     evidence::snapshot::{Drift, SnapshotEvidence},
     host::{FileError, OwnError, OwnFile},
@@ -103,10 +103,16 @@ impl Store<'_> {
         };
         // A rule holds from the moment it is written, without an update.
         for snapshot in stored.iter().filter_map(|snapshot| ignore::kept(snapshot, self.rules)) {
-            let drift =
-                |at: &str, changes| Drift { object: snapshot.id().clone(), source: snapshot.source_at(at), changes };
+            let drift = |at: &str, changes: Vec<_>| {
+                let resource = resources.get(snapshot.id());
+                let notes = resource
+                    .into_iter()
+                    .flat_map(|new| review::in_words(Some(&snapshot), Some(new)))
+                    .map(|(_, text)| text);
+                Drift { object: snapshot.id().clone(), source: snapshot.source_at(at), changes, notes: notes.collect() }
+            };
             let changes = |resource: &Object| {
-                let mut changes = diff::between(snapshot.json(), resource.json());
+                let mut changes = diff::named_between(snapshot.json(), resource.json());
                 changes.retain(|change| !is_alike(change));
                 changes
             };

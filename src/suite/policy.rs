@@ -21,6 +21,10 @@ pub struct Waiver {
     /// The waiver holds only in runs for which this CEL expression does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when: Option<Condition>,
+    /// The last day on which it holds, by UTC, such as 2027-03-31.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub expires: Option<jiff::civil::Date>,
     /// Why this is acceptable. Every report repeats it.
     #[serde(deserialize_with = "not_blank")]
     pub reason: String,

@@ -1,4 +1,4 @@
-//! Finds the first bad value of an ordered variable or axis.
+//! Finds the value of an ordered variable or axis with which a fault comes, or goes.
 
 use super::Target;
 use crate::{
@@ -19,10 +19,13 @@ enum Outcome {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Bisection {
-    pub last_good: String,
-    /// Values between the two that could not be judged, any of which may be the first bad one.
+    /// The last value that is like the first.
+    pub before: String,
+    /// Values between the two that could not be judged, at any of which it may have turned.
     pub skipped: Vec<String>,
-    pub first_bad: String,
+    pub after: String,
+    /// Whether the fault goes there.
+    pub is_fix: bool,
     pub fault: String,
 }
 
@@ -85,39 +88,39 @@ async fn search(
     let refuse = |cause: String| Failure::from(InputError::new("", cause));
     let mut open: Vec<&String> = values.iter().collect();
     let none_judged = || Failure::Machine("fewer than two of the values can be judged".into());
-    let mut last_good = loop {
-        let value = if open.is_empty() { return Err(none_judged()) } else { open.remove(0) };
+    let mut end = async |is_first: bool| loop {
+        let value = if open.is_empty() {
+            return Err(none_judged());
+        } else {
+            open.remove(if is_first { 0 } else { open.len() - 1 })
+        };
         match judge(value).await? {
-            Outcome::Good => break value,
-            Outcome::Bad(fault) => {
-                return Err(refuse(format!("the first value must be good, and {value} is bad: {fault}")));
-            }
+            Outcome::Good => return Ok((value, None)),
+            Outcome::Bad(fault) => return Ok((value, Some(fault))),
             Outcome::Skipped(_) => {}
         }
     };
-    let (mut first_bad, mut fault) = loop {
-        let value = open.pop().ok_or_else(none_judged)?;
-        match judge(value).await? {
-            Outcome::Good => return Err(refuse(format!("the last value must be bad, and {value} is good"))),
-            Outcome::Bad(fault) => break (value, fault),
-            Outcome::Skipped(_) => {}
-        }
+    let ((mut before, at_first), (mut after, at_last)) = (end(true).await?, end(false).await?);
+    let (is_fix, mut fault) = match (at_first, at_last) {
+        (None, None) => return Err(refuse(format!("{before} and {after} are both good"))),
+        (Some(fault), Some(_)) => return Err(refuse(format!("{before} and {after} are both bad: {fault}"))),
+        (Some(fault), None) => (true, fault),
+        (None, Some(fault)) => (false, fault),
     };
     while !open.is_empty() {
         let middle = (open.len() - 1) / 2;
-        match judge(open[middle]).await? {
-            Outcome::Good => last_good = open.drain(..=middle).next_back().unwrap_or(last_good),
-            Outcome::Bad(found) => (first_bad, fault) = (open.drain(middle..).next().unwrap_or(first_bad), found),
+        let outcome = judge(open[middle]).await?;
+        match outcome {
             Outcome::Skipped(_) => _ = open.remove(middle),
+            _ if (outcome != Outcome::Good) == is_fix => before = open.drain(..=middle).next_back().unwrap_or(before),
+            _ => after = open.drain(middle..).next().unwrap_or(after),
+        }
+        if let Outcome::Bad(nearer) = outcome {
+            fault = nearer;
         }
     }
-    let between = values.iter().skip_while(|value| *value != last_good).skip(1).take_while(|value| *value != first_bad);
-    Ok(Bisection {
-        last_good: last_good.clone(),
-        skipped: between.cloned().collect(),
-        first_bad: first_bad.clone(),
-        fault,
-    })
+    let between = values.iter().skip_while(|value| *value != before).skip(1).take_while(|value| *value != after);
+    Ok(Bisection { before: before.clone(), skipped: between.cloned().collect(), after: after.clone(), is_fix, fault })
 }
 
 #[cfg(test)]
@@ -137,7 +140,7 @@ mod tests {
             })
         };
         match futures::executor::block_on(search(&values, &mut judge)) {
-            Ok(found) => format!("{} {:?} {}", found.last_good, found.skipped, found.first_bad),
+            Ok(found) => format!("{} {:?} {}", found.before, found.skipped, found.after),
             Err(failure) => failure.to_string(),
         }
     }
@@ -147,8 +150,9 @@ mod tests {
     #[case("gggggbbb", "4 [] 5")]
     #[case("?g??gbb?", "4 [] 5")]
     #[case("gg??bb", "1 [\"2\", \"3\"] 4")]
-    #[case("bbb", "the first value must be good, and 0 is bad: fault")]
-    #[case("ggg", "the last value must be bad, and 2 is good")]
+    #[case("bbb?gggg", "2 [\"3\"] 4")]
+    #[case("bbb", "0 and 2 are both bad: fault")]
+    #[case("ggg", "0 and 2 are both good")]
     #[case("?g?", "fewer than two of the values can be judged")]
     fn the_boundary_is_found_around_what_cannot_be_judged(#[case] states: &str, #[case] expected: &str) {
         assert_eq!(searched(states), expected);

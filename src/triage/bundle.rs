@@ -82,6 +82,20 @@ pub fn save(report_dir: &Path, plan: &Plan, run: &Finished) -> Result<Option<Pat
     Ok(Some(dir))
 }
 
+/// Copies a run's bundle from its shard's report folder into the matrix's, and has the run name the copy.
+pub fn gather(shard_dir: &Path, report_dir: &Path, report: &mut RunReport) -> Result<(), OwnError> {
+    let name = report.record.bundle.as_ref().and_then(|bundle| Path::new(bundle).file_name());
+    let from = name.map(|name| shard_dir.join("bundles").join(name)).filter(|from| OwnFolder::is_one(from));
+    if fs::canonicalize(shard_dir).ok() == fs::canonicalize(report_dir).ok() {
+        return Ok(());
+    }
+    let dir = place_for(report_dir, report);
+    let Some(from) = from else { return Ok(OwnFolder::at(&dir).remove()?) };
+    OwnFolder::at(&dir).replace(&OwnFolder::at(&from).read()?)?;
+    report.record.bundle = Some(dir.display().to_string());
+    Ok(())
+}
+
 /// A bundle that the user has changed, or that this run was read from, is theirs, and the next one goes beside it.
 fn place_for(report_dir: &Path, report: &RunReport) -> PathBuf {
     let turn = report.record.repeat.map(|turn| format!("-{turn}")).unwrap_or_default();

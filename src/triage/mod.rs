@@ -11,6 +11,6 @@ mod shrink;
 mod target;
 
 pub use bisect::{Bisection, bisect};
-pub use bundle::{replay, save};
+pub use bundle::{gather, replay, save};
 pub use shrink::shrink;
 pub use target::Target;

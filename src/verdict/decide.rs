@@ -19,6 +19,8 @@ pub struct Decision {
     /// The fingerprints of those findings that the baseline has too.
     pub baselined: BTreeSet<String>,
     pub waivers: Vec<Waived>,
+    /// See [`Unused::Defer`](super::Unused::Defer).
+    pub unused_here: std::collections::BTreeMap<String, Finding>,
     pub expectations: Vec<Expected>,
 }
 
@@ -28,11 +30,18 @@ pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, er
     let expectations: Vec<_> =
         policy.expectations.iter().map(|e| expect::look_for(e, &judgement, depth, &policy.incomplete)).collect();
     let unchecked = policy.require.and_then(|required| left_unchecked(&judgement, evidence, required));
-    judgement.unmerge(|part| policy.waivers.iter().any(|waiver| waiver.covers(part)));
-    if error.is_none() {
-        waive::warn_of_unused(&mut judgement, &policy.waivers);
-    }
-    let waivers = waive::set_aside(&mut judgement, &policy.waivers);
+    let today = jiff::tz::Offset::UTC.to_datetime(evidence.setting.now).date();
+    let (waivers, expired): (Vec<_>, Vec<_>) =
+        policy.waivers.iter().cloned().partition(|waiver| waiver.expires.is_none_or(|last| today <= last));
+    judgement.unmerge(|part| waivers.iter().any(|waiver| waiver.covers(part)));
+    let mut unused_here = match error {
+        None => waive::warn_of_unused(&mut judgement, &policy.waivers, policy.unused),
+        Some(_) => Default::default(),
+    };
+    unused_here
+        .retain(|_, finding| !policy.baseline.covers(finding) && !waivers.iter().any(|waiver| waiver.covers(finding)));
+    let waivers = waive::set_aside(&mut judgement, &waivers);
+    waive::note_expired(&mut judgement, &expired);
     let (known, new): (Vec<_>, Vec<_>) = judgement.findings.iter().partition(|f| policy.baseline.covers(f));
 
     let (verdict, reason) = match (error, policy.require) {
@@ -54,7 +63,7 @@ pub fn decide(mut judgement: Judgement, evidence: &Evidence, policy: &Policy, er
     };
     let baselined = known.iter().map(|finding| finding.fingerprint.clone()).collect();
     let Judgement { checks, findings } = judgement;
-    Decision { verdict, reason, checks, findings, baselined, waivers, expectations }
+    Decision { verdict, reason, checks, findings, baselined, waivers, unused_here, expectations }
 }
 
 /// Names the checks of the required depth that could not run.

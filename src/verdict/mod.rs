@@ -10,6 +10,6 @@ mod waive;
 
 pub use decide::{Decision, decide};
 pub use expect::Expected;
-pub use policy::{Baseline, Expect, Policy};
+pub use policy::{Baseline, Expect, Policy, Unused};
 pub use result::Verdict;
 pub use waive::Waived;

@@ -13,6 +13,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub waivers: Vec<Waiver>,
+    pub unused: Unused,
     pub baseline: Baseline,
     /// With any of these, they alone decide the verdict.
     pub expectations: Vec<Expectation>,
@@ -27,6 +28,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             waivers: Vec::new(),
+            unused: Unused::Warn,
             baseline: Baseline::default(),
             expectations: Vec::new(),
             incomplete: Vec::new(),
@@ -35,6 +37,16 @@ impl Default for Policy {
             require: None,
         }
     }
+}
+
+/// What comes of a waiver that a run does not need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unused {
+    Warn,
+    /// It is one cell of several, and the report of them all decides.
+    Defer,
+    /// Flags have left out cells that may need it.
+    Ignore,
 }
 
 /// What a reproduction is run for.

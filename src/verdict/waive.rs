@@ -1,9 +1,10 @@
 //! Sets waived findings aside, and notices waivers that have outlived their fault.
 
-use std::fmt::Display;
+use std::{collections::BTreeMap, fmt::Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::policy::Unused;
 use crate::{
     check::{Judgement, Status, waiver},
     model::Finding,
@@ -47,19 +48,38 @@ pub(super) fn set_aside(judgement: &mut Judgement, waivers: &[Waiver]) -> Vec<Wa
     used
 }
 
-/// Warns of each waiver that covers nothing although a check that it names has run.
-pub(super) fn warn_of_unused(judgement: &mut Judgement, waivers: &[Waiver]) {
+/// Tells at each finding that a waiver would cover, had it not expired.
+pub(super) fn note_expired(judgement: &mut Judgement, expired: &[Waiver]) {
+    for finding in &mut judgement.findings {
+        if let Some(last) = expired.iter().filter(|waiver| waiver.covers(finding)).find_map(|waiver| waiver.expires) {
+            finding.message += &format!(" (its waiver held until {last})");
+        }
+    }
+}
+
+/// Warns of each waiver that covers nothing although a check that it names has run. Returns the warnings that are
+/// deferred, by what each waiver names.
+pub(super) fn warn_of_unused(judgement: &mut Judgement, waivers: &[Waiver], mode: Unused) -> BTreeMap<String, Finding> {
     let is_unused = |waiver: &&Waiver| {
         let mut named = judgement.checks.iter().filter(|result| waiver.check.matches(&result.id)).peekable();
         let could_tell = named.peek().is_none() || named.any(|result| result.status != Status::NotChecked);
         could_tell && !judgement.findings.iter().any(|finding| waiver.covers(finding))
     };
-    let warning = |unused: &Waiver| waiver::unused(&subject(&unused.check, unused.object.as_ref()), &unused.source);
-    let unused: Vec<_> = waivers.iter().filter(is_unused).map(warning).collect();
+    let subjects =
+        waivers.iter().filter(is_unused).map(|unused| (subject(&unused.check, unused.object.as_ref()), unused));
+    let unused: BTreeMap<_, _> =
+        subjects.map(|(subject, it)| (subject.clone(), waiver::unused(&subject, &it.source))).collect();
+    let (now, deferred) = match mode {
+        Unused::Warn => (unused, BTreeMap::new()),
+        Unused::Defer => (BTreeMap::new(), unused),
+        Unused::Ignore => return BTreeMap::new(),
+    };
     if let Some(result) = judgement.checks.iter_mut().find(|result| result.id == waiver::CHECK.id)
         && !waivers.is_empty()
+        && deferred.is_empty()
     {
-        result.status = Status::of(&unused).unwrap_or(Status::Passed);
+        result.status = Status::of(now.values()).unwrap_or(Status::Passed);
     }
-    judgement.findings.extend(unused);
+    judgement.findings.extend(now.into_values());
+    deferred
 }

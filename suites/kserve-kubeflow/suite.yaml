@@ -41,5 +41,7 @@ waive:
   - check: idempotency/not-stored
     object: CustomResourceDefinition/inferenceservices.serving.kserve.io
     reason: it ships `preserveUnknownFields`, which is never stored, so a GitOps tool shows the CRD as out of sync
+  - check: resilience/drift
+    reason: the release does not make a deleted Service again by itself
   - check: inference/error-reply
     reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400

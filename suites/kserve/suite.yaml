@@ -123,6 +123,8 @@ waive:
   - check: rbac/finalizers
     object: ClusterRole/kserve-localmodelnode-agent-role
     reason: the agent could not make its download Jobs on OpenShift, and runs only on nodes that are labelled for it
+  - check: resilience/drift
+    reason: the release does not make a deleted Service or autoscaler again by itself
   - check: inference/error-reply
     reason: KServe's model server answers a tensor that does not fill its shape with 500, not 400
   - check: identity/fixed-uid

@@ -41,7 +41,9 @@ mod tests {
 
     #[test]
     fn a_missing_object_is_reported_unless_it_was_refused() {
-        let mut evidence = compared(|c, object| c.removed.push(Drift { object, source: None, changes: Vec::new() }));
+        let mut evidence = compared(|c, object| {
+            c.removed.push(Drift { object, source: None, changes: Vec::new(), notes: Vec::new() })
+        });
         assert_eq!(CHECK.fires(&evidence).object.unwrap().name, "c");
         let refusal = fixtures::refusal(&evidence, "c", "no");
         evidence.install.as_mut().unwrap().refusals.push(refusal);

@@ -55,7 +55,8 @@ pub fn read_config(path: Option<&Path>) -> Result<Map<String, Value>, InputError
 
 /// The flags to set after the user's. `users` finds the value that the user gave a flag.
 pub fn api_server_flags(profile: Profile, users: impl Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
-    let audit = [("audit-policy-file", AUDIT_POLICY), ("audit-log-path", AUDIT_LOG)];
+    // Only the live file is read, so it must not be rotated.
+    let audit = [("audit-policy-file", AUDIT_POLICY), ("audit-log-path", AUDIT_LOG), ("audit-log-maxsize", "10000")];
     let joined = |(flag, ours): (&'static str, &str)| match users(flag).filter(|_| flag == PLUGINS) {
         Some(theirs) => (flag, format!("{theirs},{ours}")),
         None => (flag, ours.to_owned()),

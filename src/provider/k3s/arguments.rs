@@ -9,6 +9,11 @@ use crate::{model::Profile, provider::docker::api_server_flags};
 
 /// Traefik and its load balancer take ports 80 and 443, and the metrics server an APIService that stacks bring too.
 const OURS: [&str; 4] = ["--disable=traefik", "--disable=servicelb", "--disable=metrics-server", "--tls-san=127.0.0.1"];
+/// On a full disk, loaded images would vanish and pods be evicted. The user's own come later, and win.
+const KUBELET: [&str; 2] = [
+    "--kubelet-arg=image-gc-high-threshold=100",
+    "--kubelet-arg=eviction-hard=imagefs.available<0%,nodefs.available<0%",
+];
 
 #[derive(Debug)]
 pub struct Arguments(pub Vec<String>);
@@ -16,7 +21,7 @@ pub struct Arguments(pub Vec<String>);
 impl Arguments {
     /// `config` is what the user would put in k3s's `config.yaml`.
     pub fn new(config: &Map<String, Value>, profile: Profile) -> Result<Self, String> {
-        let mut arguments = Self(vec!["server".to_owned()]);
+        let mut arguments = Self(["server"].into_iter().chain(KUBELET).map(String::from).collect());
         for (key, values) in config {
             for value in values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice) {
                 let value = match value {

@@ -102,7 +102,10 @@ impl Config {
             let users = |pointer: &str| patches.iter().rev().find_map(|patch| patch.pointer(pointer));
 
             let flags = api_server_flags(profile, |flag| {
-                users(&format!("/apiServer/extraArgs/{flag}"))?.as_str().map(str::to_owned)
+                // kubeadm's v1beta4 has a list where the older versions have a map.
+                let listed =
+                    || users("/apiServer/extraArgs")?.as_array()?.iter().rfind(|it| it["name"] == flag)?.get("value");
+                users(&format!("/apiServer/extraArgs/{flag}")).or_else(listed)?.as_str().map(str::to_owned)
             });
             let flags: Map<_, _> = flags.into_iter().map(|(flag, value)| (flag.to_owned(), value.into())).collect();
             let mut volumes = users("/apiServer/extraVolumes").and_then(Value::as_array).cloned().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::{path::Path, process::Command};
 
 use super::config::Config;
 use crate::{
-    host::Progress,
+    host::{Progress, cache_dir, replace_file},
     model::ProviderKind,
     provider::{
         ClusterError, ClusterRequest, audit,
@@ -21,12 +21,15 @@ const IMAGES: NodeImages = NodeImages {
     name: |version| format!("kindest/node:v{version}"),
     patches: &[
         (17, 17), (18, 20), (19, 16), (20, 15), (21, 14), (22, 17), (23, 17), (24, 17), (25, 16), (26, 15), (27, 16),
-        (28, 15), (29, 14), (30, 13), (31, 12), (32, 8), (33, 4), (34, 0),
+        (28, 15), (29, 14), (30, 13), (31, 12), (32, 8), (33, 4), (34, 0), (35, 8), (36, 4), (37, 0),
     ],
 };
 
 pub async fn prerequisites() -> Result<(), ClusterError> {
-    tool::find("kind", "apt-get install kind, or brew install kind (0.27 or later)")?;
+    tool::find(
+        "kind",
+        "brew install kind, or take it from kind's releases: 0.27 or later, and 0.32 from Kubernetes 1.36",
+    )?;
     engine_id().await.map(drop)
 }
 
@@ -39,7 +42,10 @@ pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<Dock
         pull(KIND, image, progress).await?;
     }
     let mut containers = Containers::new(KIND)?;
-    config.add_ours(request.profile, &containers.scratch.write("audit-policy.yaml", audit::POLICY)?);
+    // An engine in a virtual machine, as Colima's is, sees the home folder and not the temporary one.
+    let policy = cache_dir()?.join("audit-policy.yaml");
+    replace_file(&policy, audit::POLICY)?;
+    config.add_ours(request.profile, &policy);
     let boot = create(&mut containers, &config).await;
     DockerCluster::finish(containers, boot, request).await
 }

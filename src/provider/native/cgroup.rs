@@ -14,6 +14,15 @@ use crate::{
     provider::tool::name_of,
 };
 
+const KUBELETS_CONTROLLERS: [&str; 5] = ["cpu", "cpuset", "hugetlb", "memory", "pids"];
+
+/// Whether this is a container under cgroup v2 whose top group holds processes, so that it can hand no controller down.
+pub fn is_top_occupied() -> bool {
+    // Only the machine's own top group has no type.
+    Path::new("/sys/fs/cgroup/cgroup.type").exists()
+        && fs::read("/sys/fs/cgroup/cgroup.procs").is_ok_and(|ids| !ids.is_empty())
+}
+
 /// Named after the run's folder. Dropping it removes it, unless that folder was kept.
 pub struct Cgroup(Scratch);
 
@@ -59,6 +68,18 @@ fn folders(name: &str) -> Result<Vec<PathBuf>, FileError> {
 fn create(name: &str) -> Result<(), FileError> {
     for folder in folders(name)? {
         fs::create_dir_all(&folder).map_err(FileError::at("make the control group", &folder))?;
+        if let Ok(controllers) = fs::read_to_string(folder.with_file_name("cgroup.controllers")) {
+            // The kubelet wants each of these that the kernel has, and systemd never hands hugetlb down.
+            let wanted = controllers.split_whitespace().filter(|name| KUBELETS_CONTROLLERS.contains(name));
+            let (path, line) = (
+                folder.with_file_name("cgroup.subtree_control"),
+                String::from_iter(wanted.map(|name| format!("+{name} "))),
+            );
+            if !line.is_empty() {
+                fs::write(&path, line).map_err(FileError::at("enable the kubelet's controllers in", &path))?;
+            }
+            continue;
+        }
         // Under v1 a new cpuset has no processors and no memory, and takes no process.
         for setting in ["cpuset.cpus", "cpuset.mems"] {
             if let Ok(all) = fs::read(folder.with_file_name(setting)) {

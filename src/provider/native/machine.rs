@@ -14,20 +14,18 @@ use crate::{
     provider::{ClusterError, tool},
 };
 
-const INSTALL: &str =
-    "apt-get install containerd runc containernetworking-plugins iptables iproute2 slirp4netns util-linux";
-/// Those that the harness, containerd and kube-proxy call by name.
-const PROGRAMS: [&str; 10] = [
-    "containerd",
-    "containerd-shim-runc-v2",
-    "ctr",
-    "runc",
-    "iptables-restore",
-    "ip",
-    "slirp4netns",
-    "unshare",
-    "nsenter",
-    "pivot_root",
+/// Those that the harness, containerd and kube-proxy call by name, each with its Debian package.
+const PROGRAMS: [(&str, &str); 10] = [
+    ("containerd", "containerd"),
+    ("containerd-shim-runc-v2", "containerd"),
+    ("ctr", "containerd"),
+    ("runc", "runc"),
+    ("iptables-restore", "iptables"),
+    ("ip", "iproute2"),
+    ("slirp4netns", "slirp4netns"),
+    ("unshare", "util-linux"),
+    ("nsenter", "util-linux"),
+    ("pivot_root", "util-linux"),
 ];
 pub const CNI_PLUGINS: [&str; 4] = ["loopback", "ptp", "host-local", "portmap"];
 /// Debian's, Fedora's and upstream's.
@@ -53,16 +51,25 @@ impl Machine {
             let workaround = "run shakedown with sudo (in a container, a privileged one), or use --cluster kind";
             return Err(missing("root privilege", workaround));
         }
-        let mut folders = Vec::new();
-        for program in PROGRAMS {
-            folders.extend(tool::find(program, INSTALL)?.parent().map(Path::to_owned));
+        if super::cgroup::is_top_occupied() {
+            let workaround = "move this container's processes into a group below /sys/fs/cgroup, or use --cluster kind";
+            return Err(missing("a control group that can hand its controllers down", workaround));
+        }
+        let mut cni = CNI_FOLDERS.into_iter().map(PathBuf::from);
+        let cni = cni.find(|folder| CNI_PLUGINS.iter().all(|plugin| folder.join(plugin).is_file()));
+        // Only what is missing is named: Debian's containerd would push Docker's out.
+        let lacking =
+            PROGRAMS.iter().filter(|(program, _)| tool::find(program, "").is_err()).map(|(_, package)| *package);
+        let mut packages: Vec<_> = lacking.chain(cni.is_none().then_some("containernetworking-plugins")).collect();
+        packages.dedup();
+        let (install, mut folders) = (format!("apt-get install {}", packages.join(" ")), Vec::new());
+        for (program, _) in PROGRAMS {
+            folders.extend(tool::find(program, &install)?.parent().map(Path::to_owned));
         }
         folders.extend(USUAL_PATH.map(PathBuf::from));
         let mut seen = std::collections::HashSet::new();
         folders.retain(|folder| folder.is_absolute() && folder.is_dir() && seen.insert(folder.clone()));
-        let mut cni = CNI_FOLDERS.into_iter().map(PathBuf::from);
-        let cni = cni.find(|folder| CNI_PLUGINS.iter().all(|plugin| folder.join(plugin).is_file()));
-        Ok(Self { folders, cni: cni.ok_or_else(|| missing("a folder of CNI plugins", INSTALL))? })
+        Ok(Self { folders, cni: cni.ok_or_else(|| missing("a folder of CNI plugins", &install))? })
     }
 
     /// The `PATH` of everything on the node.

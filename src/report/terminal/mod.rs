@@ -8,4 +8,4 @@ mod summary;
 
 pub use review::review;
 pub use screen::Screen;
-pub use summary::render;
+pub use summary::{changes, render};

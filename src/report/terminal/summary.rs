@@ -7,7 +7,7 @@ use console::{Alignment, Style, measure_text_width, pad_str};
 use super::{Screen, findings, review};
 use crate::{
     report::{
-        Report, RunReport,
+        Changes, Report, RunReport,
         folder::PAGE,
         occurrence::Occurrence,
         overview::{Grid, spelled},
@@ -42,11 +42,18 @@ pub fn render(screen: &mut Screen, report: &Report, dir: Option<&Path>) {
     if report.runs.len() > 1 {
         grid(screen, &Grid::of(report));
     }
+    report.changes.iter().for_each(|since| changes(screen, since));
     let reason = report.headline();
     let (headline, log) = reason.split_once('\n').unwrap_or((&reason, ""));
     let headline = format!(": {}", one_line(headline));
     screen.line(&[(colour(report.verdict), &report.verdict), (Style::new().bold(), &headline)]);
     screen.note("details", log);
+}
+
+pub fn changes(screen: &mut Screen, changes: &Changes) {
+    screen.line(&[(Style::new().bold(), &format_args!("since {}: {}", changes.since, changes.tally()))]);
+    changes.rows().iter().for_each(|[kind, subject, words]| screen.note(kind, format_args!("{subject}: {words}")));
+    screen.gap();
 }
 
 fn one_run(screen: &mut Screen, run: &RunReport) {

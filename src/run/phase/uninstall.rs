@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     check,
-    evidence::Omission,
+    evidence::{Omission, runtime::Cause},
     install::Removal,
     model::Phase,
     run::{Failure, Plan, Rendered, Session, Skippable},
@@ -41,7 +41,10 @@ impl RunPhase for Uninstall {
         // A command may keep state where no watch sees it.
         let has_uninstaller = session.rendered.stages.iter().any(|prepared| prepared.spec.uninstall.is_some());
         let to_the_end = has_uninstaller || !is_disposable;
-        let held = scenarios.clean_up().await;
+        let held = {
+            let _shaking = session.target.cluster.disturb(Cause::Shake);
+            scenarios.clean_up().await
+        };
         session.listen().await;
         let mut removal = Removal::begin(&session.target, &session.rendered.stages, held).await?;
         let mut outcome = removal.outcome(to_the_end).await?;

@@ -48,19 +48,23 @@ pub fn between(before: &Objects, after: &Objects) -> Review {
         match (old, new) {
             (Some(old), Some(new)) if old.json() == new.json() => continue,
             (Some(old), Some(new)) => {
-                let changes = diff::between(old.json(), new.json());
+                let changes = diff::named_between(old.json(), new.json());
                 review.changed.push(Changed { object: id.clone(), changes, more: 0 });
             }
             (None, _) => review.added.push(id.clone()),
             (_, None) => review.removed.push(id.clone()),
         }
-        let wider = new.into_iter().flat_map(|new| access::wider(old, new)).map(|text| (Topic::Access, text));
-        let lost = old.into_iter().flat_map(|old| schema::lost(old, new)).map(|text| (Topic::Schemas, text));
-        let notes = wider.chain(settings::changed(old, new)).chain(lost);
-        review.notes.extend(notes.map(|(topic, text)| Note { topic, object: id.clone(), text }));
+        review.notes.extend(in_words(old, new).map(|(topic, text)| Note { topic, object: id.clone(), text }));
     }
     review.notes.sort_by_key(|note| note.topic);
     review
+}
+
+/// What must not be missed of one object's change.
+pub fn in_words<'a>(old: Option<&'a Object>, new: Option<&'a Object>) -> impl Iterator<Item = (Topic, String)> + 'a {
+    let wider = new.into_iter().flat_map(move |new| access::wider(old, new)).map(|text| (Topic::Access, text));
+    let lost = old.into_iter().flat_map(move |old| schema::lost(old, new)).map(|text| (Topic::Schemas, text));
+    wider.chain(settings::changed(old, new)).chain(lost)
 }
 
 impl Review {

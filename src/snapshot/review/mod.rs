@@ -8,5 +8,5 @@ mod settings;
 mod tests;
 mod topic;
 
-pub use compare::{Review, between};
+pub use compare::{Review, between, in_words};
 pub use topic::Topic;
