@@ -172,7 +172,7 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
 
 #[rstest]
 #[case::native("native", "apt-get install containerd")]
-#[case::kind("kind", "apt-get install kind")]
+#[case::kind("kind", "brew install kind")]
 #[case::k3s("k3s", "apt-get install docker.io")]
 fn a_missing_program_is_the_machines_fault_and_comes_with_its_fix(#[case] provider: &str, #[case] fix: &str) {
     if !can_run(provider) {

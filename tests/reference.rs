@@ -73,6 +73,10 @@ fn a_fault_comes_and_goes_with_its_overlay(#[case] name: &str, #[case] checks: &
     found.sort();
     assert_eq!(found, checks, "{}", faulty.stdout);
 
+    // Without its overlay each is the healthy stack, so only those with steps or an installer of their own run again.
+    if !["dropped-annotation", "creating-installer", "no-initializer-uid"].contains(&name) {
+        return;
+    }
     let mended = run(&suite, &format!("{skip} --set overlay=base --expect absent")).unwrap();
     assert!(mended.findings().is_empty(), "{}", mended.stdout);
 }

@@ -131,7 +131,7 @@ fn diff_says_what_it_cannot_compare() {
     for (args, cause) in [
         (&["notes", "notes"][..], "neither snapshots nor a report"),
         (&["absent", "notes"], "absent: No such file"),
-        (&["linted", "linted"], "--run"),
+        (&["linted", "linted", "--run", "="], "--run"),
         (&["linted", "linted", "--run", "=b"], "resources were not stored"),
     ] {
         let stderr = env.run([&["diff"], args].concat()).exits(2).stderr;

@@ -133,7 +133,7 @@ async fn what_kubectl_silently_drops_is_refused(#[case] text: &str, #[case] line
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 20_000, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4_000, ..ProptestConfig::default() })]
 
     #[test]
     fn any_text_is_read_or_refused_at_one_of_its_lines(

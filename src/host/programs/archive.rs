@@ -11,6 +11,8 @@ use std::{
 pub(super) enum Format {
     Conda,
     TarBz2,
+    /// It has the program of that name in any folder.
+    TarGz(&'static str),
     /// The bare program of that name.
     Program(&'static str),
 }
@@ -20,22 +22,29 @@ pub(super) fn unpack(download: File, format: Format, folder: &Path) -> io::Resul
     let download = BufReader::new(download);
     match format {
         Format::Program(name) => write_program(download, &folder.join(name)),
-        Format::TarBz2 => unpack_tar(bzip2::bufread::MultiBzDecoder::new(download), folder),
+        Format::TarBz2 => unpack_tar(bzip2::bufread::MultiBzDecoder::new(download), folder, is_in_bin),
+        Format::TarGz(name) => {
+            unpack_tar(flate2::bufread::GzDecoder::new(download), folder, |path| path.ends_with(name))
+        }
         Format::Conda => {
             let mut zip = zip::ZipArchive::new(download)?;
             let payload = zip.file_names().flatten().find(|name| name.starts_with("pkg-")).map(String::from);
             let payload = payload.ok_or_else(|| io::Error::other("the package has no payload"))?;
-            unpack_tar(zstd::Decoder::new(zip.by_name(&payload)?)?, folder)
+            unpack_tar(zstd::Decoder::new(zip.by_name(&payload)?)?, folder, is_in_bin)
         }
     }
 }
 
-fn unpack_tar(tar: impl Read, folder: &Path) -> io::Result<()> {
+fn is_in_bin(path: &Path) -> bool {
+    path.parent() == Some(Path::new("bin"))
+}
+
+fn unpack_tar(tar: impl Read, folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> io::Result<()> {
     for entry in tar::Archive::new(tar).entries()? {
         let entry = entry?;
         let path = entry.path()?.into_owned();
         if entry.header().entry_type().is_file()
-            && path.parent() == Some(Path::new("bin"))
+            && is_wanted(&path)
             && let Some(name) = path.file_name()
         {
             write_program(entry, &folder.join(name))?;

@@ -1,9 +1,9 @@
-//! Which Helm runs: the user's own, a pinned one, or the one on `PATH`.
+//! Which Helm runs: the user's own, a pinned one, the one on `PATH`, or its makers' release.
 
 use std::{env, path::PathBuf, process::Command};
 
 use super::{
-    locate::on_path,
+    makers::Makers,
     pins::Pin,
     store::{ProgramError, Store},
 };
@@ -26,13 +26,18 @@ impl Helm {
     pub async fn find(asked: Option<HelmMajor>, usual: HelmMajor, progress: &Progress) -> Result<Self, ProgramError> {
         let prefix = format!("{}.", asked.unwrap_or(usual));
         let pin = Pin::of("kubernetes-helm").find(|pin| pin.version.starts_with(&prefix));
-        let path = match (env::var_os(Self::VARIABLE), pin) {
+        let on_path = which::which("helm").ok().filter(|_| pin.is_none() && asked.is_none());
+        let path = match (env::var_os(Self::VARIABLE), on_path) {
             (Some(own), _) => std::path::absolute(&own).unwrap_or(own.into()),
-            (None, Some(pin)) => {
-                let path = Store::in_cache()?.program(&pin.download(), "helm", progress).await?;
-                return Ok(Self { path, version: pin.version.into() });
+            (None, Some(path)) => path,
+            (None, None) => {
+                let (download, version) = pin
+                    .map_or_else(|| Makers::here().helm(asked.unwrap_or(usual)), |pin| (pin.download(), pin.version));
+                return Ok(Self {
+                    path: Store::in_cache()?.program(&download, "helm", progress).await?,
+                    version: version.into(),
+                });
             }
-            (None, None) => on_path("helm")?,
         };
         let mut command = Command::new(&path);
         command.args(["version", "--template={{.Version}}"]);

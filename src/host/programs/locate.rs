@@ -1,23 +1,20 @@
-//! Deciding where each program comes from: `KUBEBUILDER_ASSETS`, a pinned package, Kubernetes' releases, or `PATH`.
+//! Deciding where each program comes from: `KUBEBUILDER_ASSETS`, a pinned package, `PATH`, or its makers' releases.
 
 use std::{
-    env::{self, consts},
-    fs,
+    env, fs,
     path::{self, Path, PathBuf},
     process::Command,
 };
 
 use super::{
-    archive::Format,
+    makers::Makers,
     pins::{CLIENT, NODE, Pin, SERVER, fits, pinned_versions},
-    store::{Download, ProgramError, Store, first_word},
+    store::{Download, ProgramError, Store, text},
 };
 use crate::{
     host::{Progress, RunOptions, run},
     model::KubeVersion,
 };
-
-const RELEASES: &str = "https://dl.k8s.io/release";
 
 /// The programs of a control plane.
 #[derive(Clone, Debug)]
@@ -48,7 +45,11 @@ pub async fn server(asked: Option<KubeVersion>, progress: &Progress) -> Result<S
     let etcd = async {
         match asset("etcd").filter(|_| own.is_some() || Pin::of("etcd").next().is_none()) {
             Some(etcd) => Ok(etcd),
-            None => tool("etcd", "etcd", progress).await,
+            // A server that is newer than all pins comes from its makers, and so does an etcd that is fit for it.
+            None if own.is_none() && asked.is_some_and(|asked| asked.minor > KubeVersion::NEWEST.minor) => {
+                Store::in_cache()?.program(&Makers::here().etcd(), "etcd", progress).await
+            }
+            None => tool("etcd", Some(Makers::here().etcd()), progress).await,
         }
     };
     let kubernetes = async {
@@ -58,9 +59,15 @@ pub async fn server(asked: Option<KubeVersion>, progress: &Progress) -> Result<S
             return Ok((version, api_server, component(SERVER, "kube-controller-manager", version, progress).await?));
         };
         // envtest's folders have no controller manager.
-        Ok((version, api_server, asset_or_same_minor(SERVER, "kube-controller-manager", version, progress).await?))
+        Ok::<_, ProgramError>((
+            version,
+            api_server,
+            asset_or_same_minor(SERVER, "kube-controller-manager", version, progress).await?,
+        ))
     };
-    let (etcd, (version, api_server, controller_manager)) = tokio::try_join!(etcd, kubernetes)?;
+    let (etcd, kubernetes) = tokio::join!(etcd, kubernetes);
+    // That a version cannot be had tells more than that its etcd cannot.
+    let ((version, api_server, controller_manager), etcd) = (kubernetes?, etcd?);
     Ok(Server { version, etcd, api_server, controller_manager })
 }
 
@@ -69,7 +76,7 @@ pub async fn node(version: KubeVersion, progress: &Progress) -> Result<Node, Pro
         component(SERVER, "kube-scheduler", version, progress),
         component(NODE, "kubelet", version, progress),
         component(NODE, "kube-proxy", version, progress),
-        tool("coredns", "coredns", progress),
+        tool("coredns", None, progress),
     )?;
     Ok(Node { scheduler, kubelet, kube_proxy, coredns })
 }
@@ -84,7 +91,7 @@ pub async fn kubectl(server: KubeVersion, progress: &Progress) -> Result<PathBuf
 }
 
 pub async fn kustomize(progress: &Progress) -> Result<PathBuf, ProgramError> {
-    tool("kustomize", "kustomize", progress).await
+    tool("kustomize", Some(Makers::here().kustomize()), progress).await
 }
 
 /// The pinned servers that are in the cache, oldest first.
@@ -102,9 +109,6 @@ pub fn check_server() -> Result<(), ProgramError> {
     if !is_own {
         check_published(SERVER, "kube-apiserver")?;
     }
-    if Pin::of("etcd").next().is_none() && asset("etcd").is_none() {
-        on_path("etcd")?;
-    }
     if !is_own && cached_versions().is_empty() {
         Store::in_cache()?.draft()?;
     }
@@ -117,13 +121,6 @@ fn check_published(package: &str, program: &str) -> Result<(), ProgramError> {
     }
     let reason = "Kubernetes publishes it for Linux only: use --cluster kind, or set KUBEBUILDER_ASSETS".into();
     Err(ProgramError::Unavailable { program: program.to_owned(), reason })
-}
-
-pub(super) fn on_path(program: &str) -> Result<PathBuf, ProgramError> {
-    which::which(program).map_err(|_| ProgramError::Unavailable {
-        program: program.to_owned(),
-        reason: format!("none is pinned for {} on {}: install it on PATH", consts::OS, consts::ARCH),
-    })
 }
 
 fn asset(program: &str) -> Option<PathBuf> {
@@ -154,12 +151,15 @@ async fn asset_or_same_minor(
     component(package, program, pinned.map_or(version, |(_, pinned)| pinned), progress).await
 }
 
-/// A program that is not part of Kubernetes: pinned, or else the user's own.
-async fn tool(package: &str, program: &str, progress: &Progress) -> Result<PathBuf, ProgramError> {
-    match Pin::of(package).next() {
-        Some(pin) => Store::in_cache()?.program(&pin.download(), program, progress).await,
-        None => on_path(program),
-    }
+/// A program that is not part of Kubernetes: pinned, or else the user's own, or else from its makers.
+async fn tool(program: &str, released: Option<Download>, progress: &Progress) -> Result<PathBuf, ProgramError> {
+    let download = match (Pin::of(program).next(), which::which(program)) {
+        (Some(pin), _) => Some(pin.download()),
+        (None, Ok(own)) => return Ok(own),
+        (None, Err(_)) => released,
+    };
+    let missing = || ProgramError::Unavailable { program: program.into(), reason: "install it on PATH".into() };
+    Store::in_cache()?.program(&download.ok_or_else(missing)?, program, progress).await
 }
 
 /// A program of Kubernetes: pinned, or else from the project's own releases.
@@ -173,16 +173,7 @@ async fn component(
     if let Some((pin, _)) = Pin::matching(package, asked) {
         return store.program(&pin.download(), program, progress).await;
     }
-    let version = resolve(package, program, asked).await?;
-    let os = if consts::OS == "macos" { "darwin" } else { consts::OS };
-    let arch = match consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    };
-    let url = format!("{RELEASES}/v{version}/bin/{os}/{arch}/{program}");
-    let download =
-        Download { name: format!("{program}-{version}"), url, sha256: None, format: Format::Program(program) };
+    let download = Makers::here().kubernetes(program, resolve(package, program, asked).await?);
     store.program(&download, program, progress).await.map_err(|error| unpinned(program, asked, error))
 }
 
@@ -198,10 +189,12 @@ async fn resolve(package: &str, program: &str, asked: KubeVersion) -> Result<Kub
     if let Some(version) = asked.patch.map(|_| asked).or_else(|| fetched.filter(|has| fits(asked, *has)).max()) {
         return Ok(version);
     }
-    let latest = first_word(&format!("{RELEASES}/stable-{asked}.txt")).await;
-    latest.map_err(|error| unpinned(program, asked, error))?.parse().map_err(|_| ProgramError::Unavailable {
-        program: format!("{program} {asked}"),
-        reason: format!("{RELEASES} names no such release"),
+    let latest = Makers::here().latest(asked);
+    text(&latest).await.map_err(|error| unpinned(program, asked, error))?.trim().parse().map_err(|_| {
+        ProgramError::Unavailable {
+            program: format!("{program} {asked}"),
+            reason: format!("{latest} names no release"),
+        }
     })
 }
 

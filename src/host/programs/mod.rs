@@ -3,6 +3,7 @@
 mod archive;
 mod helm;
 mod locate;
+mod makers;
 mod pins;
 mod prefetch;
 mod store;

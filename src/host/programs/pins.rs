@@ -4,7 +4,11 @@ use std::{env, path::PathBuf};
 
 use rattler_conda_types::{Channel, ChannelConfig};
 
-use super::{archive::Format, store::Download};
+use super::{
+    archive::Format,
+    makers::mirrored,
+    store::{Download, Sum},
+};
 use crate::model::KubeVersion;
 
 pub(super) const SERVER: &str = "kubernetes-server";
@@ -37,11 +41,12 @@ impl Pin {
         Self::of(package).filter_map(|pin| Some((pin, pin.version.parse().ok()?))).find(|(_, has)| fits(asked, *has))
     }
 
-    /// `CONDA_CHANNEL_ALIAS` names a mirror, as it does for conda itself.
+    /// `CONDA_CHANNEL_ALIAS` names a mirror of these alone, as it does for conda itself.
     pub fn download(self) -> Download {
         let mut config = ChannelConfig::default_with_root_dir(PathBuf::new());
-        if let Some(mirror) = env::var("CONDA_CHANNEL_ALIAS").ok().and_then(|url| url.parse().ok()) {
-            config.channel_alias = mirror;
+        let alias = env::var("CONDA_CHANNEL_ALIAS").unwrap_or_else(|_| mirrored(config.channel_alias.as_str()));
+        if let Ok(alias) = alias.parse() {
+            config.channel_alias = alias;
         }
         let channel = Channel::from_name("conda-forge", &config).base_url;
         let (name, format) = match self.file.strip_suffix(".conda") {
@@ -49,7 +54,7 @@ impl Pin {
             None => (self.file.trim_end_matches(".tar.bz2"), Format::TarBz2),
         };
         let url = format!("{}linux-64/{}", channel.url().as_str(), self.file);
-        Download { name: name.to_owned(), url, sha256: Some(self.sha256.to_owned()), format }
+        Download { name: name.to_owned(), url, sum: Sum::Pinned(self.sha256.to_owned()), format }
     }
 }
 

@@ -50,9 +50,16 @@ pub(super) struct Download {
     /// Of its folder in the cache.
     pub name: String,
     pub url: String,
-    /// `None` for the sum that is published beside the file.
-    pub sha256: Option<String>,
+    pub sum: Sum,
     pub format: Format,
+}
+
+/// Its SHA-256 sum.
+#[derive(Clone, Debug)]
+pub(super) enum Sum {
+    Pinned(String),
+    /// At this URL: alone, or as `sha256sum` prints it for several files.
+    ListedIn(String),
 }
 
 pub(super) struct Store {
@@ -126,9 +133,17 @@ impl Store {
 
     async fn fetch(&self, download: &Download, progress: &Progress) -> Result<File, ProgramError> {
         let url = &download.url;
-        let expected = match &download.sha256 {
-            Some(pinned) => pinned.clone(),
-            None => first_word(&format!("{url}.sha256")).await?,
+        let expected = match &download.sum {
+            Sum::Pinned(sum) => sum.clone(),
+            Sum::ListedIn(list) => {
+                let (text, file) = (text(list).await?, url.rsplit('/').next().unwrap_or_default());
+                let is_its = |line: &&str| {
+                    line.split_whitespace().nth(1).is_none_or(|name| name.trim_start_matches('*') == file)
+                };
+                let sum = text.lines().filter(is_its).find_map(|line| line.split_whitespace().next());
+                let reason = format!("{list} has no sum for it");
+                sum.ok_or(ProgramError::Unavailable { program: file.into(), reason })?.to_owned()
+            }
         };
         let unwritable = FileError::at("write to", &self.root);
         let mut file = self.draft()?;
@@ -160,10 +175,8 @@ async fn get(url: &str) -> Result<reqwest::Response, ProgramError> {
     request.await.map_err(ProgramError::download(url))
 }
 
-/// Reads a published sum or version.
-pub(super) async fn first_word(url: &str) -> Result<String, ProgramError> {
-    let text = get(url).await?.text().await.map_err(ProgramError::download(url))?;
-    Ok(text.split_whitespace().next().unwrap_or_default().to_owned())
+pub(super) async fn text(url: &str) -> Result<String, ProgramError> {
+    get(url).await?.text().await.map_err(ProgramError::download(url))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use tokio::{
 };
 
 use super::*;
+use crate::{host::programs::makers::Makers, model::HelmMajor};
 
 #[derive(Clone, Copy)]
 enum Reply {
@@ -34,7 +35,7 @@ async fn serve(replies: &'static [Reply]) -> (Download, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/etcd", listener.local_addr().unwrap());
     let sha256 = hex::encode(Sha256::digest(package()));
-    let download = Download { name: "etcd-1".into(), url, sha256: Some(sha256.clone()), format: Format::TarBz2 };
+    let download = Download { name: "etcd-1".into(), url, sum: Sum::Pinned(sha256.clone()), format: Format::TarBz2 };
     let requests = Arc::new(AtomicUsize::new(0));
     let count = requests.clone();
     tokio::spawn(async move {
@@ -56,6 +57,56 @@ async fn serve(replies: &'static [Reply]) -> (Download, Arc<AtomicUsize>) {
         }
     });
     (download, requests)
+}
+
+/// A mirror that has one archive under any name, and lists these sums for the files of `download`.
+async fn mirror(download: impl Fn(&Makers) -> Download, os: &'static str, is_sound: bool) -> Download {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let download = download(&Makers::of(os, "aarch64", Some(format!("http://{}/", listener.local_addr().unwrap()))));
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    for path in ["kustomize", "release/etcd", "release/etcdctl", "platform/helm"] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(7);
+        tar.append_data(&mut header, path, &b"program"[..]).unwrap();
+    }
+    let archive = tar.into_inner().unwrap().finish().unwrap();
+    let sum = hex::encode(Sha256::digest(if is_sound { &archive[..] } else { b"" }));
+    let sums = format!("{}  another.tar.gz\n{sum}  {}\n", "0".repeat(64), download.url.rsplit('/').next().unwrap());
+    tokio::spawn(async move {
+        while let Ok((mut socket, _)) = listener.accept().await {
+            let (mut head, mut reader) = (String::new(), BufReader::new(&mut socket));
+            while reader.read_line(&mut head).await.unwrap() > 2 {}
+            let body = if head.contains(".tar.gz HTTP") { &archive } else { sums.as_bytes() };
+            let head = format!("HTTP/1.1 200 \r\ncontent-length: {}\r\n\r\n", body.len());
+            socket.write_all(&[head.as_bytes(), body].concat()).await.unwrap();
+        }
+    });
+    download
+}
+
+#[rstest]
+#[case(
+    "etcd",
+    Makers::etcd,
+    "linux",
+    "/github.com/etcd-io/etcd/releases/download/v3.6.5/etcd-v3.6.5-linux-arm64.tar.gz"
+)]
+#[case("kustomize", Makers::kustomize, "macos", "/kustomize%2Fv5.8.1/kustomize_v5.8.1_darwin_arm64.tar.gz")]
+#[case("helm", |makers: &Makers| makers.helm(HelmMajor::NEWEST).0, "macos", "/get.helm.sh/helm-v4.2.0-darwin-arm64.tar.gz")]
+#[tokio::test]
+async fn a_makers_release_is_taken_only_with_the_sum_that_they_list(
+    #[case] program: &str,
+    #[case] of: fn(&Makers) -> Download,
+    #[case] os: &'static str,
+    #[case] path: &str,
+    #[values(true, false)] is_sound: bool,
+) {
+    let (root, download) = (tempfile::tempdir().unwrap(), mirror(of, os, is_sound).await);
+    assert!(download.url.ends_with(path), "{}", download.url);
+    match (Store { root: root.path().into() }).program(&download, program, &Progress::silent()).await {
+        Ok(found) => assert_eq!((is_sound, names(found.parent().unwrap())), (true, vec![program.to_owned()])),
+        Err(error) => assert!(!is_sound && matches!(error, ProgramError::Corrupt { .. }), "{error}"),
+    }
 }
 
 fn names(folder: &Path) -> Vec<String> {
@@ -112,7 +163,11 @@ async fn a_lasting_fault_leaves_no_program(
 async fn a_bare_program_is_checked_against_its_published_sum() {
     let cache = tempfile::tempdir().unwrap();
     let (download, requests) = serve(&[Reply::Corrupt, Reply::Whole]).await;
-    let download = Download { sha256: None, format: Format::Program("etcd"), ..download };
+    let download = Download {
+        sum: Sum::ListedIn(format!("{}.sha256", download.url)),
+        format: Format::Program("etcd"),
+        ..download
+    };
     assert_eq!(fs::read(etcd(cache.path(), &download).await.unwrap()).unwrap(), package());
     assert_eq!(requests.load(Ordering::SeqCst), 2);
 }
