@@ -20,16 +20,30 @@ runs:
         sum=$(find Cargo.toml Cargo.lock src -type f -exec shasum -a 256 {} + | sort | shasum -a 256 | cut -c-16)
         echo "key=shakedown-${ImageOS:-$RUNNER_OS}-$RUNNER_ARCH-$sum" >>"$GITHUB_OUTPUT"
         echo "SHAKEDOWN_CACHE_DIR=$HOME/.cache/shakedown" >>"$GITHUB_ENV"
+    # Used by a release's tag, the action takes that release's binary. Otherwise it builds one.
+    - id: release
+      shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+      run: |
+        status=4 files=$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$REF
+        if [ -n "$REF" ]; then
+          status=0
+          "$GITHUB_ACTION_PATH/scripts/download-release" "$files" "$SHAKEDOWN_CACHE_DIR/installed/bin" || status=$?
+        fi
+        if [ "$status" = 4 ]; then echo missing=true >>"$GITHUB_OUTPUT"; else exit "$status"; fi
     # actions/cache saves only when the job succeeds, and a finding fails it.
     - id: binary
+      if: steps.release.outputs.missing
       uses: actions/cache/restore@v4
       with:
         path: ~/.cache/shakedown/installed
         key: ${{ steps.version.outputs.key }}
-    - if: steps.binary.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.missing && steps.binary.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$SHAKEDOWN_CACHE_DIR/installed"
-    - if: steps.binary.outputs.cache-hit != 'true'
+      run: cargo install --force --locked --path "$GITHUB_ACTION_PATH" --root "$SHAKEDOWN_CACHE_DIR/installed"
+    - if: steps.release.outputs.missing && steps.binary.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ~/.cache/shakedown/installed
@@ -49,7 +63,7 @@ runs:
         echo "$installed/bin" >>"$GITHUB_PATH"
         inputs=()
         while read -r line; do [ -z "$line" ] || inputs+=("$line"); done <<<"$INPUTS"
-        read -ra args <<<"$ARGS"
+        read -rd '' -a args <<<"$ARGS" || true
         "$installed/bin/shakedown" run "${inputs[@]}" "${args[@]}" --report-dir "$REPORT_DIR"
     - if: always() && steps.programs.outcome == 'success' && steps.programs.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4

@@ -193,7 +193,7 @@ fn a_failed_download_is_the_machines_fault() {
     let mirror = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", mirror.local_addr().unwrap());
     std::thread::spawn(move || mirror.incoming().for_each(drop));
-    let mut command = env.command(["run", "stack.yaml"]);
+    let mut command = env.command(["run", "stack.yaml", "--kubernetes", "1.34"]);
     command.env("SHAKEDOWN_CACHE_DIR", env.path("cache")).env("CONDA_CHANNEL_ALIAS", &url).env("NO_PROXY", "127.0.0.1");
     let ran = env.finish(command.output().unwrap()).exits(3);
     assert!((ran.stdout + &ran.stderr).contains(&format!("cannot download {url}/conda-forge/")));

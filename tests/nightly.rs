@@ -112,28 +112,29 @@ fn a_waiver_is_unused_only_if_no_cell_needs_it_and_holds_until_it_expires() {
 }
 
 #[test]
-fn an_indexed_job_runs_each_cell_once_on_native() {
-    let cache =
-        std::env::var("SHAKEDOWN_CACHE_DIR").or_else(|_| std::env::var("HOME").map(|home| home + "/.cache/shakedown"));
+fn an_indexed_job_runs_each_cell_once_and_its_reports_outlive_it_on_native() {
     let env = TestEnv::new();
-    let logs = |index: usize, cell: &str| {
-        format!(
-            "  - command: kubectl logs -n default -l batch.kubernetes.io/job-completion-index={index} --tail=99 >log && [ $(grep -c '^run ' log) = 1 ] && grep -F {cell} log\n"
-        )
-    };
     let suite = format!(
-        "apiVersion: shakedown/v1\nkind: Suite\nname: nightly\ncluster: {{provider: native}}
-images: [{{archive: {}/images/shakedown.tar, replace: shakedown}}]
+        r#"apiVersion: shakedown/v1
+kind: Suite
+name: nightly
+cluster: {{provider: native}}
+images: [{{archive: "${{cache}}/images/shakedown.tar", replace: shakedown}}]
 given: [{{command: kubectl create configmap shakedown-suite --from-file=inner}}]
-install: [{{manifests: [{:?}]}}]
-scenarios:\n- name: shards\n  steps:\n{}{}",
-        cache.unwrap(),
+install:
+  - manifests: [{:?}]
+  - command: kubectl delete pods --selector job-name=shakedown
+  - manifests: [{:?}]
+scenarios:
+  - name: merged
+    steps:
+      - command: kubectl logs -n default job/shakedown-merge >log && grep -c '^run .*profile=default' log | grep -x 1 && grep '^run .*profile=restricted' log
+"#,
         project("deploy/indexed-job.yaml"),
-        logs(0, "profile=default"),
-        logs(1, "profile=restricted"),
+        project("deploy/merge-job.yaml"),
     );
     let inner = SUITE.split("  kubernetes").next().unwrap().to_owned() + "  profile: [default, restricted]";
     env.write("inner/map.yaml", MAP).write("inner/suite.yaml", inner).write("suite.yaml", suite);
-    let ran = env.run(["run", "suite.yaml", "--skip", "reinstall,uninstall"]).exits(0);
+    let ran = env.run(["run", "suite.yaml", "--skip", "reinstall,resilience,uninstall"]).exits(0);
     assert_eq!(ran.status("scenario/step-failed"), "passed");
 }

@@ -170,6 +170,42 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
     assert_eq!((traces(&folder), owner.leftovers()), (String::new(), vec![]));
 }
 
+#[test]
+fn a_node_without_app_armor_is_the_machines_fault() {
+    if !can_run("native") {
+        return;
+    }
+    let env = env_with(POD_STAGE);
+    env.edit(
+        "pod.yaml",
+        "spec: {containers",
+        "spec: {securityContext: {appArmorProfile: {type: RuntimeDefault}}, containers",
+    );
+    let ran = env.run(["run", "suite.yaml", "--cluster", "native"]).exits(3);
+    assert!(error_of(&ran).contains("no AppArmor, which Deployment default/sleeper asks for"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_provisioned_volume_is_not_the_stacks() {
+    if !can_run("kind") {
+        return;
+    }
+    let env = env_with(&format!("{POD_STAGE}\nsnapshots: {{dir: snapshots}}"));
+    let mounted = "spec: {terminationGracePeriodSeconds: 0, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], containers";
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: default},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}";
+    let pod = POD.replace("spec: {containers", mounted).replace("spec:\n", "spec:\n  strategy: {type: Recreate}\n");
+    let ran = env.write("pod.yaml", format!("{claim}\n---{pod}"));
+    let ran = ran.sh("run suite.yaml --cluster kind --update-snapshots --skip probe,reinstall,resilience").exits(0);
+    assert_eq!(ran.status("uninstall/leftover"), "passed");
+    let snapshots = common::files_in(&env.path("snapshots"));
+    assert!(
+        snapshots.values().all(|text| !text.contains("pvc-") && !text.contains("shakedown-kind")),
+        "{snapshots:#?}"
+    );
+    assert_eq!(snapshots.len(), 2);
+}
+
 #[rstest]
 #[case::native("native", "apt-get install containerd")]
 #[case::kind("kind", "brew install kind")]

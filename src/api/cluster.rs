@@ -42,7 +42,7 @@ impl ClusterBuilder {
         self
     }
 
-    /// A minor such as `1.34`, or a full version. By default, the newest that is pinned.
+    /// A minor such as `1.36`, or a full version. The default is the command line's.
     pub fn kubernetes(mut self, version: &str) -> Self {
         self.kubernetes = Some(version.into());
         self

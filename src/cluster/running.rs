@@ -107,6 +107,11 @@ impl Cluster {
         self.provider.dial_node_port(port).await
     }
 
+    /// See [`Provider::run_on_node`].
+    pub async fn run_on_node(&self, node: &str, command: &[&str]) -> Option<String> {
+        self.provider.run_on_node(node, command).await
+    }
+
     /// See [`Provider::audit_log`].
     pub async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
         self.provider.audit_log().await

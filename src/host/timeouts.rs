@@ -44,6 +44,8 @@ pub struct Timeouts {
     pub request: Duration,
     /// One question to a webhook, a kubelet or a model server that takes it no work.
     pub answer: Duration,
+    /// A download server that the run can do without.
+    pub first_contact: Duration,
     /// A write reaching the API server's discovery, admission and watches.
     pub propagation: Duration,
     /// A stage, or a step that waits.
@@ -86,6 +88,7 @@ impl Timeouts {
             outage: seconds(90.0),
             request: seconds(75.0),
             answer: seconds(30.0),
+            first_contact: seconds(5.0),
             propagation: seconds(20.0),
             stage: seconds(300.0),
             step: seconds(60.0),

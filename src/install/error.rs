@@ -15,6 +15,10 @@ pub enum InstallError {
     Cluster(#[from] ClusterError),
     #[error("the registry cannot be reached, so {workload} gets no image: {cause}")]
     Registry { workload: String, cause: String },
+    #[error(
+        "this node has no AppArmor, which {workload} asks for: use another cluster, or take it out with an overlay ({cause})"
+    )]
+    AppArmor { workload: String, cause: String },
     #[error(transparent)]
     Probe(#[from] ProbeError),
     #[error(transparent)]

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{
     InstallError, Prepared, Target, dormant, installer,
-    readiness::{NotReady, Patience, Turn, View, Waits},
+    readiness::{NotReady, Patience, Turn, View, Waits, lacks_app_armor},
 };
 use crate::{
     evidence::{
@@ -61,6 +61,9 @@ impl Settler {
         for Unsettled { object, kind, cause } in faults(waits, limit) {
             if is_registry_down(&cause) {
                 return Err(InstallError::Registry { workload: object.to_string(), cause });
+            }
+            if lacks_app_armor(&cause) {
+                return Err(InstallError::AppArmor { workload: object.to_string(), cause });
             }
             unsettled.push(Unsettled { object, kind, cause });
         }

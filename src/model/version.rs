@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ApplyMode;
 
-/// A Kubernetes 1.x version: a minor such as `1.34`, or a full one such as `1.34.3`.
+/// A Kubernetes 1.x version: a minor such as `1.37`, or a full one such as `1.37.2`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct KubeVersion {
@@ -16,8 +16,8 @@ pub struct KubeVersion {
 }
 
 impl KubeVersion {
-    /// What a run uses when no version is asked for: the newest that is pinned.
-    pub const NEWEST: Self = Self::minor(34);
+    /// The default: the newest that the tests run.
+    pub const NEWEST: Self = Self::minor(37);
 
     pub const fn minor(minor: u16) -> Self {
         Self { minor, patch: None }
@@ -30,7 +30,7 @@ impl KubeVersion {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a Kubernetes version: write a minor such as 1.34, or a full version such as 1.34.3")]
+#[error("`{0}` is not a Kubernetes version: write a minor such as 1.37, or a full version such as 1.37.2")]
 pub struct BadVersion(String);
 
 impl FromStr for KubeVersion {
@@ -74,7 +74,7 @@ impl JsonSchema for KubeVersion {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number"], "description": "A minor such as 1.34, or a full version such as 1.34.3."})
+        json_schema!({"type": ["string", "number"], "description": "A minor such as 1.37, or a full version such as 1.37.2."})
     }
 }
 

@@ -59,7 +59,7 @@ struct Parts {
 impl ControlPlane {
     /// Returns once CustomResourceDefinitions can be applied. The caller must serve the [`Egress`].
     pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<(Self, Egress), ClusterError> {
-        let programs = programs::server(request.kubernetes, progress).await?;
+        let programs = programs::server(request.version_to_fetch(progress).await, progress).await?;
         let version = programs.version;
         let scratch = Scratch::new(&KIND.to_string())?;
         let egress = Egress::new(&scratch, version).await?;

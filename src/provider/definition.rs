@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use super::{Access, AuditLog, ClusterError, Guard};
 use crate::{
     evidence::cluster::LoadedImage,
-    host::{Scratch, Stream},
+    host::{Progress, Scratch, Stream, programs},
     model::{Depth, KubeVersion, Profile, ProviderKind},
 };
 
@@ -54,6 +54,14 @@ impl ClusterRequest {
             needs_gc_and_quota: true,
         }
     }
+
+    /// For a provider that [fetches its programs](Capabilities::fetches_programs).
+    pub(super) async fn version_to_fetch(&self, progress: &Progress) -> KubeVersion {
+        match self.kubernetes {
+            Some(asked) => asked,
+            None => programs::default_version(progress).await,
+        }
+    }
 }
 
 /// What a provider can do, which is known before it starts.
@@ -62,11 +70,17 @@ pub struct Capabilities {
     pub runs_pods: bool,
     /// Whether each run gets a cluster of its own, which ends with it.
     pub is_disposable: bool,
+    /// Whether the harness fetches Kubernetes itself. If not, an image or an existing cluster brings it.
+    pub fetches_programs: bool,
 }
 
 impl Capabilities {
     pub fn of(provider: ProviderKind) -> Self {
-        Self { runs_pods: provider.depth() == Depth::Pods, is_disposable: provider != ProviderKind::Kubeconfig }
+        Self {
+            runs_pods: provider.depth() == Depth::Pods,
+            is_disposable: provider != ProviderKind::Kubeconfig,
+            fetches_programs: matches!(provider, ProviderKind::ControlPlane | ProviderKind::Native),
+        }
     }
 }
 
@@ -101,6 +115,11 @@ pub trait Provider: Send + Sync {
 
     /// Connects to a port of a node, as a client outside the cluster would.
     async fn dial_node_port(&self, port: u16) -> Result<Box<dyn Stream>, ClusterError>;
+
+    /// What a command prints on a node, or `None` where it fails or the harness has no way in.
+    async fn run_on_node(&self, _node: &str, _command: &[&str]) -> Option<String> {
+        None
+    }
 
     /// The audit log so far, or `None` where the harness cannot read one.
     async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {

@@ -1,6 +1,6 @@
 //! Telling when a cluster is the one asked for, and can run pods.
 
-use k8s_openapi::api::core::v1::{Endpoints, Node};
+use k8s_openapi::api::core::v1::{Endpoints, Node, Pod};
 use kube::{Api, Client, ResourceExt, api::ListParams};
 
 use super::{ClusterError, ClusterRequest, access::until};
@@ -44,10 +44,18 @@ fn obstacle(node: &Node) -> Option<String> {
 /// Waits until the cluster's name server has a ready pod.
 pub async fn until_names_resolve(client: &Client) -> Result<(), ClusterError> {
     let api = Api::<Endpoints>::namespaced(client.clone(), "kube-system");
+    let pods = Api::<Pod>::namespaced(client.clone(), "kube-system");
     let ask = || async {
         let subsets = api.get("kube-dns").await.map_err(|error| error.to_string())?.subsets;
         let served = subsets.iter().flatten().any(|subset| subset.addresses.iter().flatten().next().is_some());
-        served.then_some(()).ok_or_else(|| "no pod is ready".to_owned())
+        if served {
+            return Ok(());
+        }
+        let servers =
+            pods.list(&ListParams::default().labels("k8s-app=kube-dns")).await.map_err(|error| error.to_string())?;
+        let containers = servers.into_iter().filter_map(|pod| pod.status?.container_statuses).flatten();
+        let mut reasons = containers.filter_map(|container| container.state?.waiting?.message);
+        Err(reasons.next().unwrap_or_else(|| "no pod is ready".to_owned()))
     };
     until("the cluster's DNS", ask).await
 }

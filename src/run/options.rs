@@ -20,7 +20,7 @@ pub struct StackOptions {
     /// input. Several manifest inputs are stages, in order [default: shakedown.yaml]
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<String>,
-    /// A minor such as 1.34, or a full version [default: the newest pinned]
+    /// A minor such as 1.36, or a full version [default: 1.37]
     #[arg(long, value_name = "VERSION")]
     pub kubernetes: Option<KubeVersion>,
     /// The rules that the cluster holds pods to

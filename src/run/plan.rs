@@ -5,7 +5,9 @@ use std::path::Path;
 use super::{Failure, Options, chart_flags};
 use crate::{
     check,
+    host::programs,
     manifest::{self, InputError, Reader, Shape},
+    model::KubeVersion,
     provider::Capabilities,
     report::{self, Input, Record},
     snapshot,
@@ -68,6 +70,9 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
     for (cell, options) in chart_flags::cells(options)?.iter().filter(|_| suites.is_empty()) {
         let mut suite = Suite::of_stages(inputs.iter().map(|input| chart_flags::stage(input, options)).collect());
         suite.pin(&pinned).map_err(|cause| InputError::new("", cause))?;
+        if let Some(version) = other_default(&suite, options, reader).await {
+            suite.spec.cluster.kubernetes = Some(version);
+        }
         let command = options.command(&inputs, &pinned, &suite.redactor);
         plans.push(Plan::new(suite, None, cell.clone(), options, command));
     }
@@ -79,9 +84,13 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
             _ => Unused::Warn,
         };
         for cell in cells {
-            let values: Cell = pinned.clone().into_iter().chain(cell.clone()).collect();
-            let suite = file.resolve_under(&overlays, &values)?;
+            let mut values: Cell = pinned.clone().into_iter().chain(cell.clone()).collect();
+            let mut suite = file.resolve_under(&overlays, &values)?;
             let command = options.command(std::slice::from_ref(location), &values, &suite.redactor);
+            if let Some(version) = other_default(&suite, options, reader).await {
+                values.insert("kubernetes".into(), version.into());
+                suite = file.resolve_under(&overlays, &values)?;
+            }
             let mut plan = Plan::new(suite, Some(location.clone()), cell, options, command);
             plan.policy.unused = unused;
             plans.push(plan);
@@ -110,6 +119,13 @@ pub async fn plan(options: &Options, reader: &Reader) -> Result<Vec<Plan>, Failu
         }
         None => Ok(plans),
     }
+}
+
+/// The version that a run which asks for none will get, if that is not the one that suites and charts would assume.
+async fn other_default(suite: &Suite, options: &Options, reader: &Reader) -> Option<KubeVersion> {
+    let is_open = suite.spec.cluster.kubernetes.is_none() && Capabilities::of(suite.provider()).fetches_programs;
+    options.cluster.as_ref().filter(|_| is_open)?;
+    Some(programs::default_version(&reader.progress).await).filter(|version| *version != KubeVersion::NEWEST)
 }
 
 /// The suites that an input is or holds. A folder's own files count, not those further down.

@@ -246,7 +246,7 @@ impl RunOutput {
     }
 }
 
-/// One of the pinned programs that `scripts/setup` has fetched, in its newest version.
+/// One of the programs that `scripts/setup` has fetched, in its newest version.
 pub fn program(package: &str, name: &str) -> PathBuf {
     let mut folders = entries(&cached("programs"));
     folders.retain(|folder| folder.file_name().unwrap().to_string_lossy().starts_with(package));
@@ -255,5 +255,5 @@ pub fn program(package: &str, name: &str) -> PathBuf {
 }
 
 pub fn kubectl() -> PathBuf {
-    program("kubernetes-client", "kubectl")
+    program("kubectl-1.37", "kubectl")
 }

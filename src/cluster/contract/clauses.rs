@@ -1,6 +1,9 @@
 //! The clauses of the contract. They share a cluster, and work in the namespace [`PLAIN`] unless they say otherwise.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use serde_json::Value;
 
 use super::test_cluster::{IMAGE, TestCluster, get, image};
 use crate::{client::connect, host::tls::pki::Authority, provider::access::until};
@@ -90,6 +93,47 @@ pub async fn the_runtime_allows_low_ports(test: &TestCluster) {
     let script = format!("exec 2>&1; {BIND_443}; echo finished");
     test.run(PLAIN, "low-port", &script, "securityContext: {runAsUser: 1000}").await.unwrap();
     assert_eq!(test.log(PLAIN, "low-port", "finished").await, "bound\nfinished\n");
+}
+
+/// As the pods of CNI and CSI drivers do.
+pub async fn a_pod_may_share_the_nodes_mounts(test: &TestCluster) {
+    let pod = "
+apiVersion: v1
+kind: Pod
+metadata: {name: driver, namespace: plain}
+spec:
+  restartPolicy: Never
+  volumes: [{name: node, hostPath: {path: /etc}}]
+  containers:
+    - name: main
+      image: 'IMAGE'
+      command: [echo, mounted]
+      securityContext: {privileged: true}
+      volumeMounts: [{name: node, mountPath: /node, mountPropagation: Bidirectional}]";
+    test.apply(pod).await.unwrap();
+    assert_eq!(test.log(PLAIN, "driver", "mounted").await, "mounted\n");
+}
+
+pub async fn a_claim_gets_a_volume(test: &TestCluster) {
+    let claim = "
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data, namespace: plain}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}";
+    test.apply(claim).await.unwrap();
+    let volumes = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]";
+    test.run(PLAIN, "claimant", "echo bound", volumes).await.unwrap();
+    assert_eq!(test.log(PLAIN, "claimant", "bound").await, "bound\n");
+}
+
+/// On a full disk, the stack would be blamed for evicted pods and vanished images.
+pub async fn the_kubelet_frees_no_disk(test: &TestCluster) {
+    let nodes = kube::Api::<Node>::all(test.client()).list(&Default::default()).await.unwrap();
+    let path = format!("/api/v1/nodes/{}/proxy/configz", nodes.items[0].name_any());
+    let config: Value = test.client().request(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
+    let config = &config["kubeletconfig"];
+    assert_eq!(config["evictionHard"]["nodefs.available"], "0%");
+    assert_eq!(config["imageGCHighThresholdPercent"], 100);
 }
 
 pub async fn openshifts_rules_hold(test: &TestCluster) {

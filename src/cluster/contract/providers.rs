@@ -39,8 +39,14 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
         }
         _ => {
             let exempt = vec![PLAIN.to_owned()];
-            let request =
-                ClusterRequest { profile: Profile::Openshift, profile_exempt: exempt, ..ClusterRequest::new(provider) };
+            // The other two have tests of their own for that.
+            let outside = provider != ProviderKind::K3s;
+            let request = ClusterRequest {
+                profile: Profile::Openshift,
+                profile_exempt: exempt,
+                outside,
+                ..ClusterRequest::new(provider)
+            };
             (TestCluster::start(&request).await, None)
         }
     };
@@ -50,6 +56,9 @@ async fn a_provider_keeps_the_contract(#[case] provider: ProviderKind) {
         a_pod_runs_and_is_reached(&test),
         a_webhook_in_a_pod_is_called(&test),
         the_runtime_allows_low_ports(&test),
+        a_pod_may_share_the_nodes_mounts(&test),
+        a_claim_gets_a_volume(&test),
+        the_kubelet_frees_no_disk(host.as_ref().unwrap_or(&test)),
     );
     match &host {
         None => {

@@ -22,7 +22,7 @@ spec:
 #[tokio::test]
 async fn two_control_planes_are_private_work_and_leave_nothing() {
     let (one, other) =
-        tokio::join!(TestCluster::start("1.34", Profile::Default), TestCluster::start("1.31", Profile::Default));
+        tokio::join!(TestCluster::start("1.37", Profile::Default), TestCluster::start("1.31", Profile::Default));
     assert_eq!(other.api.fetch("/version").await.unwrap()["minor"], "31");
     let kubeconfig = other.cluster.access().kubeconfig.clone();
     drop(other);
@@ -32,6 +32,11 @@ async fn two_control_planes_are_private_work_and_leave_nothing() {
     let server = file.clusters[0].cluster.clone().unwrap().server.unwrap();
     let stranger = http_client().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
     assert_eq!(stranger.get(format!("{server}/version")).send().await.unwrap().status(), 401);
+
+    let streaming = kube::api::WatchParams::streaming_lists();
+    let namespaces = kube::Api::<k8s_openapi::api::core::v1::Namespace>::all(one.cluster.access().client.clone());
+    let first = futures::StreamExt::next(&mut Box::pin(namespaces.watch(&streaming, "").await.unwrap())).await;
+    assert!(matches!(first, Some(Ok(kube::api::WatchEvent::Added(_)))), "a streaming list: {first:?}");
 
     one.cluster.restart_controllers().await.unwrap();
     one.install(DAEMON_SET).await;

@@ -54,7 +54,7 @@ async fn restricted_governs_all_but_the_given_and_exempt_namespaces() {
 
 #[tokio::test]
 async fn openshift_fills_in_refuses_and_honours_grants() {
-    let test = governed("1.34", Profile::Openshift).await;
+    let test = governed("1.37", Profile::Openshift).await;
     for (namespace, expected) in
         [("app", Some(UidRange::assigned("app").first)), ("ranged", Some(5000)), ("given", None)]
     {

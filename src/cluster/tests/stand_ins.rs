@@ -132,10 +132,10 @@ async fn is_refused(test: &TestCluster, hook: &str, words: &str) {
     until(hook, ask).await.unwrap();
 }
 
-/// 1.17 dials through a proxy, and 1.34 reads EndpointSlices where older servers read Endpoints.
+/// 1.17 dials through a proxy, and 1.37 reads EndpointSlices where older servers read Endpoints.
 #[rstest]
 #[tokio::test]
-async fn the_real_server_judges_the_stacks_own_wiring(#[values("1.17", "1.34")] version: &str) {
+async fn the_real_server_judges_the_stacks_own_wiring(#[values("1.17", "1.37")] version: &str) {
     let test = TestCluster::start(version, Profile::Default).await;
     let edits = FAULTS
         .map(|(name, from, to, _)| (name, from, to))

@@ -35,18 +35,20 @@ pub struct Node {
     pub coredns: PathBuf,
 }
 
-/// With no version asked for: that of `KUBEBUILDER_ASSETS`, else the newest pinned.
-pub async fn server(asked: Option<KubeVersion>, progress: &Progress) -> Result<Server, ProgramError> {
-    let own = match asset("kube-apiserver") {
-        Some(path) => Some((version_of(&path).await?, path)),
-        None => None,
-    };
-    let own = own.filter(|(has, _)| asked.is_none_or(|asked| fits(asked, *has)));
+/// The API server of `KUBEBUILDER_ASSETS`.
+pub(super) async fn own_server() -> Result<Option<(KubeVersion, PathBuf)>, ProgramError> {
+    let Some(path) = asset("kube-apiserver") else { return Ok(None) };
+    Ok(Some((version_of(&path).await?, path)))
+}
+
+pub async fn server(asked: KubeVersion, progress: &Progress) -> Result<Server, ProgramError> {
+    let own = own_server().await?.filter(|(has, _)| fits(asked, *has));
+    let is_past_pins = pinned_versions().last().is_some_and(|pinned| asked.minor > pinned.minor);
     let etcd = async {
         match asset("etcd").filter(|_| own.is_some() || Pin::of("etcd").next().is_none()) {
             Some(etcd) => Ok(etcd),
             // A server that is newer than all pins comes from its makers, and so does an etcd that is fit for it.
-            None if own.is_none() && asked.is_some_and(|asked| asked.minor > KubeVersion::NEWEST.minor) => {
+            None if own.is_none() && is_past_pins => {
                 Store::in_cache()?.program(&Makers::here().etcd(), "etcd", progress).await
             }
             None => tool("etcd", Some(Makers::here().etcd()), progress).await,
@@ -54,7 +56,7 @@ pub async fn server(asked: Option<KubeVersion>, progress: &Progress) -> Result<S
     };
     let kubernetes = async {
         let Some((version, api_server)) = own.clone() else {
-            let version = resolve(SERVER, "kube-apiserver", asked.unwrap_or(KubeVersion::NEWEST)).await?;
+            let version = resolve(SERVER, "kube-apiserver", asked).await?;
             let api_server = component(SERVER, "kube-apiserver", version, progress).await?;
             return Ok((version, api_server, component(SERVER, "kube-controller-manager", version, progress).await?));
         };
@@ -94,13 +96,22 @@ pub async fn kustomize(progress: &Progress) -> Result<PathBuf, ProgramError> {
     tool("kustomize", Some(Makers::here().kustomize()), progress).await
 }
 
-/// The pinned servers that are in the cache, oldest first.
+/// The servers that are in the cache, oldest first.
 pub fn cached_versions() -> Vec<KubeVersion> {
     let is_cached = |version: &KubeVersion| {
         let pin = Pin::matching(SERVER, *version);
         pin.zip(Store::in_cache().ok()).is_some_and(|((pin, _), store)| store.root.join(pin.download().name).is_dir())
     };
-    pinned_versions().into_iter().filter(is_cached).collect()
+    let mut versions: Vec<_> =
+        pinned_versions().into_iter().filter(is_cached).chain(fetched("kube-apiserver")).collect();
+    versions.sort();
+    versions
+}
+
+/// The versions of a program that have come from Kubernetes' own releases.
+fn fetched(program: &str) -> impl Iterator<Item = KubeVersion> {
+    let folders = Store::in_cache().into_iter().flat_map(|store| fs::read_dir(store.root)).flatten().flatten();
+    folders.filter_map(move |entry| entry.file_name().to_str()?.strip_prefix(program)?.strip_prefix('-')?.parse().ok())
 }
 
 /// Says what would keep [`server`] from succeeding, as far as that shows without the network.
@@ -183,10 +194,8 @@ async fn resolve(package: &str, program: &str, asked: KubeVersion) -> Result<Kub
         return Ok(pinned);
     }
     check_published(package, program)?;
-    let fetched = fs::read_dir(Store::in_cache()?.root).into_iter().flatten().flatten().filter_map(|entry| {
-        entry.file_name().to_str()?.strip_prefix(program)?.strip_prefix('-')?.parse::<KubeVersion>().ok()
-    });
-    if let Some(version) = asked.patch.map(|_| asked).or_else(|| fetched.filter(|has| fits(asked, *has)).max()) {
+    if let Some(version) = asked.patch.map(|_| asked).or_else(|| fetched(program).filter(|has| fits(asked, *has)).max())
+    {
         return Ok(version);
     }
     let latest = Makers::here().latest(asked);

@@ -12,7 +12,7 @@ use crate::model::{HelmMajor, KubeVersion};
 const MIRROR: &str = "SHAKEDOWN_MIRROR";
 const KUBERNETES: &str = "dl.k8s.io/release";
 /// It serves streaming lists, which the pinned one does not.
-const ETCD: &str = "3.6.5";
+const ETCD: &str = "3.7.0";
 const KUSTOMIZE: &str = "5.8.1";
 
 pub(super) struct Makers {

@@ -88,10 +88,8 @@ mod tests {
     }
 
     #[test]
-    fn every_pinned_minor_has_its_client_and_node_and_the_default_is_the_newest() {
-        let versions = pinned_versions();
-        assert_eq!(versions.last().unwrap().minor, KubeVersion::NEWEST.minor);
-        for version in versions {
+    fn every_pinned_minor_has_its_client_and_node() {
+        for version in pinned_versions() {
             assert!(Pin::matching(CLIENT, version).is_some() && Pin::matching(NODE, version).is_some(), "{version}");
         }
     }

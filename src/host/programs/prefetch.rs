@@ -11,7 +11,7 @@ use crate::{
 /// Fetches all that runs on these versions can need, so that they work offline.
 pub async fn prefetch(versions: &[KubeVersion], with_node: bool, progress: &Progress) -> Result<(), ProgramError> {
     let clusters = versions.iter().map(|&asked| async move {
-        let (server, _) = tokio::try_join!(server(Some(asked), progress), kubectl(asked, progress))?;
+        let (server, _) = tokio::try_join!(server(asked, progress), kubectl(asked, progress))?;
         if with_node {
             node(server.version, progress).await?;
         }

@@ -10,5 +10,6 @@ mod view;
 mod workload;
 
 pub use patience::{Patience, Turn, Waits};
+pub use pod::lacks_app_armor;
 pub use state::NotReady;
 pub use view::{View, crd_fault};

@@ -15,9 +15,17 @@ pub fn is_up(pod: &Object) -> bool {
     pod.has_condition("Ready") || status_of::<PodStatus>(pod).phase.as_deref() == Some("Succeeded")
 }
 
+/// Whether these are the words of a kubelet or of containerd that cannot give any pod an AppArmor profile.
+pub fn lacks_app_armor(cause: &str) -> bool {
+    ["AppArmor is not enabled on the host", "apparmor is not supported"].iter().any(|words| cause.contains(words))
+}
+
 /// `None` if it is only starting.
 pub fn trouble(index: &Index<'_>, pod: &Object) -> Option<NotReady> {
     let status: PodStatus = status_of(pod);
+    if let Some(cause) = status.message.clone().filter(|message| lacks_app_armor(message)) {
+        return Some(NotReady::Failed { kind: Trouble::PodsFailing, cause });
+    }
     let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
     let is_restarted = status.phase.as_deref() != Some("Failed");
     if let Some(trouble) = containers().find_map(|container| of_container(index, pod, container, is_restarted)) {

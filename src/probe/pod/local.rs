@@ -2,19 +2,14 @@
 
 use std::{fs, io::Read, path::PathBuf};
 
-use super::{
-    procfs::{self, Inside},
-    status,
-};
+use super::{procfs::Inside, status};
 use crate::model::Object;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
 /// The folders under `/proc` of a running container's processes, known by its id in their control groups.
 fn processes(pod: &Object, container: &str) -> Vec<PathBuf> {
-    let status = status::running(pod).find(|status| status.get("name").text() == container);
-    let id = status.and_then(|status| status.get("containerID").text().split_once("://")).map(|(_, id)| id);
-    let Some(id) = id.filter(|id| !id.is_empty()) else { return Vec::new() };
+    let Some(id) = status::container_id(pod, container) else { return Vec::new() };
     let folders = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
     // CRI-O's monitor has a group named after the container, but runs outside it.
     let is_inside = |groups: String| groups.contains(id) && !groups.contains("conmon");
@@ -26,20 +21,9 @@ pub fn inside(pod: &Object) -> Option<Inside> {
     let mut inside = Inside::default();
     for container in status::running(pod).map(|status| status.get("name").text()) {
         for folder in processes(pod, container) {
-            let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap_or_default();
-            // For a moment each exec probe is the runtime's own process, as root and outside the pod's network.
-            let process = procfs::process(container, &read("status")).filter(|p| !p.program.starts_with("runc"));
-            let Some(mut process) = process else { continue };
-            process.uid = procfs::uid_inside(process.uid, &read("uid_map"));
-            inside.processes.push(process);
-            let tables = procfs::SOCKET_TABLES.map(read).concat();
-            if inside.sockets.is_none() && !tables.is_empty() {
-                inside.sockets = Some(procfs::listeners(&tables));
-            }
+            inside.add(container, Inside::FILES.map(|name| fs::read_to_string(folder.join(name)).unwrap_or_default()));
         }
     }
-    inside.processes.sort();
-    inside.processes.dedup();
     inside.sockets.is_some().then_some(inside)
 }
 

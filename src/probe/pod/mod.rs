@@ -2,6 +2,7 @@
 
 mod exec;
 mod local;
+mod node;
 mod procfs;
 mod status;
 #[cfg(all(test, target_os = "linux"))]

@@ -11,6 +11,26 @@ pub struct Inside {
     pub processes: Vec<Process>,
 }
 
+impl Inside {
+    /// Under a process's folder.
+    pub const FILES: [&str; 6] = ["status", "uid_map", "net/tcp", "net/tcp6", "net/udp", "net/udp6"];
+
+    /// Takes in one process of a container, by its [files](Self::FILES) as they read from outside.
+    pub fn add(&mut self, container: &str, [status, uid_map, tables @ ..]: [String; 6]) {
+        // For a moment each exec probe is the runtime's own process, as root and outside the pod's network.
+        let Some(mut process) = process(container, &status).filter(|it| !it.program.starts_with("runc")) else {
+            return;
+        };
+        process.uid = uid_inside(process.uid, &uid_map);
+        if let Err(place) = self.processes.binary_search(&process) {
+            self.processes.insert(place, process);
+        }
+        if self.sockets.is_none() && tables.iter().any(|table| !table.is_empty()) {
+            self.sockets = Some(listeners(&tables.concat()));
+        }
+    }
+}
+
 /// The tables of sockets, under a process's folder.
 pub const SOCKET_TABLES: [&str; 4] = ["net/tcp", "net/tcp6", "net/udp", "net/udp6"];
 
@@ -51,7 +71,7 @@ pub fn process(container: &str, status: &str) -> Option<Process> {
 }
 
 /// What a UID of this machine is called in the user namespace that a `uid_map` describes.
-pub fn uid_inside(uid: u32, map: &str) -> u32 {
+fn uid_inside(uid: u32, map: &str) -> u32 {
     let translated = map.lines().find_map(|line| {
         let numbers: Vec<u32> = line.split_whitespace().filter_map(|number| number.parse().ok()).collect();
         let [inside, outside, count] = numbers[..] else { return None };

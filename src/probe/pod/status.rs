@@ -22,6 +22,12 @@ pub fn running(pod: &Object) -> impl Iterator<Item = Field<'_>> {
     all(pod).filter(|status| status.at("/state/running").exists())
 }
 
+/// The runtime's id of a running container, which its control groups are named after.
+pub fn container_id<'a>(pod: &'a Object, container: &str) -> Option<&'a str> {
+    let status = running(pod).find(|status| status.get("name").text() == container)?;
+    Some(status.get("containerID").text().split_once("://")?.1).filter(|id| !id.is_empty())
+}
+
 /// When the last of its running containers started.
 pub fn started(pod: &Object) -> Option<Timestamp> {
     running(pod).filter_map(|status| status.at("/state/running/startedAt").parse()).max()

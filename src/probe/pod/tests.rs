@@ -1,8 +1,8 @@
-//! Both ways of looking into a pod, on a real one.
+//! The three ways of looking into a pod, on a real one.
 
 use serde_json::json;
 
-use super::{exec, local};
+use super::{exec, local, node};
 use crate::{
     client::WriteOptions,
     cluster::Cluster,
@@ -12,13 +12,13 @@ use crate::{
 };
 
 #[tokio::test]
-async fn this_machines_kernel_and_the_pods_own_cat_tell_the_same() {
+async fn this_machines_kernel_the_nodes_shell_and_the_pods_own_cat_tell_the_same() {
     let image = cache_dir().unwrap().join("images/busybox.tar");
-    if !image.exists() || !nix::unistd::geteuid().is_root() {
-        assert!(std::env::var_os("CI").is_none(), "running pods takes root and scripts/setup");
-        return eprintln!("skipped: running pods takes root and scripts/setup");
+    if !image.exists() || std::env::var_os("SHAKEDOWN_ENGINE").is_none() {
+        assert!(std::env::var_os("CI").is_none(), "this takes scripts/setup and scripts/engine");
+        return eprintln!("skipped: this takes scripts/setup and scripts/engine");
     }
-    let request = ClusterRequest { outside: false, ..ClusterRequest::new(ProviderKind::Native) };
+    let request = ClusterRequest { outside: false, ..ClusterRequest::new(ProviderKind::Kind) };
     let cluster = Cluster::start(&request, &Progress::silent()).await.unwrap();
     cluster.ready().await.unwrap();
     cluster.load_image(&image).await.unwrap();
@@ -46,7 +46,11 @@ async fn this_machines_kernel_and_the_pods_own_cat_tell_the_same() {
     };
     let pod = tokio::time::timeout(std::time::Duration::from_secs(300), ready).await.unwrap();
 
-    for inside in [local::inside(&pod).unwrap(), exec::inside(&crate::client::Api::new(client.clone()), &pod).await] {
+    for inside in [
+        local::inside(&pod).unwrap(),
+        node::inside(&cluster, &pod).await.unwrap(),
+        exec::inside(&crate::client::Api::new(client.clone()), &pod).await,
+    ] {
         assert_eq!(inside.sockets.unwrap().iter().map(ToString::to_string).collect::<Vec<_>>(), ["0.0.0.0:8080"]);
         assert_eq!((inside.processes[0].program.as_str(), inside.processes[0].uid), ("httpd", 4242));
     }

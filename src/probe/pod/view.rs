@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{exec, local, procfs::Inside, status};
+use super::{exec, local, node, procfs::Inside, status};
 use crate::{
     evidence::probe::PodView,
     host::{Wait, timeouts},
@@ -39,8 +39,11 @@ async fn view(subject: Subject<'_>, pod: &Object, workload: &Object) -> PodView 
 
 async fn inside(subject: Subject<'_>, pod: &Object) -> Inside {
     let own = pod.clone();
-    match tokio::task::spawn_blocking(move || local::inside(&own)).await {
-        Ok(Some(inside)) => inside,
-        _ => exec::inside(subject.api, pod).await,
+    if let Ok(Some(inside)) = tokio::task::spawn_blocking(move || local::inside(&own)).await {
+        return inside;
+    }
+    match node::inside(subject.cluster, pod).await {
+        Some(inside) => inside,
+        None => exec::inside(subject.api, pod).await,
     }
 }

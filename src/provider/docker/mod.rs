@@ -3,6 +3,7 @@
 mod containers;
 mod engine;
 mod provider;
+mod provisioner;
 mod settings;
 
 pub use containers::Containers;

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use futures::future::{select_all, try_join_all};
 use tokio::net::TcpStream;
 
-use super::{Containers, engine::docker, settings::AUDIT_LOG};
+use super::{Containers, engine::docker, provisioner::pull_provisioner, settings::AUDIT_LOG};
 use crate::{
     evidence::cluster::LoadedImage,
     host::{RunOptions, Scratch, Stream, run},
@@ -24,6 +24,13 @@ use crate::{
     },
 };
 
+/// What an engine in a virtual machine calls this machine's loopback.
+const HOST_NAME: &str = "host.docker.internal";
+/// Takes a node's way out. A route stays to the host named `$0`, if it has that name, for a profile's webhook.
+const CLOSE: &str = r#"host=$(timeout 2 getent ahostsv4 "$0" | sed -n '1s/ .*//p')
+[ -z "$host" ] || ip route replace "$host" $(ip route | sed -n 's/^default \(via [^ ]*\).*/\1/p')
+ip route del default; ip -6 route del default; ! ip route | grep -q ^default"#;
+
 /// What kind or k3s has started.
 pub struct Boot {
     pub kubeconfig: PathBuf,
@@ -35,6 +42,8 @@ pub struct Boot {
     pub ranges: Vec<String>,
     /// False where the user has left the pods' network for the suite to install.
     pub networked: bool,
+    /// False where the node image holds the images of the volume provisioner.
+    pub pulls_provisioner: bool,
 }
 
 pub struct DockerCluster {
@@ -86,10 +95,12 @@ async fn prepare(boot: &Boot, request: &ClusterRequest) -> Result<Access, Cluste
         until_nodes_take_pods(&access.client).await?;
         until_names_resolve(&access.client).await?;
     }
-    // Not sooner, since k3s pulls its own DNS server.
+    // Not sooner, since k3s pulls its own add-ons.
     if !request.outside {
-        let close = "ip route del default; ip -6 route del default; ! ip route | grep -q ^default";
-        on_each(request.provider, &boot.nodes, &["sh", "-c", close]).await?;
+        if boot.networked && boot.pulls_provisioner {
+            pull_provisioner(&access.client).await?;
+        }
+        on_each(request.provider, &boot.nodes, &["sh", "-c", CLOSE, HOST_NAME]).await?;
     }
     Ok(access)
 }
@@ -153,6 +164,12 @@ impl Provider for DockerCluster {
         Ok(Box::new(TcpStream::connect((self.address, port)).await.map_err(ClusterError::Socket)?))
     }
 
+    async fn run_on_node(&self, node: &str, command: &[&str]) -> Option<String> {
+        // kind names each node after its container, and k3s has only one.
+        let container = self.boot.nodes.iter().find(|name| *name == node || self.boot.nodes.len() == 1)?;
+        on_each(self.kind(), std::slice::from_ref(container), command).await.ok()?.pop()
+    }
+
     async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
         let logs = on_each(self.kind(), &self.boot.servers, &["cat", AUDIT_LOG]).await?;
         Ok(Some(AuditLog::read(logs.join("\n").as_bytes())))
@@ -172,11 +189,16 @@ impl Provider for DockerCluster {
     async fn listen(&self) -> Result<Option<Callback>, ClusterError> {
         let callback = match TcpListener::bind((self.gateway, 0)) {
             Ok(listener) => Callback { listener, host: self.gateway.to_string() },
-            // The engine is in a virtual machine, which passes this name on to our loopback.
-            Err(_) => Callback {
-                listener: TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(ClusterError::Socket)?,
-                host: "host.docker.internal".into(),
-            },
+            Err(_) => {
+                // 2 is for an unknown name. An image that has no getent cannot tell.
+                let ask = r#"getent hosts "$0"; [ $? != 2 ]"#;
+                if on_each(self.kind(), &self.boot.servers, &["sh", "-c", ask, HOST_NAME]).await.is_err() {
+                    let what = "enforce a profile where nodes cannot call this machine, as under rootless Docker";
+                    return Err(ClusterError::Unsupported { provider: self.kind(), what });
+                }
+                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(ClusterError::Socket)?;
+                Callback { listener, host: HOST_NAME.into() }
+            }
         };
         Ok(Some(callback))
     }

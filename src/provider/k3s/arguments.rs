@@ -5,7 +5,10 @@
 
 use serde_json::{Map, Value};
 
-use crate::{model::Profile, provider::docker::api_server_flags};
+use crate::{
+    model::{KubeVersion, Profile},
+    provider::docker::api_server_flags,
+};
 
 /// Traefik and its load balancer take ports 80 and 443, and the metrics server an APIService that stacks bring too.
 const OURS: [&str; 4] = ["--disable=traefik", "--disable=servicelb", "--disable=metrics-server", "--tls-san=127.0.0.1"];
@@ -20,8 +23,10 @@ pub struct Arguments(pub Vec<String>);
 
 impl Arguments {
     /// `config` is what the user would put in k3s's `config.yaml`.
-    pub fn new(config: &Map<String, Value>, profile: Profile) -> Result<Self, String> {
+    pub fn new(config: &Map<String, Value>, profile: Profile, version: KubeVersion) -> Result<Self, String> {
         let mut arguments = Self(["server"].into_iter().chain(KUBELET).map(String::from).collect());
+        // From then on a kubelet refuses cgroup v1 unless told, and an older one may not know the flag.
+        arguments.0.extend((version.minor >= 35).then(|| "--kubelet-arg=fail-cgroupv1=false".into()));
         for (key, values) in config {
             for value in values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice) {
                 let value = match value {
@@ -60,7 +65,7 @@ mod tests {
     use super::*;
 
     fn arguments(yaml: &str) -> Result<Arguments, String> {
-        Arguments::new(&serde_saphyr::from_str(yaml).unwrap(), Profile::Openshift)
+        Arguments::new(&serde_saphyr::from_str(yaml).unwrap(), Profile::Openshift, KubeVersion::NEWEST)
     }
 
     #[test]

@@ -17,7 +17,7 @@ use super::arguments::Arguments;
 use crate::{
     host::{Progress, Scratch, install_crypto, timeouts},
     manifest::InputError,
-    model::ProviderKind,
+    model::{KubeVersion, ProviderKind},
     provider::{
         ClusterError, ClusterRequest,
         access::until,
@@ -60,7 +60,7 @@ pub async fn prerequisites() -> Result<(), ClusterError> {
 /// Returns when pods can run.
 pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<DockerCluster, ClusterError> {
     let file = request.config.as_deref();
-    let arguments = Arguments::new(&read_config(file)?, request.profile)
+    let arguments = Arguments::new(&read_config(file)?, request.profile, expected_version(request))
         .map_err(|cause| InputError::new(file.unwrap_or(Path::new("")).display(), cause))?;
     let image = IMAGES.choose(request)?;
     prerequisites().await?;
@@ -69,9 +69,21 @@ pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<Dock
     let (name, ranges, networked) = (containers.name(), arguments.ranges(), arguments.is_networked());
     let (server, scratch) = (name.clone(), containers.scratch.clone());
     let made = containers.make(|| run_server(server, image, arguments, scratch)).await;
-    let boot =
-        made.map(|kubeconfig| Boot { kubeconfig, nodes: vec![name.clone()], servers: vec![name], ranges, networked });
+    let boot = made.map(|kubeconfig| Boot {
+        kubeconfig,
+        nodes: vec![name.clone()],
+        servers: vec![name],
+        ranges,
+        networked,
+        pulls_provisioner: true,
+    });
     DockerCluster::finish(containers, boot, request).await
+}
+
+/// The one asked for, or else the one that the image's tag names, as `v1.30.14-k3s1` does.
+fn expected_version(request: &ClusterRequest) -> KubeVersion {
+    let tagged = || split_tag(&IMAGES.choose(request).ok()?).1.parse().ok();
+    request.kubernetes.or_else(tagged).unwrap_or(KubeVersion::NEWEST)
 }
 
 /// Returns the path of a kubeconfig for it.
@@ -94,6 +106,7 @@ async fn run_server(
         .with_userns_mode("host")
         .with_cgroupns_mode(CgroupnsMode::Private)
         .with_mount(Mount::tmpfs_mount("/run"))
+        .with_mount(Mount::tmpfs_mount("/var/run"))
         .with_copy_to(AUDIT_POLICY, audit::POLICY.as_bytes().to_vec())
         .with_cmd(["-c", ENTRY, "k3s"].map(String::from).into_iter().chain(arguments.0))
         .with_host_config_modifier(publish_on_loopback_only)

@@ -120,6 +120,9 @@ impl Config {
             let policy = audit_policy.to_string_lossy();
             node.extra_mounts.push(json!({"hostPath": policy, "containerPath": AUDIT_POLICY, "readOnly": true}));
         }
+        // From 1.35 a kubelet refuses cgroup v1 unless told. This comes first, so that the user's own patch wins.
+        self.kubeadm_config_patches
+            .insert(0, json!({"kind": "KubeletConfiguration", "failCgroupV1": false}).to_string());
     }
 }
 

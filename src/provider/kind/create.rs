@@ -65,7 +65,14 @@ async fn create(containers: &mut Containers, config: &Config) -> Result<Boot, Cl
     if servers.is_empty() {
         return Err(ClusterError::provider(KIND, "the cluster's nodes were removed as it started"));
     }
-    Ok(Boot { kubeconfig, nodes, servers, ranges: config.ranges(), networked: config.is_networked() })
+    Ok(Boot {
+        kubeconfig,
+        nodes,
+        servers,
+        ranges: config.ranges(),
+        networked: config.is_networked(),
+        pulls_provisioner: false,
+    })
 }
 
 /// Removes the nodes of the ended run in `folder`, which is all that `kind delete cluster` does to Docker.

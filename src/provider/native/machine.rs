@@ -5,12 +5,13 @@ use std::{
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use nix::unistd::geteuid;
 
 use crate::{
-    model::ProviderKind,
+    model::{KubeVersion, ProviderKind},
     provider::{ClusterError, tool},
 };
 
@@ -33,6 +34,7 @@ const CNI_FOLDERS: [&str; 3] = ["/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bi
 const USUAL_PATH: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 /// The bit of `CAP_SYS_ADMIN`, which root lacks in an unprivileged container.
 const SYS_ADMIN: u64 = 1 << 21;
+const FIRST_WITH_CRI_V1: u16 = 23;
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -72,6 +74,21 @@ impl Machine {
         Ok(Self { folders, cni: cni.ok_or_else(|| missing("a folder of CNI plugins", &install))? })
     }
 
+    /// Refuses a kubelet that could not speak to this machine's containerd.
+    pub async fn check_runtime_fits(&self, kubernetes: KubeVersion) -> Result<(), ClusterError> {
+        if kubernetes.minor >= FIRST_WITH_CRI_V1 {
+            return Ok(());
+        }
+        let mut command = Command::new(self.program("containerd"));
+        command.arg("--version");
+        if has_cri_v1alpha2(&tool::output(ProviderKind::Native, "asking containerd's version", command).await?) {
+            return Ok(());
+        }
+        let what =
+            "run a Kubernetes before 1.23 on containerd 2, which dropped the CRI of those kubelets: use --cluster kind";
+        Err(ClusterError::Unsupported { provider: ProviderKind::Native, what })
+    }
+
     /// The `PATH` of everything on the node.
     pub fn path(&self) -> OsString {
         env::join_paths(&self.folders).expect("these came from a search path")
@@ -84,8 +101,26 @@ impl Machine {
     }
 }
 
+/// By what `containerd --version` prints: its name, its module and its version.
+fn has_cri_v1alpha2(version: &str) -> bool {
+    version.split_whitespace().nth(2).is_some_and(|number| number.trim_start_matches('v').starts_with("1."))
+}
+
 fn may_make_namespaces() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let effective = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
     effective.is_some_and(|capabilities| capabilities & SYS_ADMIN != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1+deb12u2", true)]
+    #[case("containerd containerd.io v1.7.28 b98a3aac", true)]
+    #[case("containerd github.com/containerd/containerd/v2 2.4.3+unknown", false)]
+    fn only_containerd_1_serves_old_kubelets(#[case] printed: &str, #[case] serves: bool) {
+        assert_eq!(super::has_cri_v1alpha2(printed), serves);
+    }
 }

@@ -52,7 +52,9 @@ impl Native {
             return Err(InputError::new("", "the native provider takes neither `config` nor `image`").into());
         }
         let machine = Machine::inspect()?;
-        let server = programs::server(request.kubernetes, progress).await?;
+        let asked = request.version_to_fetch(progress).await;
+        machine.check_runtime_fits(asked).await?;
+        let server = programs::server(asked, progress).await?;
         let version = server.version;
         let programs = Programs { node: programs::node(version, progress).await?, server };
         let scratch = Scratch::new(&KIND.to_string())?;

@@ -15,6 +15,10 @@ done
 
 export CONTAINERD_NAMESPACE=k8s.io
 ctr containers list --quiet | xargs -r ctr containers delete
+# containerd 2 keeps sandboxes apart from containers, and would load them again.
+if ctr sandboxes list >/run/sandboxes 2>/dev/null; then
+  sed '1d; s/ .*//' /run/sandboxes | xargs -r ctr sandboxes remove --force 2>/dev/null || true
+fi
 xargs -r ctr images delete <"$store/used" 2>/dev/null
 # Deleting a lease is the one way to have the garbage collected now.
 ctr leases create >/dev/null
