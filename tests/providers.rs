@@ -196,7 +196,7 @@ fn a_provisioned_volume_is_not_the_stacks() {
         spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}";
     let pod = POD.replace("spec: {containers", mounted).replace("spec:\n", "spec:\n  strategy: {type: Recreate}\n");
     let ran = env.write("pod.yaml", format!("{claim}\n---{pod}"));
-    let ran = ran.sh("run suite.yaml --cluster kind --update-snapshots --skip probe,reinstall,resilience").exits(0);
+    let ran = ran.sh("run suite.yaml --cluster kind --update-snapshots --skip reinstall,resilience").exits(0);
     assert_eq!(ran.status("uninstall/leftover"), "passed");
     let snapshots = common::files_in(&env.path("snapshots"));
     assert!(
