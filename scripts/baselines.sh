@@ -5,7 +5,7 @@ programs=${cache:?}/programs
 
 # What a script would have on its disk already.
 prepare_baselines() {
-  PATH=$(echo "$programs"/kubernetes-client-1.34*):$(echo "$programs"/kubernetes-helm-4*):$PATH
+  PATH=$(echo "$programs"/kubectl-1.37*):$(echo "$programs"/kubernetes-helm-4*):$PATH
   export KUBECONFIG=$PWD/kubeconfig KUBECACHEDIR=$PWD/kube-cache
   awk -v RS='\n---\n' -v ORS='\n---\n' '/\nkind: CustomResourceDefinition/' \
     "${SHAKEDOWN_CORPUS:?}/kubeflow/latest/common/cert-manager/base/upstream/cert-manager.yaml" >cert-manager-crds.yaml
@@ -43,7 +43,8 @@ helm_twice() {
 
 # on_bare_server MINOR COMMAND...
 on_bare_server() {
-  local etcd server path=("$programs"/etcd-*/etcd "$programs/kubernetes-server-$1".*/kube-apiserver)
+  local etcd server path=("$programs"/etcd-3.4*/etcd "$programs/kubernetes-server-$1".*/kube-apiserver)
+  [ "$1" != 1.37 ] || path=("$programs"/etcd-3.7*/etcd "$programs/kube-apiserver-$1".*/kube-apiserver)
   rm -rf etcd-data certs kubeconfig kube-cache
   "${path[0]}" --data-dir etcd-data &>/dev/null &
   etcd=$!

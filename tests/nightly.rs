@@ -93,6 +93,19 @@ fn the_morning_after_tells_what_is_new_and_a_lost_shard_hides_nothing() {
     );
     env.sh("diff shakedown-report last-night").exits(1).says("fixed: error[install/removed-api]");
     env.sh("diff last-night last-night").exits(0);
+    assert_eq!(merged.report["unseen"], env.sh("merge last-night").exits(0).report["unseen"]);
+    env.sh("merge last-night last-nigth").exits(2).says("last-nigth: there is no report here");
+}
+
+#[test]
+fn a_condition_sees_the_default_way_to_apply() {
+    let env = TestEnv::new();
+    let stage = r#"[stack.yaml]}, {manifests: [old.yaml], when: 'apply == "server-side"'}"#;
+    env.write("suite.yaml", TWO_CELLS.replace("[stack.yaml]}", stage))
+        .write("stack.yaml", MAP)
+        .write("old.yaml", BUDGET);
+    env.sh("lint suite.yaml --kubernetes 1.34").exits(1).only("install/removed-api");
+    env.sh("lint suite.yaml --kubernetes 1.34 --apply client-side").exits(0);
 }
 
 #[test]

@@ -34,6 +34,7 @@ jobs:
   # The same suites and the reproductions, with controllers built from source. It needs the runner of ci.yml.
   built:
     runs-on: [self-hosted, linux]
+    if: vars.SHAKEDOWN_CORPUS
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4

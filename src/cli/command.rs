@@ -55,7 +55,7 @@ enum Command {
     Replay(super::triage::ReplayArgs),
     /// Cut a failing stack down to the fewest objects that still give a finding
     Shrink(Box<super::triage::ShrinkArgs>),
-    /// Find the first bad value of an ordered variable or axis
+    /// Find the first bad or the first good value of an ordered variable or axis
     Bisect(Box<super::triage::BisectArgs>),
     /// Say which providers work on this machine, and what each of the others lacks
     Doctor(super::doctor::Args),
@@ -66,7 +66,7 @@ enum Command {
     Keeper { folder: std::path::PathBuf },
     /// Join the reports of a matrix's shards
     Merge(super::merge::Args),
-    /// Compare two snapshot folders or two runs, what a reviewer must not miss first
+    /// Compare the resources of two snapshot folders or runs, or the findings of two matrices
     Diff(super::diff::Args),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },

@@ -26,11 +26,17 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit, Failure> {
     let earlier = args.against.as_deref().map(report::read).transpose()?;
     let mut shards = Vec::new();
-    let is_there = |path: &&PathBuf| path.is_file() || path.join(report::REPORT).exists();
-    for path in args.shards.iter().filter(is_there) {
+    let (found, missing): (Vec<_>, Vec<_>) =
+        args.shards.iter().partition(|path| path.is_file() || path.join(report::REPORT).exists());
+    for path in found {
         shards.push((path.display().to_string(), report::read_with_resources(path)?));
     }
     let mut report = report::merge(shards.clone()).map_err(|error| InputError::at(None, error))?;
+    // Where a shard is lost, that is what the path stands for.
+    let is_whole = report.runs.iter().all(|run| !run.checks.is_empty());
+    if let Some(path) = missing.first().filter(|_| is_whole) {
+        return Err(InputError::new(path.display(), "there is no report here").into());
+    }
     report.changes = earlier.map(|earlier| Changes::between(&earlier, &report));
     for run in &mut report.runs {
         let has_run = |shard: &&(String, report::Report)| {

@@ -7,6 +7,9 @@ use regex::{Captures, Regex};
 
 use super::names::{STEMS, Sign, sign};
 
+/// No credential is longer, and one long line must not be searched again for each of its names.
+const REACH: usize = 8192;
+
 /// A name, and what joins it to its value. The first kind of joint is that of a container's `env`.
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     let joints = r#"[,\s]+\\?["']?value\\?["']?:[ \t]*|[ \t]*=[ \t]*|:[ \t]*|,[ \t]*|>|[ \t]+"#;
@@ -19,6 +22,8 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$))",
         r"(LS0tLS1CRUdJTi[A-Za-z0-9+/]+=*)",
         r"(?i-u:bearer) +([a-z]*[A-Z0-9._~+/=-][A-Za-z0-9._~+/=-]{6,})",
+        // No word that follows it in a sentence is as long, or ends in a digit.
+        r"(?i-u:bearer) +((?:[a-z]{16}|[a-z]{6,}[A-Z0-9])[A-Za-z0-9_=-]*)",
         r"(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)",
         r"((?:gh[pousr]_|hf_|glpat-|xox[abp]-|[rs]k_live_)[A-Za-z0-9-]{16,})",
         r"hooks\.slack\.com/services/([A-Za-z0-9/]+)",
@@ -45,7 +50,7 @@ pub fn spots(text: &str) -> Vec<(Range<usize>, Sign)> {
     let shaped =
         SHAPES.captures_iter(text).filter(may_be_secret).filter_map(|found| found.iter().skip(1).flatten().next());
     let shaped = shaped.filter(|found| !is_encoded_pem(found.as_str()) || is_encoded_key(found.as_str()));
-    let named = NAMED.captures_iter(text).filter_map(|found| named(text, &found));
+    let named = NAMED.captures_iter(text).flat_map(|found| named(text, &found).into_iter().chain(listed(text, &found)));
     let all = shaped.map(|found| (found.range(), Sign::Strong)).chain(named);
     all.filter(|(range, sign)| sign.fits(&text[range.clone()])).collect()
 }
@@ -71,8 +76,6 @@ pub fn is_certificate(text: &str) -> bool {
 }
 
 fn named(text: &str, found: &Captures<'_>) -> Option<(Range<usize>, Sign)> {
-    /// No credential is longer, and one long line must not be searched again for each of its names.
-    const REACH: usize = 8192;
     let (name, is_quoted, joint) = (found.get(1)?, found.get(2).is_some(), &found[3]);
     let before = text[text.floor_char_boundary(name.start().saturating_sub(80))..name.start()].rsplit('\n').next()?;
     let is_in_query = before.ends_with(['?', '&']);
@@ -114,6 +117,23 @@ fn named(text: &str, found: &Captures<'_>) -> Option<(Range<usize>, Sign)> {
     let written = rest[value.clone()].trim_end();
     let end = start + value.start + written.len();
     Some((end - without_scheme(written).len()..end, sign))
+}
+
+/// The items of a list of plain values, in YAML, JSON or TOML, under a name such as `api_keys`.
+fn listed(text: &str, found: &Captures<'_>) -> Vec<(Range<usize>, Sign)> {
+    static LIST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^(?:\[(?:[ \r\n]*(?:"[^"\n]*"|'[^'\n]*'|[^\]\[{}, \r\n]+)[ \r\n]*,?)+[ \r\n]*\](?:[,}\r"]| #|(?m:$))|(?:\r?\n[ ]*- [^ \n]+(?: #[^\n]*)?(?m:$))+)"#)
+            .expect("a valid pattern")
+    });
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""([^"\n]*)"|'([^'\n]*)'| #[^\n]*|- |\].*|([^\]\[, \r\n]+)"#).expect("a valid pattern")
+    });
+    let start = found.get_match().end();
+    let is_listing = matches!(found[3].trim(), ":" | "=") && sign(&found[1]) == Some(Sign::Strong);
+    let list = is_listing.then(|| LIST.find(&text[start..text.floor_char_boundary(start + REACH)])).flatten();
+    let items = list.into_iter().flat_map(|list| ITEM.captures_iter(list.as_str()));
+    let items = items.filter_map(|item| item.iter().skip(1).flatten().next());
+    items.map(|item| (start + item.start()..start + item.end(), Sign::Strong)).collect()
 }
 
 /// The credential in the value of an `Authorization` header.

@@ -60,6 +60,10 @@ fn a_credential_in_a_text_is_withheld_and_learnt(
         "Server=db;Password=X;Pooling=true",
         "db:\n  password: X # ours\n  host: a",
         "[db]\npassword = X",
+        "api_keys: [X]",
+        "passwords = ['$FIRST', 'X']",
+        "{\"apiKeys\": [\n  \"X\"\n]}",
+        "api_keys:\n  - $FIRST # ours\n  - X\nport: 1",
         r#"{"clientSecret": "X", "id": 1}"#,
         r#"{\"token\":\"X\"}"#,
         "- helm: {set: {x.password: X, a: b}}",
@@ -86,6 +90,7 @@ fn a_credential_in_a_text_is_withheld_and_learnt(
 
 #[rstest]
 #[case::jwt("t=eyJhbGciOiJSUzI1.eyJzdWIiOiJ4In0.c2ln", "t=<withheld>")]
+#[case::small_letters("sent Bearer qwertzuiopasdfghj.", "sent Bearer <withheld>.")]
 #[case::cut_key("k: -----BEGIN EC PRIVATE KEY-----\nMHcC", "k: <withheld>")]
 #[case::encoded_key("LS0tLS1CRUdJTiBQUklWQVRFIEtFWS0tLS0tCk1IY0M=", "<withheld>")]
 fn a_credential_is_known_by_its_shape(#[case] text: &str, #[case] expected: &str) {
@@ -99,6 +104,8 @@ fn what_only_speaks_of_a_credential_stays(
         "failed to get token: connection refused",
         "secret \"db\" not found",
         "uses bearer authentication",
+        "token:\n  - name: first\n  - name: second",
+        "token: [error] it has expired",
         "--password=$DB_PASSWORD --token=$(cat t) --tls-private-key=/certs/tls.key",
         "--token-file x --password --verbose",
         "automountServiceAccountToken: false",

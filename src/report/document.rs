@@ -103,9 +103,11 @@ impl Report {
 fn unseen_in(runs: &[RunReport]) -> Vec<String> {
     let mut counts = BTreeMap::new();
     runs.iter().flat_map(|run| &run.unseen).for_each(|what| *counts.entry(what).or_insert(0) += 1);
-    let told = |(what, count): (&String, usize)| match count == runs.len() {
+    // A cell that was lost has judged nothing.
+    let all = runs.iter().filter(|run| !run.checks.is_empty() || !run.unseen.is_empty()).count();
+    let told = |(what, count): (&String, usize)| match count == all {
         true => what.clone(),
-        false => format!("{what} in {count} of {} runs", runs.len()),
+        false => format!("{what} in {count} of {all} runs"),
     };
     counts.into_iter().map(told).collect()
 }

@@ -39,6 +39,7 @@ fn run_with(version: &str, repeat: Option<u32>, findings: Vec<Value>, policy: &P
         ..Record::default()
     };
     let mut evidence = fixtures::installed(SECRET);
+    evidence.setting.kubernetes = version.parse().unwrap();
     evidence.stand_ins.took_part.insert("cert-manager".into());
     let steps =
         json!([{"title": "command pytest", "outcome": "passed", "tests": [{"name": "t1", "outcome": "passed"}]}]);

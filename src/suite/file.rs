@@ -53,13 +53,14 @@ impl Suite {
     /// What a `when` may refer to.
     pub fn variables(&self) -> Value {
         let cluster = &self.spec.cluster;
+        let kubernetes = cluster.kubernetes.unwrap_or(KubeVersion::NEWEST);
         json!({
             "vars": self.vars,
             "provider": self.provider(),
             "depth": self.provider().depth(),
-            "kubernetes": cluster.kubernetes.unwrap_or(KubeVersion::NEWEST),
+            "kubernetes": kubernetes,
             "profile": cluster.profile.unwrap_or_default(),
-            "apply": self.spec.apply.map(|mode| mode.to_string()).unwrap_or_default(),
+            "apply": self.spec.apply.unwrap_or(kubernetes.default_apply()).to_string(),
         })
     }
 

@@ -89,7 +89,7 @@ async fn mirror(download: impl Fn(&Makers) -> Download, os: &'static str, is_sou
     "etcd",
     Makers::etcd,
     "linux",
-    "/github.com/etcd-io/etcd/releases/download/v3.6.5/etcd-v3.6.5-linux-arm64.tar.gz"
+    "/github.com/etcd-io/etcd/releases/download/v3.7.0/etcd-v3.7.0-linux-arm64.tar.gz"
 )]
 #[case("kustomize", Makers::kustomize, "macos", "/kustomize%2Fv5.8.1/kustomize_v5.8.1_darwin_arm64.tar.gz")]
 #[case("helm", |makers: &Makers| makers.helm(HelmMajor::NEWEST).0, "macos", "/get.helm.sh/helm-v4.2.0-darwin-arm64.tar.gz")]
