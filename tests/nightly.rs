@@ -141,7 +141,7 @@ install:
 scenarios:
   - name: merged
     steps:
-      - command: kubectl logs -n default job/shakedown-merge >log && grep -c '^run .*profile=default' log | grep -x 1 && grep '^run .*profile=restricted' log
+      - command: kubectl logs -n default job/shakedown-merge | tail -1 | grep '^pass. 2 cells. 2 pass'
 "#,
         project("deploy/indexed-job.yaml"),
         project("deploy/merge-job.yaml"),

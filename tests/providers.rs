@@ -199,10 +199,8 @@ fn a_provisioned_volume_is_not_the_stacks() {
     let ran = ran.sh("run suite.yaml --cluster kind --update-snapshots --skip reinstall,resilience").exits(0);
     assert_eq!(ran.status("uninstall/leftover"), "passed");
     let snapshots = common::files_in(&env.path("snapshots"));
-    assert!(
-        snapshots.values().all(|text| !text.contains("pvc-") && !text.contains("shakedown-kind")),
-        "{snapshots:#?}"
-    );
+    assert!(snapshots["PersistentVolumeClaim_default_data.yaml"].contains("volumeName: pvc-<uid>\n"));
+    assert!(snapshots.values().all(|text| !text.contains("shakedown-kind")), "{snapshots:#?}");
     assert_eq!(snapshots.len(), 2);
 }
 
