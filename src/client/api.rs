@@ -2,13 +2,15 @@
 
 use std::{
     collections::HashMap,
+    error::Error,
+    io,
     sync::{Arc, Mutex},
     time::Instant,
 };
 
 use bytes::Bytes;
 use http::{
-    HeaderMap, Method, Request, Response,
+    HeaderMap, Method, Request, Response, StatusCode,
     header::{InvalidHeaderValue, RETRY_AFTER},
 };
 use kube::client::Body;
@@ -68,7 +70,7 @@ impl Api {
             let mut wait = Wait::polling_slowly(timeouts().request);
             loop {
                 let began = Instant::now();
-                let (head, body) = self.client.send(request.clone().map(Body::from)).await?.into_parts();
+                let (head, body) = self.deliver(&request).await?.into_parts();
                 let body = body.collect_bytes().await?;
                 let (method, path) = (request.method(), request.uri().path());
                 tracing::trace!(%method, path, status = head.status.as_u16(), ms = began.elapsed().as_millis());
@@ -89,10 +91,78 @@ impl Api {
         };
         tokio::time::timeout(timeouts().request, exchange).await.map_err(ApiError::unreachable)?
     }
+
+    /// A server may close an idle connection just as a request sets out on it. That request is sent once more.
+    async fn deliver(&self, request: &Request<Bytes>) -> Result<Response<Body>, kube::Error> {
+        let attempt = || self.client.send(request.clone().map(Body::from));
+        match attempt().await {
+            Err(closed) if is_closed_connection(&closed) => match attempt().await? {
+                // The first may have arrived after all, and "already exists" would then be blamed on the stack.
+                reply if request.method() == Method::POST && reply.status() == StatusCode::CONFLICT => Err(closed),
+                reply => Ok(reply),
+            },
+            outcome => outcome,
+        }
+    }
+}
+
+fn is_closed_connection(error: &kube::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    std::iter::successors(Some(error as &dyn Error), |&error| error.source()).any(|cause| {
+        let kind = cause.downcast_ref().map(io::Error::kind);
+        cause.downcast_ref().is_some_and(hyper::Error::is_incomplete_message)
+            || matches!(kind, Some(BrokenPipe | ConnectionReset | UnexpectedEof))
+    })
 }
 
 /// An aggregated API that sends something else has answered all the same.
 pub(super) fn json(body: &[u8]) -> Result<Value, ApiError> {
     let unreadable = |error| ApiError::Refused(Status::new(502, "", &format!("the reply is not JSON: {error}")));
     serde_json::from_slice(body).map_err(unreadable)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use tokio::{
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    /// A server that takes one connection for each of `replies`, and closes it with that status or with no word.
+    async fn serving(replies: &'static [Option<u16>]) -> Api {
+        crate::host::install_crypto();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            for reply in replies {
+                let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+                while lines.next_line().await.unwrap().is_some_and(|line| !line.is_empty()) {}
+                if let Some(code) = reply {
+                    let reply = format!("HTTP/1.1 {code} X\r\ncontent-length: 2\r\n\r\n{{}}");
+                    lines.get_mut().write_all(reply.as_bytes()).await.unwrap();
+                }
+            }
+        });
+        Api::new(kube::Config::new(url.parse().unwrap()).try_into().unwrap())
+    }
+
+    #[rstest]
+    #[case::a_read(Method::GET, &[None, Some(200)], Some(200))]
+    #[case::a_write(Method::POST, &[None, Some(201)], Some(201))]
+    #[case::a_conflict_of_fields(Method::PATCH, &[None, Some(409)], Some(409))]
+    #[case::a_create_that_may_have_arrived(Method::POST, &[None, Some(409)], None)]
+    #[case::only_once(Method::GET, &[None, None, Some(200)], None)]
+    #[tokio::test]
+    async fn a_request_on_a_connection_that_closes_is_sent_again(
+        #[case] method: Method,
+        #[case] replies: &'static [Option<u16>],
+        #[case] expected: Option<u16>,
+    ) {
+        let request = Request::builder().method(method).uri("/api").body(Vec::new()).unwrap();
+        let outcome = serving(replies).await.send(request).await;
+        assert_eq!(outcome.map_or_else(|error| error.code(), |reply| Some(reply.status().as_u16())), expected);
+    }
 }
