@@ -70,7 +70,8 @@ on_bare_server() {
 on_kind() {
   local status=0
   rm -rf kubeconfig kube-cache
-  kind create cluster --name bench ${SHAKEDOWN_KIND_IMAGE:+--image "$SHAKEDOWN_KIND_IMAGE"} || return
+  kind create cluster --name bench --config "${root:?}/fixtures/bench-kind.yaml" \
+    ${SHAKEDOWN_KIND_IMAGE:+--image "$SHAKEDOWN_KIND_IMAGE"} || return
   "$@" || status=$?
   kind delete cluster --name bench
   return "$status"
