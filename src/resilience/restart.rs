@@ -1,6 +1,6 @@
 //! Deletes the pods of the stack's workloads, and sees what has changed once they are back.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::{join_all, try_join_all};
 use kube::api::LogParams;
@@ -30,6 +30,8 @@ pub struct Restarting {
     pub evidence: Restart,
     before: Objects,
     recording: Recording,
+    /// When the new pods were at work, and how many transitions had been recorded by then.
+    at_work: (Instant, usize),
 }
 
 impl Rig<'_> {
@@ -76,14 +78,15 @@ impl Rig<'_> {
             self.until(timeouts().propagation, || leases.iter().all(is_taken)).await;
             self.await_first_lines(&evidence.workloads, logs).await;
         }
+        let at_work = (Instant::now(), recording.transitions().len());
         evidence.hooks = self.call_hooks().await?;
-        Ok(Restarting { evidence, before, recording })
+        Ok(Restarting { evidence, before, recording, at_work })
     }
 
     /// Lets the controllers go over all that they find, and tells what came of it.
     pub async fn after_restart(
         &self,
-        Restarting { mut evidence, before, recording }: Restarting,
+        Restarting { mut evidence, before, recording, at_work: (since, recorded) }: Restarting,
         restless: &[ObjectId],
     ) -> Restart {
         let lineage = Lineage::new(&self.stack, &before);
@@ -96,10 +99,12 @@ impl Rig<'_> {
                 let object = change.after.iter().chain(&change.before).next();
                 object.is_some_and(|o| !o.is_heartbeat() && lineage.is_of_stack(o) && !restless.contains(o.id()))
             };
-            let writes = || recording.transitions().iter().filter(is_work).count();
+            let writes = || recording.transitions().iter().skip(recorded).filter(is_work).count();
             for _ in 0..5 {
                 let earlier = writes();
-                if !self.until(timeouts().silence * 4, || writes() != earlier).await {
+                // The silence may have begun while the webhooks were called.
+                let silent_for = if earlier == 0 { since.elapsed() } else { Duration::ZERO };
+                if !self.until((timeouts().silence * 4).saturating_sub(silent_for), || writes() != earlier).await {
                     break;
                 }
             }
