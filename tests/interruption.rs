@@ -47,6 +47,10 @@ fn a_signal_in_any_phase_leaves_nothing(
         assert_eq!(ran.code, None);
         // The kernel ends the installer's group after the harness, and the writer of this pipe with it.
         held.iter_mut().for_each(|pipe| _ = pipe.read_line(&mut String::new()).unwrap());
+        // A child between its fork and its exec still holds the run's folder.
+        for folder in env.temporary.path().read_dir().unwrap() {
+            File::open(folder.unwrap().path()).unwrap().lock().unwrap();
+        }
         env.run(["clean"]).exits(0);
     } else {
         let ran = ran.exits(130);

@@ -24,6 +24,8 @@ use super::FileError;
 const PREFIX: &str = "shakedown-";
 const LIFELINE: &str = "lifeline";
 const KEPT: &str = "kept";
+/// Private, and sticky. That bit comes with the folder, so it marks one whose run was killed before it held anything.
+const MODE: u32 = 0o1700;
 
 /// A folder that only this user can enter. It is removed with its last clone, unless it was kept.
 #[derive(Clone, Debug)]
@@ -47,16 +49,17 @@ impl Scratch {
         let make = || {
             let folder = tempfile::Builder::new()
                 .prefix(&format!("{PREFIX}{label}-"))
-                .permissions(fs::Permissions::from_mode(0o700))
+                .permissions(fs::Permissions::from_mode(MODE))
                 .tempdir_in(path::absolute(parent)?)?;
-            // The lock comes first: `clean` takes no interest in a folder until it has a lifeline.
             let lock = File::open(folder.path())?;
             lock.lock()?;
             unistd::mkfifo(&folder.path().join(LIFELINE), Mode::S_IRUSR | Mode::S_IWUSR)?;
             let lifeline = hold_lifeline(folder.path())?;
             Ok(Folder { path: folder.keep(), kept: AtomicBool::new(false), _lock: lock, _lifeline: lifeline })
         };
-        make().map(Arc::new).map(Self).map_err(FileError::at("make a folder in", parent))
+        // While it is empty, a `clean` may take it away.
+        let made = make().or_else(|_: io::Error| make());
+        made.map(Arc::new).map(Self).map_err(FileError::at("make a folder in", parent))
     }
 
     pub fn path(&self) -> &Path {
@@ -148,9 +151,9 @@ impl Leftover {
     fn claim(path: PathBuf) -> Option<Self> {
         let label = path.file_name()?.to_str()?.strip_prefix(PREFIX)?.rsplit_once('-')?.0.to_owned();
         let folder = path.symlink_metadata().ok()?;
-        let ours = folder.is_dir()
-            && folder.uid() == unistd::geteuid().as_raw()
-            && path.join(LIFELINE).symlink_metadata().ok()?.file_type().is_fifo();
+        let has_lifeline = || path.join(LIFELINE).symlink_metadata().is_ok_and(|file| file.file_type().is_fifo());
+        let is_unused = || folder.mode() & 0o7777 == MODE && path.read_dir().is_ok_and(|all| all.count() == 0);
+        let ours = folder.is_dir() && folder.uid() == unistd::geteuid().as_raw() && (has_lifeline() || is_unused());
         let lock = ours.then(|| File::open(&path))?.ok()?;
         lock.try_lock().ok()?;
         // Its run may have removed it just before letting go of the lock.
@@ -165,6 +168,7 @@ impl Leftover {
             let pipe = OpenOptions::new().write(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(&path);
             match pipe.and_then(|mut pipe| pipe.write_all(&[b'\n'; 16])) {
                 Err(error) if error.raw_os_error() == Some(Errno::ENXIO as i32) => return Ok(()),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
                 Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(failed(error)),
                 _ => tokio::time::sleep(Duration::from_millis(10)).await,
             }
@@ -179,7 +183,7 @@ impl Leftover {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
+    use std::{os::unix::fs::DirBuilderExt, process::Command};
 
     use super::*;
     use crate::host::Daemon;
@@ -216,6 +220,19 @@ mod tests {
         leftover.end_daemons().await.unwrap();
         leftover.remove().unwrap();
         assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 1);
+    }
+
+    #[tokio::test]
+    async fn a_folder_whose_run_was_killed_before_it_had_a_lifeline_is_removed() {
+        let parent = tempfile::tempdir().unwrap();
+        let make = |name, mode| fs::DirBuilder::new().mode(mode).create(parent.path().join(name)).unwrap();
+        make("shakedown-native-aB3xyz", MODE);
+        make("shakedown-users-aB3xyz", 0o700);
+        let leftover = only_leftover(parent.path()).await;
+        leftover.end_daemons().await.unwrap();
+        leftover.remove().unwrap();
+        let left = fs::read_dir(parent.path()).unwrap().map(|entry| entry.unwrap().file_name());
+        assert_eq!(Vec::from_iter(left), ["shakedown-users-aB3xyz"]);
     }
 
     #[tokio::test]
