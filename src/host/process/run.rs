@@ -65,7 +65,14 @@ impl Finished {
         const LINES: usize = 20;
         let ending = self.status.map_or_else(|| "timed out".to_owned(), |status| status.to_string());
         let words = if self.stderr.bytes.trim_ascii().is_empty() { &self.stdout } else { &self.stderr }.text();
-        let lines: Vec<_> = words.trim().lines().collect();
+        let mut lines = Vec::new();
+        for line in words.trim().lines() {
+            // A frame of a Go stack is a function and then its file. kubeadm buries its error under them.
+            match line.starts_with('\t') && [".go:", ".s:"].iter().any(|file| line.contains(file)) {
+                true => _ = lines.pop(),
+                false => lines.push(line),
+            }
+        }
         match lines[lines.len().saturating_sub(LINES)..].join("\n") {
             words if words.is_empty() => ending,
             words => format!("{ending}: {words}"),
@@ -155,6 +162,12 @@ mod tests {
         let finished = shell("cat; echo done >&2", RunOptions { stdin: stdin.clone(), ..Default::default() }).await;
         assert!(finished.success() && finished.stdout.bytes == stdin);
         assert_eq!(finished.stderr.text(), "done\n");
+    }
+
+    #[tokio::test]
+    async fn a_go_stack_does_not_bury_the_error() {
+        let script = r"echo error: no node; for i in $(seq 30); do printf 'main.run\n\tmain.go:%s\n' $i; done; exit 1";
+        assert_eq!(shell(script, RunOptions::default()).await.complaint(), "exit status: 1: error: no node");
     }
 
     #[tokio::test]

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
+    host::timeouts,
     manifest::InputError,
-    model::Profile,
-    provider::docker::{AUDIT_FOLDER, AUDIT_POLICY, api_server_flags, read_config},
+    provider::{
+        ClusterRequest,
+        docker::{AUDIT_FOLDER, AUDIT_POLICY, api_server_flags, read_config},
+    },
 };
 
 /// Only the parts that the harness reads or adds to have types. The rest is kind's to judge.
@@ -92,7 +95,7 @@ impl Config {
     }
 
     /// Our patch comes last, and a later patch replaces a list or a flag whole, so it repeats what the user's gave.
-    pub fn add_ours(&mut self, profile: Profile, audit_policy: &Path) {
+    pub fn add_ours(&mut self, request: &ClusterRequest, audit_policy: &Path) {
         let mut servers: Vec<_> = self.nodes.iter_mut().filter(|node| node.role == Role::ControlPlane).collect();
         let alone = servers.len() == 1;
         for node in &mut servers {
@@ -101,7 +104,7 @@ impl Config {
             let patches: Vec<_> = patches.filter(|patch| patch["kind"] == "ClusterConfiguration").collect();
             let users = |pointer: &str| patches.iter().rev().find_map(|patch| patch.pointer(pointer));
 
-            let flags = api_server_flags(profile, |flag| {
+            let flags = api_server_flags(request.profile, |flag| {
                 // kubeadm's v1beta4 has a list where the older versions have a map.
                 let listed =
                     || users("/apiServer/extraArgs")?.as_array()?.iter().rfind(|it| it["name"] == flag)?.get("value");
@@ -116,13 +119,22 @@ impl Config {
                 // Once restarted, it would wait out its own lease.
                 patch["controllerManager"] = json!({"extraArgs": {"leader-elect": "false"}});
             }
+            if !request.keep && users("/etcd").is_none() {
+                // A node's /tmp is in memory. On a slow disk, etcd's syncs starve the API server.
+                patch["etcd"] = json!({"local": {"dataDir": "/tmp/etcd"}});
+            }
             node.kubeadm_config_patches.push(patch.to_string());
             let policy = audit_policy.to_string_lossy();
             node.extra_mounts.push(json!({"hostPath": policy, "containerPath": AUDIT_POLICY, "readOnly": true}));
         }
-        // From 1.35 a kubelet refuses cgroup v1 unless told. This comes first, so that the user's own patch wins.
-        self.kubeadm_config_patches
-            .insert(0, json!({"kind": "KubeletConfiguration", "failCgroupV1": false}).to_string());
+        // kubeadm gives a starting API server one minute, and only v1beta4 can say otherwise.
+        let wait = json!({"kubernetesAPICall": format!("{}s", timeouts().cluster_start.as_secs())});
+        let patient = |kind| json!({"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": kind, "timeouts": wait});
+        // From 1.35 a kubelet refuses cgroup v1 unless told.
+        let kubelet = json!({"kind": "KubeletConfiguration", "failCgroupV1": false});
+        // These come first, so that the user's own patches win.
+        let defaults = [kubelet, patient("InitConfiguration"), patient("JoinConfiguration")];
+        self.kubeadm_config_patches.splice(..0, defaults.map(|patch| patch.to_string()));
     }
 }
 
@@ -137,6 +149,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+    use crate::model::{Profile, ProviderKind};
 
     fn config(yaml: &str) -> Result<Config, String> {
         Config::of(serde_saphyr::from_str(yaml).unwrap())
@@ -154,7 +167,8 @@ kubeadmConfigPatches:
 nodes: [{role: control-plane, extraPortMappings: [{containerPort: 80}]}, {role: worker}]",
         )
         .unwrap();
-        config.add_ours(Profile::Openshift, Path::new("/policy"));
+        let request = ClusterRequest { profile: Profile::Openshift, ..ClusterRequest::new(ProviderKind::Kind) };
+        config.add_ours(&request, Path::new("/policy"));
         let written = json!(config);
         assert_eq!(written["featureGates"]["A"], true);
         assert_eq!(written["nodes"][0]["extraPortMappings"][0]["containerPort"], 80);
@@ -163,6 +177,16 @@ nodes: [{role: control-plane, extraPortMappings: [{containerPort: 80}]}, {role: 
         let plugins = ours["apiServer"]["extraArgs"]["enable-admission-plugins"].as_str().unwrap();
         assert!(plugins.starts_with("AlwaysPullImages,") && plugins.contains("OwnerReferences"), "{plugins}");
         assert_eq!(ours["apiServer"]["extraVolumes"][0]["name"], "theirs");
+    }
+
+    #[rstest]
+    #[case::by_default("{}", false, true)]
+    #[case::kept("{}", true, false)]
+    #[case::the_users_own("kubeadmConfigPatches: ['{kind: ClusterConfiguration, etcd: {external: {}}}']", false, false)]
+    fn etcd_is_in_memory_only_where_nothing_would_be_lost(#[case] yaml: &str, #[case] keep: bool, #[case] is: bool) {
+        let mut config = config(yaml).unwrap();
+        config.add_ours(&ClusterRequest { keep, ..ClusterRequest::new(ProviderKind::Kind) }, Path::new("/policy"));
+        assert_eq!(config.to_string().contains("/tmp/etcd"), is);
     }
 
     #[rstest]

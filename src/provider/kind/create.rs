@@ -45,7 +45,7 @@ pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<Dock
     // An engine in a virtual machine, as Colima's is, sees the home folder and not the temporary one.
     let policy = cache_dir()?.join("audit-policy.yaml");
     replace_file(&policy, audit::POLICY)?;
-    config.add_ours(request.profile, &policy);
+    config.add_ours(request, &policy);
     let boot = create(&mut containers, &config).await;
     DockerCluster::finish(containers, boot, request).await
 }
