@@ -3,11 +3,7 @@
 
 mod common;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    process::Command,
-};
+use std::{collections::BTreeSet, fs, process::Command};
 
 use common::{Case, Finding, TestEnv, kubectl, project};
 use rstest::rstest;
@@ -63,16 +59,22 @@ fn names(finding: &Finding) -> impl Iterator<Item = Name> {
     ids.map(|id| (text(&id["kind"]).to_lowercase(), text(&id["name"])))
 }
 
-/// `before` is a script that prepares the user's cluster as `args` have shakedown prepare its own.
-async fn compare(env: &TestEnv, mode: &str, before: &str, stages: &[String], args: &[String]) {
+/// What fails in each stage, on a new cluster that the script `before` has prepared.
+async fn as_user(env: &TestEnv, mode: &str, before: &str, stages: &[String]) -> Vec<Option<Vec<Name>>> {
     let user = User { cluster: Cluster::start().await.unwrap(), env };
     assert!(user.sh(before).0);
-    let failed: Option<Vec<_>> = stages.iter().map(|stage| user.apply(stage, mode)).collect();
+    let failed = stages.iter().map(|stage| user.apply(stage, mode)).collect();
     user.cluster.stop().await.unwrap();
+    failed
+}
 
-    let flags = ["run", "--skip", "reinstall,uninstall", "--apply", mode].map(String::from);
+/// Holds a run with `args` to what failed for the user.
+fn compare(env: &TestEnv, mode: &str, args: &[String], failed: Vec<Option<Vec<Name>>>) {
+    let flags = ["run", "--skip", "reinstall,rollback,uninstall", "--apply", mode].map(String::from);
     let output = env.run(flags.iter().chain(args));
-    let Some(failed) = failed else { return assert!(matches!(output.code, Some(1 | 2)), "{}", output.stdout) };
+    let Some(failed) = failed.into_iter().collect::<Option<Vec<_>>>() else {
+        return assert!(matches!(output.code, Some(1 | 2)), "{}", output.stdout);
+    };
     assert!(matches!(output.code, Some(0 | 1)), "{}\n{}", output.stderr, output.stdout);
     let failed = BTreeSet::from_iter(failed.concat());
     let named = BTreeSet::from_iter(output.findings().iter().flat_map(names));
@@ -83,38 +85,37 @@ async fn compare(env: &TestEnv, mode: &str, before: &str, stages: &[String], arg
     }
 }
 
-/// With what the cases need beforehand, and each one's `stack` as a stage.
-async fn compare_cases(cases: &[Case], stack: &str, mode: &str) {
-    let files = |name| cases.iter().map(move |case| case.file(name)).filter(|file| fs::exists(file).unwrap());
-    let stages: Vec<_> = files(stack).collect();
-    let (mut before, mut args) = ("true".to_owned(), stages.clone());
-    for (flag, name) in Case::BEFOREHAND {
-        for file in files(name) {
-            before += &format!(" && kubectl apply --server-side={} -f {file}", mode == "server-side");
-            args.extend([flag.into(), file]);
-        }
-    }
-    before += " && for crd in $(kubectl get crd -o name); do kubectl wait --for=condition=Established $crd; done";
-    compare(&TestEnv::new(), mode, &before, &stages, &args).await;
+/// What a case needs beforehand, as flags and their files.
+fn beforehand(case: &Case) -> impl Iterator<Item = [String; 2]> {
+    let files = Case::BEFOREHAND.map(|(flag, name)| [flag.into(), case.file(name)]);
+    files.into_iter().filter(|[_, file]| fs::exists(file).unwrap())
 }
 
-/// Starting clusters is most of the cost, so cases share them, but for one whose broken webhook could hide another's fault.
+/// Starting clusters is most of the cost, so cases share them, each as a stage. Only where a broken webhook could hide
+/// another's fault from shakedown does a case have a run of its own.
 #[rstest]
 #[tokio::test]
 async fn the_cases(
-    #[values(0, 1, 2)] third: usize,
+    #[values("upgrades", "webhooks", "others")] sort: &str,
     #[values("broken", "fixed")] stack: &str,
     #[values("server-side", "client-side")] mode: &str,
 ) {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for case in Case::all() {
-        let has_webhook = fs::read_to_string(case.file(stack)).unwrap().contains("WebhookConfiguration");
-        let alone = (has_webhook && stack == "broken").then(|| case.file(stack));
-        groups.entry((fs::exists(case.file("previous")).unwrap(), has_webhook, alone)).or_default().push(case);
-    }
-    assert!(groups.len() > third);
-    for cases in groups.values().skip(third).step_by(3) {
-        compare_cases(cases, stack, mode).await;
+    let sort_of = |case: &Case| match () {
+        () if fs::exists(case.file("previous")).unwrap() => "upgrades",
+        () if fs::read_to_string(case.file(stack)).unwrap().contains("WebhookConfiguration") => "webhooks",
+        () => "others",
+    };
+    let (env, cases) = (TestEnv::new(), Vec::from_iter(Case::all().into_iter().filter(|case| sort_of(case) == sort)));
+    let stages = |cases: &[Case]| Vec::from_iter(cases.iter().map(|case| case.file(stack)));
+    let apply = |[_, file]: [String; 2]| format!("kubectl apply --server-side={} -f {file} && ", mode == "server-side");
+    let before = String::from_iter(cases.iter().flat_map(beforehand).map(apply))
+        + "for crd in $(kubectl get crd -o name); do kubectl wait --for=condition=Established $crd; done";
+    let failed = as_user(&env, mode, &before, &stages(&cases)).await;
+
+    let together = if (sort, stack) == ("webhooks", "broken") { 1 } else { cases.len() };
+    for (cases, failed) in cases.chunks(together).zip(failed.chunks(together)) {
+        let args = stages(cases).into_iter().chain(cases.iter().flat_map(beforehand).flatten());
+        compare(&env, mode, &Vec::from_iter(args), failed.to_vec());
     }
 }
 
@@ -130,8 +131,8 @@ async fn the_cases(
 #[tokio::test]
 async fn a_fault_input(#[case] files: &str, #[values("server-side", "client-side")] mode: &str) {
     let stages = files.split(' ').map(|file| project(&format!("fixtures/faults/differs-from-kubectl/{file}")));
-    let stages: Vec<_> = stages.collect();
-    compare(&TestEnv::new(), mode, "true", &stages, &stages).await;
+    let (env, stages) = (TestEnv::new(), Vec::from_iter(stages));
+    compare(&env, mode, &stages, as_user(&env, mode, "true", &stages).await);
 }
 
 #[rstest]
@@ -143,5 +144,5 @@ async fn a_fault_input_that_follows_a_command(
     let env = TestEnv::with("faults/differs-from-kubectl");
     let suite: Value = serde_saphyr::from_str(&env.read(name)).unwrap();
     let (before, stage) = (text(&suite["given"][0]["command"]), text(&suite["install"][0]["manifests"][0]));
-    compare(&env, mode, &before, &[stage], &[name.into()]).await;
+    compare(&env, mode, &[name.into()], as_user(&env, mode, &before, &[stage]).await);
 }
