@@ -66,12 +66,16 @@ on_bare_server() {
   wait "$server" "$etcd" || true
 }
 
+create_kind_cluster() {
+  kind create cluster --name bench --config "${root:?}/fixtures/bench-kind.yaml" \
+    ${SHAKEDOWN_KIND_IMAGE:+--image "$SHAKEDOWN_KIND_IMAGE"} "$@"
+}
+
 # on_kind COMMAND...
 on_kind() {
   local status=0
   rm -rf kubeconfig kube-cache
-  kind create cluster --name bench --config "${root:?}/fixtures/bench-kind.yaml" \
-    ${SHAKEDOWN_KIND_IMAGE:+--image "$SHAKEDOWN_KIND_IMAGE"} || return
+  create_kind_cluster --quiet || return
   "$@" || status=$?
   kind delete cluster --name bench
   return "$status"
