@@ -8,7 +8,7 @@ use super::Error;
 use crate::{
     check,
     cluster::Cluster,
-    evidence::{install::Pass, scenario::StepOutcome},
+    evidence::{install::ApplyResult, scenario::StepOutcome},
     install::Target,
     manifest::{self, Numbers},
     model::{Object, Phase},
@@ -117,7 +117,7 @@ impl<'c> Stack<'c> {
     }
 
     fn is_installed(&self) -> Result<(), Error> {
-        let fault = self.session.evidence.install.as_ref().and_then(Pass::first_fault);
+        let fault = self.session.evidence.install.as_ref().and_then(ApplyResult::first_fault);
         fault.map_or(Ok(()), |fault| Err(self.failed(&format!("the stack did not install: {fault}"))))
     }
 

@@ -24,7 +24,7 @@ pub fn of(finding: &Finding) -> Vec<String> {
         () if finding.phase == Phase::Scenarios => gist(&finding.message),
         () if finding.check.ends_with("refused") => gist(said),
         // A pod's cause changes as it crashes, backs off and starts again.
-        () if matches!(finding.symptom, Some(Symptom::Unsettled(_))) => gist(&finding.message),
+        () if matches!(finding.symptom, Some(Symptom::NotReady(_))) => gist(&finding.message),
         () if is_symptom => gist(said),
         () => Vec::new(),
     };

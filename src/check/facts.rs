@@ -5,7 +5,7 @@ use std::{cell::OnceCell, ops::Deref};
 use crate::{
     evidence::{
         Evidence, Stage,
-        install::{Failure, Pass, Refusal},
+        install::{ApplyResult, Failure, Refusal},
     },
     model::{
         Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status,
@@ -42,7 +42,7 @@ impl<'a> Facts<'a> {
     }
 
     /// The refusals that a retry mended. Where no pods run, what was not up yet can only have been a stand-in.
-    pub fn healed<'p>(&self, pass: &'p Pass) -> impl Iterator<Item = &'p Refusal> + use<'p> {
+    pub fn healed<'p>(&self, pass: &'p ApplyResult) -> impl Iterator<Item = &'p Refusal> + use<'p> {
         let runs_pods = self.setting.depth == Depth::Pods;
         pass.refusals.iter().filter(move |refusal| refusal.healed && (runs_pods || !refusal.status.is_transient()))
     }

@@ -7,7 +7,7 @@ use crate::{
     evidence::{
         Evidence, Installer, Stage,
         chart::Chart,
-        install::{Intervention, Pass, Refusal, Workaround},
+        install::{ApplyResult, Intervention, Refusal, Workaround},
     },
     manifest,
     model::{self, ApplyMode, Depth, Finding, Objects, Phase},
@@ -69,8 +69,8 @@ pub fn installed(yaml: &str) -> Evidence {
     let mut evidence = linted(yaml);
     evidence.setting.depth = Depth::Api;
     evidence.live = evidence.stack();
-    evidence.install = Some(Pass::new(Phase::Install));
-    evidence.reinstall = Some(Pass::new(Phase::Reinstall));
+    evidence.install = Some(ApplyResult::new(Phase::Install));
+    evidence.reinstall = Some(ApplyResult::new(Phase::Reinstall));
     evidence
 }
 

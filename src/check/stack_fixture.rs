@@ -4,7 +4,7 @@ use super::fixtures;
 use crate::{
     evidence::{
         Evidence,
-        install::{Trouble, Unsettled},
+        install::{NotReadyObject, NotReadyReason},
     },
     model::Profile,
 };
@@ -122,10 +122,10 @@ spec: {group: shop.example, names: {kind: Cart, plural: carts}, versions: [{name
     }
 
     /// Installed, with a workload that never came to rest.
-    pub fn unsettled(&self, kind: Trouble, cause: &str) -> Evidence {
+    pub fn unsettled(&self, kind: NotReadyReason, cause: &str) -> Evidence {
         let mut evidence = self.installed();
         let object = evidence.stack().workloads().next().unwrap().object.id().clone();
-        evidence.install.as_mut().unwrap().unsettled.push(Unsettled { object, kind, cause: cause.into() });
+        evidence.install.as_mut().unwrap().unsettled.push(NotReadyObject { object, kind, cause: cause.into() });
         evidence
     }
 }

@@ -62,8 +62,8 @@ enum Command {
     /// Remove the clusters and files that kept or killed runs left; live runs are not touched
     Clean,
     /// Serve the stand-ins and the profile of a kept cluster
-    #[command(name = cluster::KEEPER_COMMAND, hide = true)]
-    Keeper { folder: std::path::PathBuf },
+    #[command(name = cluster::DAEMON_COMMAND, hide = true)]
+    Daemon { folder: std::path::PathBuf },
     /// Join the reports of a matrix's shards
     Merge(super::merge::Args),
     /// Compare the resources of two snapshot folders or runs, or the findings of two matrices
@@ -86,8 +86,8 @@ impl Command {
             Self::Bisect(args) => super::triage::bisect(*args, context).await,
             Self::Doctor(args) => context.unless_interrupted(super::doctor::run(&args, &context.progress)).await,
             Self::Clean => super::clean::run().await,
-            Self::Keeper { folder } => {
-                context.unless_interrupted(cluster::run_keeper(&folder)).await.map(|()| Exit::Conforms)
+            Self::Daemon { folder } => {
+                context.unless_interrupted(cluster::run_daemon(&folder)).await.map(|()| Exit::Conforms)
             }
             Self::Merge(args) => super::merge::run(&args),
             Self::Diff(args) => super::diff::run(&args),

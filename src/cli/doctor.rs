@@ -6,10 +6,10 @@ use futures::future::join_all;
 
 use super::exit::{Exit, say};
 use crate::{
-    host::{self, Progress, programs},
+    host::{self, Progress, programs, with_causes},
     model::{KubeVersion, ProviderKind},
     provider::{self, ClusterError},
-    run::{Failure, chain},
+    run::Failure,
 };
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub async fn run(args: &Args, progress: &Progress) -> Result<Exit, Failure> {
                 (style("ready").green(), "for a cluster that you name".into())
             }
             Ok(()) => (style("ready").green(), format!("depth {}", provider.depth())),
-            Err(error) => (style("not ready").yellow(), chain(&error)),
+            Err(error) => (style("not ready").yellow(), with_causes(&error)),
         };
         say(format_args!("{provider:14} {state:10} {detail}"));
     }

@@ -85,7 +85,7 @@ async fn stages(dir: &Path, name: &str, reader: &Reader) -> Result<Vec<String>, 
     let mut folders = manifest::yaml_files(dir)?.rendered;
     folders.sort_by_key(|path| !["base", "default", name].iter().any(|usual| path.ends_with(usual)));
     let mut ways: Vec<_> = folders.iter().filter_map(|path| rendered(path)).collect();
-    match reader.objects(&dir.to_string_lossy()).await {
+    match manifest::load(reader, &dir.to_string_lossy()).await {
         Ok(objects) => {
             // Files are named one by one, so that those of later scenarios do not join the stack.
             let files: BTreeSet<_> = objects.iter().filter_map(|object| Some(object.source_at("")?.file)).collect();

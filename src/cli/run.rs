@@ -8,6 +8,7 @@ use std::{
 
 use super::exit::Exit;
 use crate::{
+    host::with_causes,
     model::Depth,
     report::{self, Input, Report, Shard},
     run::{self, Batch, ClusterOptions, Context, Failure, Finished, Options, Plan, StackOptions},
@@ -98,7 +99,7 @@ async fn execute(
 
     let save_bundle = |plan: &Plan, run: &mut Finished| match triage::save(&output.report_dir, plan, run) {
         Ok(bundle) => run.report.record.bundle = bundle.map(|dir| dir.display().to_string()),
-        Err(error) => context.progress.note(format!("no bundle was saved: {}", run::chain(&error))),
+        Err(error) => context.progress.note(format!("no bundle was saved: {}", with_causes(&error))),
     };
     let (runs, failures) = batch.run(context, save_bundle).await;
     let bad_input = failures.iter().find(|failure| matches!(failure, Failure::Input(_)));

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    error::Error,
     io,
     sync::{Arc, Mutex},
     time::Instant,
@@ -19,7 +18,7 @@ use serde_json::Value;
 use super::ApiError;
 use crate::{
     evidence::Resource,
-    host::{Wait, timeouts},
+    host::{Wait, causes, timeouts},
     model::Status,
 };
 
@@ -92,11 +91,13 @@ impl Api {
         tokio::time::timeout(timeouts().request, exchange).await.map_err(ApiError::unreachable)?
     }
 
-    /// A server may close an idle connection just as a request sets out on it. That request is sent once more.
+    /// A server may close an idle connection just as a request sets out on it. That request is sent once more,
+    /// unless it is a JSON patch, which may add to a list each time.
     async fn deliver(&self, request: &Request<Bytes>) -> Result<Response<Body>, kube::Error> {
         let attempt = || self.client.send(request.clone().map(Body::from));
+        let may_repeat = request.headers().get(http::header::CONTENT_TYPE).is_none_or(|it| it != JSON_PATCH);
         match attempt().await {
-            Err(closed) if is_closed_connection(&closed) => match attempt().await? {
+            Err(closed) if may_repeat && is_closed_connection(&closed) => match attempt().await? {
                 // The first may have arrived after all, and "already exists" would then be blamed on the stack.
                 reply if request.method() == Method::POST && reply.status() == StatusCode::CONFLICT => Err(closed),
                 reply => Ok(reply),
@@ -106,9 +107,11 @@ impl Api {
     }
 }
 
+const JSON_PATCH: &str = "application/json-patch+json";
+
 fn is_closed_connection(error: &kube::Error) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-    std::iter::successors(Some(error as &dyn Error), |&error| error.source()).any(|cause| {
+    causes(error).any(|cause| {
         let kind = cause.downcast_ref().map(io::Error::kind);
         cause.downcast_ref().is_some_and(hyper::Error::is_incomplete_message)
             || matches!(kind, Some(BrokenPipe | ConnectionReset | UnexpectedEof))
@@ -164,5 +167,11 @@ mod tests {
         let request = Request::builder().method(method).uri("/api").body(Vec::new()).unwrap();
         let outcome = serving(replies).await.send(request).await;
         assert_eq!(outcome.map_or_else(|error| error.code(), |reply| Some(reply.status().as_u16())), expected);
+    }
+
+    #[tokio::test]
+    async fn a_json_patch_is_never_sent_twice() {
+        let request = Request::patch("/api").header("content-type", JSON_PATCH).body(Vec::new()).unwrap();
+        assert!(matches!(serving(&[None, Some(200)]).await.send(request).await, Err(ApiError::Unreachable(_))));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use crate::model::Status;
+use crate::{host::root_cause, model::Status};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
@@ -42,8 +42,7 @@ impl ApiError {
     }
 
     pub(super) fn unreachable(error: impl Error) -> Self {
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+        Self::Unreachable(root_cause(&error))
     }
 
     /// A proxy or an aggregated API may answer with plain text.

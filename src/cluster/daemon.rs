@@ -1,7 +1,7 @@
 //! Leaving a cluster up after the harness has gone.
 //!
-//! A *keeper*, a second copy of this program, takes over the stand-ins and the profile's webhooks, and holds the
-//! lifeline of the cluster's daemons. It is one of those daemons itself, so `clean` ends it with the rest.
+//! A second copy of this program, as a daemon, takes over the stand-ins and the profile's webhooks, and holds the
+//! lifeline of the cluster's servers. It reads that lifeline too, so `clean` ends it with the rest.
 
 use std::{
     env, fmt, fs, io,
@@ -22,10 +22,10 @@ use crate::{
     },
 };
 
-/// The hidden subcommand that calls [`run_keeper`] with its one argument.
-pub const KEEPER_COMMAND: &str = "keeper";
-const STATE: &str = "keeper.json";
-const AT_WORK: &str = "keeper.ready";
+/// The hidden subcommand that calls [`run_daemon`] with its one argument.
+pub const DAEMON_COMMAND: &str = "daemon";
+const STATE: &str = "daemon.json";
+const AT_WORK: &str = "daemon.ready";
 
 /// How to reach a cluster that was kept.
 #[derive(Clone, Debug)]
@@ -43,14 +43,14 @@ impl fmt::Display for Kept {
 
 /// Read only by the program that wrote it, so it needs no version.
 #[derive(Serialize, Deserialize)]
-struct KeeperState {
+struct DaemonState {
     kubeconfig: PathBuf,
     stand_ins: Option<stand_in::Handover>,
-    /// Its socket is the keeper's standard input.
+    /// Its socket is the daemon's standard input.
     profile: Option<profile::Handover>,
 }
 
-/// Starts the keeper. The scratch folder is kept only once that is at work.
+/// Starts the daemon. The scratch folder is kept only once that is at work.
 pub(super) async fn hand_over(
     scratch: &Scratch,
     access: &Access,
@@ -59,30 +59,30 @@ pub(super) async fn hand_over(
 ) -> Result<Kept, ClusterError> {
     let stand_ins = futures::future::OptionFuture::from(stand_ins.map(StandIns::hand_over)).await;
     let (profile, socket) = enforcer.map(Enforcer::hand_over).transpose()?.unzip();
-    let orders = KeeperState { kubeconfig: access.kubeconfig.clone(), stand_ins, profile };
-    scratch.write(STATE, serde_json::json!(orders).to_string())?;
+    let state = DaemonState { kubeconfig: access.kubeconfig.clone(), stand_ins, profile };
+    scratch.write(STATE, serde_json::json!(state).to_string())?;
     let mut command = Command::new(env::current_exe().map_err(FileError::at("find", Path::new("this program")))?);
-    command.arg(KEEPER_COMMAND).arg(scratch.path());
+    command.arg(DAEMON_COMMAND).arg(scratch.path());
     let input = socket.map_or_else(Stdio::null, |socket| OwnedFd::from(socket).into());
-    let keeper = Daemon::spawn_with_input(KEEPER_COMMAND, command, input, scratch)?;
+    let daemon = Daemon::spawn_with_input(DAEMON_COMMAND, command, input, scratch)?;
     let at_work = scratch.path().join(AT_WORK);
     tokio::select! {
-        exit = keeper.exited() => return Err(exit.into()),
-        ready = until("the keeper", || std::future::ready(at_work.metadata())) => ready?,
+        exit = daemon.exited() => return Err(exit.into()),
+        ready = until("the daemon", || std::future::ready(at_work.metadata())) => ready?,
     };
     scratch.keep()?;
     Ok(Kept { kubeconfig: access.kubeconfig.clone() })
 }
 
-/// The keeper's whole life. It returns only with an error.
-pub async fn run_keeper(folder: &Path) -> Result<(), ClusterError> {
+/// The daemon's whole life. It returns only with an error.
+pub async fn run_daemon(folder: &Path) -> Result<(), ClusterError> {
     let path = folder.join(STATE);
-    let orders: io::Result<KeeperState> = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-    let orders = orders.map_err(FileError::at("read", &path))?;
+    let state: io::Result<DaemonState> = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+    let state = state.map_err(FileError::at("read", &path))?;
     let _lifeline = Scratch::adopt(folder)?;
-    let access = Access::from_kubeconfig(&orders.kubeconfig).await?;
+    let access = Access::from_kubeconfig(&state.kubeconfig).await?;
     let cache = Cache::new(access.api());
-    let _stand_ins = match orders.stand_ins {
+    let _stand_ins = match state.stand_ins {
         Some(handover) => Some(StandIns::resume(&access, &cache, handover).await?),
         None => None,
     };
@@ -90,7 +90,7 @@ pub async fn run_keeper(folder: &Path) -> Result<(), ClusterError> {
         let socket = io::stdin().as_fd().try_clone_to_owned().map_err(ClusterError::Socket)?;
         Enforcer::resume(&cache, handover, socket.into())
     };
-    let _enforcer = orders.profile.map(resume).transpose()?;
+    let _enforcer = state.profile.map(resume).transpose()?;
     fs::write(folder.join(AT_WORK), "").map_err(FileError::at("write to", folder))?;
     std::future::pending().await
 }

@@ -2,10 +2,10 @@
 
 #[cfg(all(test, target_os = "linux"))]
 mod contract;
-mod keeper;
+mod daemon;
 mod running;
 #[cfg(test)]
 mod tests;
 
-pub use keeper::{KEEPER_COMMAND, run_keeper};
+pub use daemon::{DAEMON_COMMAND, run_daemon};
 pub use running::{Cluster, Remains};

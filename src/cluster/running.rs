@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
-use super::keeper::{self, Kept};
+use super::daemon::{self, Kept};
 use crate::{
     client::{ApiError, Cache},
     evidence::{
@@ -209,7 +209,7 @@ impl Cluster {
     pub async fn keep(&self) -> Result<Kept, ClusterError> {
         self.ready().await?;
         self.provider.keep().await?;
-        keeper::hand_over(self.provider.scratch(), self.access(), self.stand_ins.get(), self.enforcer.get()).await
+        daemon::hand_over(self.provider.scratch(), self.access(), self.stand_ins.get(), self.enforcer.get()).await
     }
 
     /// Ends the cluster, unless it was kept. Its folder goes when this value is dropped.

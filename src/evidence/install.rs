@@ -10,7 +10,7 @@ use crate::model::{ObjectId, Objects, Phase, Status, diff::Change};
 /// One application of all the stages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Pass {
+pub struct ApplyResult {
     pub phase: Phase,
     #[serde(default)]
     pub refusals: Vec<Refusal>,
@@ -24,10 +24,10 @@ pub struct Pass {
     pub failures: Vec<Failure>,
     /// What was not ready at the end.
     #[serde(default)]
-    pub unsettled: Vec<Unsettled>,
+    pub unsettled: Vec<NotReadyObject>,
     /// What was not ready when a stage that has a successor was given up, with that stage's index.
     #[serde(default)]
-    pub passed_over: Vec<(usize, Unsettled)>,
+    pub passed_over: Vec<(usize, NotReadyObject)>,
     /// Every write that the watches saw meanwhile, in order. Kept for the second install only.
     #[serde(default)]
     pub writes: Vec<Write>,
@@ -39,7 +39,7 @@ pub struct Pass {
     pub gap: Option<String>,
 }
 
-impl Pass {
+impl ApplyResult {
     pub fn new(phase: Phase) -> Self {
         let (refusals, warnings, interventions, failures, unsettled, passed_over, writes, written) = Default::default();
         Self { phase, refusals, warnings, interventions, failures, unsettled, passed_over, writes, written, gap: None }
@@ -127,19 +127,19 @@ pub struct Failure {
     pub healed: bool,
 }
 
-/// An object that never came to rest.
+/// An object that did not become Ready, or did not go.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unsettled {
+pub struct NotReadyObject {
     /// A workload (never one of its ReplicaSets or pods), a CRD, an APIService; after an uninstall, anything.
     pub object: ObjectId,
-    pub kind: Trouble,
+    pub kind: NotReadyReason,
     /// In the cluster's words.
     pub cause: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Trouble {
+pub enum NotReadyReason {
     /// Admission refused the workload's pods.
     PodsRefused,
     /// Its pods crash, or cannot be started or scheduled.
@@ -209,7 +209,7 @@ pub struct Uninstall {
     /// Deletions that the API server refused.
     pub refusals: Vec<Refusal>,
     pub failures: Vec<Failure>,
-    pub stuck: Vec<Unsettled>,
+    pub stuck: Vec<NotReadyObject>,
     /// For stuck objects, the last write to them that was refused after their deletion.
     pub denials: Vec<(ObjectId, AuditEntry)>,
     /// Pods that were still within their grace period when the time was up, so that nothing was installed again.
@@ -223,5 +223,5 @@ pub struct Uninstall {
     /// Why a plain pod was refused afterwards.
     pub pod_refusal: Option<String>,
     /// Installing once more. It is left out when nothing remained that could be in the way.
-    pub again: Option<Pass>,
+    pub again: Option<ApplyResult>,
 }

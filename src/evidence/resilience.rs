@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{install::Unsettled, probe::WebhookCall};
+use super::{install::NotReadyObject, probe::WebhookCall};
 use crate::model::{Object, ObjectId, Objects, Source, diff::Change};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ pub struct Rotation {
 pub struct Restart {
     /// Those whose pods were deleted.
     pub workloads: Vec<ObjectId>,
-    pub unsettled: Vec<Unsettled>,
+    pub unsettled: Vec<NotReadyObject>,
     /// When the controllers had had their time.
     pub ended: Option<jiff::Timestamp>,
     pub hooks: Vec<WebhookCall>,

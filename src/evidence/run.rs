@@ -8,7 +8,7 @@ use super::{
     Resource, Writers,
     chart::{Chart, HelmTest},
     cluster::StandInLog,
-    install::{Intervention, Pass, Refusal, Uninstall, Upgrade, Workaround},
+    install::{ApplyResult, Intervention, Refusal, Uninstall, Upgrade, Workaround},
     probe::ProbeEvidence,
     resilience::Resilience,
     runtime::Runtime,
@@ -108,13 +108,13 @@ pub struct Evidence {
     /// The stack.
     pub stages: Vec<Stage>,
     /// The first install of the stack. In an upgrade run, the upgrade.
-    pub install: Option<Pass>,
+    pub install: Option<ApplyResult>,
     pub upgrade: Option<Upgrade>,
-    pub reinstall: Option<Pass>,
+    pub reinstall: Option<ApplyResult>,
     pub helm_tests: Vec<HelmTest>,
     pub resilience: Option<Resilience>,
     /// Its stages are those of `previous`.
-    pub rollback: Option<Pass>,
+    pub rollback: Option<ApplyResult>,
     pub uninstall: Option<Uninstall>,
     /// The cluster after the install and the scenarios: its own objects, pods and events too.
     pub live: Objects,

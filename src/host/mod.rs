@@ -1,5 +1,6 @@
 //! What the harness needs of the machine it runs on: programs, child processes and folders.
 
+mod causes;
 mod files;
 mod http;
 mod own;
@@ -12,6 +13,7 @@ mod timeouts;
 pub mod tls;
 mod wait;
 
+pub use causes::{causes, root_cause, with_causes};
 pub use files::{FileError, cache_dir, replace_file};
 pub use http::{http_client, install_crypto};
 pub use own::{OwnError, OwnFile, OwnFolder};

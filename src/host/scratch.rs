@@ -2,7 +2,7 @@
 //!
 //! Two things in a folder tell its state, and the kernel keeps both true whatever happens to the harness.
 //! The folder is locked while its run is live. Its *lifeline*, a named pipe, is held open for writing by the run
-//! (or its keeper) and read by the guardian of each daemon, which ends that daemon on a line or at the end of input.
+//! (or its successor under `--keep`) and read by the guardian of each daemon, which ends that daemon on a line or at the end of input.
 
 use std::{
     env,

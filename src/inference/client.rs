@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-use crate::{evidence::inference::Fault, host, redact::clip};
+use crate::{evidence::inference::Fault, host, host::root_cause, redact::clip};
 
 pub(super) const MAX_REPLY: usize = 32 << 20;
 const MAX_QUOTE: usize = 600;
@@ -62,10 +62,8 @@ pub fn milliseconds(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// The innermost cause: the layers around it only say that a request was being sent.
 pub(super) fn unreachable(error: &(dyn Error + 'static)) -> Fault {
-    let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-    Fault::Unreachable(cause.to_string())
+    Fault::Unreachable(root_cause(error))
 }
 
 pub struct Reply {

@@ -10,7 +10,7 @@ use super::{
     writes,
 };
 use crate::{
-    evidence::install::{Failure, Intervention, Pass, Refusal, Workaround},
+    evidence::install::{ApplyResult, Failure, Intervention, Refusal, Workaround},
     model::{ObjectId, Objects, Phase, Status},
 };
 
@@ -20,12 +20,12 @@ pub async fn install(
     settler: &mut Settler,
     stages: &mut [Prepared],
     phase: Phase,
-    first: Option<&Pass>,
-) -> Result<Pass, InstallError> {
+    first: Option<&ApplyResult>,
+) -> Result<ApplyResult, InstallError> {
     let recording = (phase == Phase::Reinstall).then(|| target.cache.record());
     let stack: Objects = stages.iter().flat_map(|prepared| &prepared.stage.objects).collect();
     let mut run =
-        Run { target, settler, first, pass: Pass::new(phase), earlier: Objects::default(), count: stages.len() };
+        Run { target, settler, first, pass: ApplyResult::new(phase), earlier: Objects::default(), count: stages.len() };
     for (index, prepared) in stages.iter_mut().enumerate() {
         target.progress.stage(format!("{phase}: {}", prepared.stage.name));
         let played = target.cluster.serve_cert_manager(&prepared.stage.objects).await?;
@@ -45,8 +45,8 @@ pub async fn install(
 struct Run<'r> {
     target: &'r Target<'r>,
     settler: &'r mut Settler,
-    first: Option<&'r Pass>,
-    pass: Pass,
+    first: Option<&'r ApplyResult>,
+    pass: ApplyResult,
     /// The objects of the stages that are done.
     earlier: Objects,
     count: usize,

@@ -5,12 +5,12 @@ use serde_json::json;
 use super::{InstallError, Target};
 use crate::{
     client::{WriteOptions, answer},
-    evidence::install::{Trouble, Unsettled},
+    evidence::install::{NotReadyObject, NotReadyReason},
     host::timeouts,
     model::{Object, ObjectId, Objects, Workload},
 };
 
-pub async fn refused(target: &Target<'_>, stack: &Objects) -> Result<Vec<Unsettled>, InstallError> {
+pub async fn refused(target: &Target<'_>, stack: &Objects) -> Result<Vec<NotReadyObject>, InstallError> {
     let is_dormant = |object: &Object| {
         object.is("CronJob")
             || object.at("/spec/replicas").int() == Some(0)
@@ -37,7 +37,11 @@ pub async fn refused(target: &Target<'_>, stack: &Objects) -> Result<Vec<Unsettl
             && !status.is_denied_by_rbac()
             && !status.message.contains("exceeded quota")
         {
-            refused.push(Unsettled { object: id.clone(), kind: Trouble::PodsRefused, cause: status.message.clone() });
+            refused.push(NotReadyObject {
+                object: id.clone(),
+                kind: NotReadyReason::PodsRefused,
+                cause: status.message.clone(),
+            });
         }
     }
     Ok(refused)

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     evidence::{
-        install::{Trouble, Unsettled},
+        install::{NotReadyObject, NotReadyReason},
         probe::WebhookCall,
     },
     host::timeouts,
@@ -37,7 +37,7 @@ impl Settler {
         newest: &Prepared,
         so_far: &Objects,
         turn: Turn<'_>,
-    ) -> Result<Vec<Unsettled>, InstallError> {
+    ) -> Result<Vec<NotReadyObject>, InstallError> {
         let (stage, limit, start) = (&newest.stage.objects, newest.timeout(), Instant::now());
         target.inventory.watchlist.follow(stage).await?;
         target.cluster.stand_ins_settled().await?;
@@ -58,14 +58,14 @@ impl Settler {
             }
         }
         let mut unsettled = dormant::refused(target, so_far).await?;
-        for Unsettled { object, kind, cause } in faults(waits, limit) {
+        for NotReadyObject { object, kind, cause } in faults(waits, limit) {
             if is_registry_down(&cause) {
                 return Err(InstallError::Registry { workload: object.to_string(), cause });
             }
             if lacks_app_armor(&cause) {
                 return Err(InstallError::AppArmor { workload: object.to_string(), cause });
             }
-            unsettled.push(Unsettled { object, kind, cause });
+            unsettled.push(NotReadyObject { object, kind, cause });
         }
         Ok(unsettled)
     }
@@ -74,9 +74,9 @@ impl Settler {
     pub async fn recover(
         target: &Target<'_>,
         stack: &Objects,
-        broken: &[Unsettled],
+        broken: &[NotReadyObject],
         limit: Duration,
-    ) -> Vec<Unsettled> {
+    ) -> Vec<NotReadyObject> {
         let live = target.cache.objects();
         let custom_resources = live.iter().map(Object::id).filter(|id| !id.is_built_in()).cloned().collect();
         let turn = Turn { hopeless: broken, ..Turn::default() };
@@ -103,7 +103,7 @@ impl Settler {
 
     /// Waits for the stack's pods that are still starting, such as one that an autoscaler or an operator has just
     /// made, so that none is judged for being young.
-    pub async fn await_young_pods(target: &Target<'_>, stack: &Objects, known: &[Unsettled], limit: Duration) {
+    pub async fn await_young_pods(target: &Target<'_>, stack: &Objects, known: &[NotReadyObject], limit: Duration) {
         let limit = limit.min(timeouts().pod_start);
         let is_young = |pod: &Object| {
             let made = pod.at("/metadata/creationTimestamp").parse::<Timestamp>();
@@ -125,16 +125,16 @@ impl Settler {
     }
 }
 
-fn faults(waits: Waits, limit: Duration) -> impl Iterator<Item = Unsettled> {
+fn faults(waits: Waits, limit: Duration) -> impl Iterator<Item = NotReadyObject> {
     waits.into_iter().filter_map(move |(object, wait)| {
         let (kind, cause) = match wait {
             NotReady::BestEffort | NotReady::NoStatus => return None,
             NotReady::Progressing(state) => {
-                (Trouble::NotReady, format!("after {}: {state}", humantime::format_duration(limit)))
+                (NotReadyReason::NotReady, format!("after {}: {state}", humantime::format_duration(limit)))
             }
             NotReady::Troubled { kind, cause, .. } | NotReady::Failed { kind, cause } => (kind, cause),
         };
-        Some(Unsettled { object, kind, cause })
+        Some(NotReadyObject { object, kind, cause })
     })
 }
 

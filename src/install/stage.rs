@@ -149,7 +149,7 @@ async fn render(spec: &StageSpec, suite: &Suite, reader: &Reader, crds: &Objects
         }
     }
     for location in &spec.manifests {
-        stage.objects.extend(reader.objects(location).await?);
+        stage.objects.extend(manifest::load(reader, location).await?);
     }
     if spec.command.is_some() {
         stage.installer = Installer::Command;

@@ -9,7 +9,7 @@ use crate::{
     client::{Recording, Transition},
     evidence::{
         Writer, Writers,
-        install::{Pass, Verb, Write},
+        install::{ApplyResult, Verb, Write},
     },
     host::timeouts,
     manifest,
@@ -22,7 +22,7 @@ pub async fn keep(
     target: &Target<'_>,
     recording: &Recording,
     stack: &Objects,
-    pass: &mut Pass,
+    pass: &mut ApplyResult,
 ) -> Result<(), InstallError> {
     let writers = target.inventory.read_writers().await?;
     let is_put_back = || {

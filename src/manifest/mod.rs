@@ -9,6 +9,7 @@ mod kubectl;
 mod kustomize;
 #[cfg(test)]
 mod like_kubectl;
+mod load;
 mod objects;
 mod reader;
 mod scalar;
@@ -25,6 +26,7 @@ pub use error::{InputError, LoadError};
 pub use folder::{Shape, yaml_files};
 pub use kubectl::documents as documents_as_kubectl;
 pub use kustomize::{build as kustomize, tidy};
+pub use load::load;
 pub use objects::{parse, strip_server_fields};
 pub use reader::{Reader, is_remote, public};
 pub use scalar::Numbers;

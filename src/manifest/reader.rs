@@ -1,4 +1,4 @@
-//! Files, folders, URLs and standard input to objects.
+//! The text of files, URLs and standard input.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,13 +11,12 @@ use futures::StreamExt;
 use sha2::{Digest, Sha256};
 
 use super::{
-    InputError, LoadError, Shape,
+    InputError, LoadError,
     decode::{MOST_BYTES, decode_lossily, too_large},
-    folder, kustomize, parse,
 };
 use crate::{
     host::{self, Progress, timeouts},
-    model::{Object, SourceFile},
+    model::SourceFile,
 };
 
 const STANDARD_INPUT: &str = "<stdin>";
@@ -81,24 +80,6 @@ impl Reader {
         self.digests().insert(file.name.to_string(), digest.clone());
         Ok(file.clone())
     }
-
-    /// The objects of a file, folder, kustomization, URL, or `-`. There is at least one.
-    pub async fn objects(&self, location: &str) -> Result<Vec<Object>, LoadError> {
-        let objects = match Shape::of(location) {
-            Shape::File => parse(&self.text(location).await?)?,
-            Shape::Folder => folder::objects(self, Path::new(location)).await?,
-            Shape::Kustomization(folder) => kustomize::build(self, &folder, &[]).await?,
-            Shape::Chart(_) => {
-                return Err(InputError::new(location, "this is a Helm chart")
-                    .help("give it a stage of its own")
-                    .into());
-            }
-        };
-        if objects.is_empty() {
-            return Err(InputError::new(shown(location), "holds no Kubernetes objects").into());
-        }
-        Ok(objects)
-    }
 }
 
 /// A location without a URL's password and query, which may be secrets.
@@ -110,7 +91,7 @@ pub fn public(location: &str) -> String {
 }
 
 /// The name in messages and reports.
-fn shown(location: &str) -> String {
+pub(super) fn shown(location: &str) -> String {
     if location == "-" { STANDARD_INPUT.into() } else { public(location) }
 }
 
@@ -127,10 +108,9 @@ async fn slurp(location: &str) -> Result<Vec<u8>, InputError> {
 }
 
 async fn download(url: &str, name: &str) -> Result<Vec<u8>, LoadError> {
-    let failed = |error: reqwest::Error| {
-        let error = error.without_url();
-        let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-        LoadError::Download { what: name.into(), cause: root.map(ToString::to_string).unwrap_or_default() }
+    let failed = |error: reqwest::Error| LoadError::Download {
+        what: name.into(),
+        cause: host::root_cause(&error.without_url()),
     };
     let client = host::http_client().timeout(timeouts().program).build().map_err(failed)?;
     let response = client.get(url).send().await.map_err(failed)?;

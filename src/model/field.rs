@@ -16,11 +16,14 @@ pub struct Field<'a> {
     pub value: &'a Value,
 }
 
-impl<'a> Field<'a> {
-    pub(super) fn root(object: &'a Object) -> Self {
-        Self { object, pointer: String::new(), value: object.json() }
+impl Object {
+    /// The field at a JSON pointer. It need not exist.
+    pub fn at(&self, pointer: &str) -> Field<'_> {
+        Field { object: self, pointer: String::new(), value: self.json() }.at(pointer)
     }
+}
 
+impl<'a> Field<'a> {
     /// One key of a JSON pointer.
     pub fn escape(key: &str) -> String {
         key.replace('~', "~0").replace('/', "~1")

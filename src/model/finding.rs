@@ -10,7 +10,7 @@ pub enum Symptom {
     /// The API server refused this object.
     Refused(ObjectId),
     /// This workload, CRD or APIService never settled.
-    Unsettled(ObjectId),
+    NotReady(ObjectId),
     /// A hook that this webhook configuration, CRD or APIService declares could not be called.
     Unreachable(ObjectId),
     /// The second install changed this object.

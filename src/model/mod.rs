@@ -3,6 +3,7 @@
 pub mod admission;
 mod axis;
 pub mod chart;
+mod conventions;
 pub mod diff;
 pub mod exposure;
 mod field;
@@ -27,12 +28,13 @@ pub mod wiring;
 mod workload;
 
 pub use axis::{ApplyMode, Depth, Phase, Profile, ProviderKind, Severity};
+pub use conventions::LEADER;
 pub use field::Field;
 pub use finding::{Finding, Symptom};
 pub use id::{CERT_MANAGER, ObjectId};
 pub use index::Key;
 pub use lineage::Lineage;
-pub use object::{LEADER, Object};
+pub use object::Object;
 pub use objects::Objects;
 pub use origin::{Lines, Origin, Source, SourceFile};
 pub use status::Status;

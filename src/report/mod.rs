@@ -1,6 +1,7 @@
 //! What the runs came to, as data, and in every form that people and programs read.
 
 mod changes;
+mod compare;
 mod document;
 mod folder;
 mod github;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     client::Api,
     cluster::Cluster,
-    evidence::{Evidence, Resource, install::Unsettled, probe::WebhookCall},
+    evidence::{Evidence, Resource, install::NotReadyObject, probe::WebhookCall},
     install::{InstallError, Settler, Target},
     model::{Object, Objects},
     probe::{self, Subject},
@@ -23,7 +23,7 @@ pub struct Rig<'a> {
     served: &'a [Resource],
     /// The probe's calls, and what the install left broken. Neither is waited for again.
     calls: &'a [WebhookCall],
-    pub(super) broken: &'a [Unsettled],
+    pub(super) broken: &'a [NotReadyObject],
 }
 
 impl<'a> Rig<'a> {
@@ -58,7 +58,7 @@ impl<'a> Rig<'a> {
     }
 
     /// Waits for the stack's workloads, and returns those that do not get ready.
-    pub(super) async fn recovered(&self) -> Vec<Unsettled> {
+    pub(super) async fn recovered(&self) -> Vec<NotReadyObject> {
         Settler::recover(self.target, &self.stack, self.broken, self.limit).await
     }
 

@@ -1,10 +1,8 @@
 //! Why a run could not give a verdict.
 
-use std::error::Error;
-
 use crate::{
     client::ApiError,
-    host::{FileError, OwnError},
+    host::{FileError, OwnError, with_causes},
     install::InstallError,
     manifest::{InputError, LoadError},
     probe::ProbeError,
@@ -23,12 +21,6 @@ pub enum Failure {
     Machine(String),
     #[error("interrupted")]
     Interrupted,
-}
-
-/// An error with all its causes, on one line.
-pub fn chain(error: &dyn Error) -> String {
-    let causes: Vec<_> = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect();
-    causes.join(": ")
 }
 
 impl From<OwnError> for Failure {
@@ -70,7 +62,7 @@ macro_rules! machine_faults {
                 $(if let $error::$input(input) = error {
                     return Self::Input(input);
                 })?
-                Self::Machine(chain(&error))
+                Self::Machine(with_causes(&error))
             }
         }
     )+};

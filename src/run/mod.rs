@@ -18,7 +18,7 @@ mod single;
 
 pub use batch::{Batch, select};
 pub use clock::Clock;
-pub use error::{Failure, chain};
+pub use error::Failure;
 pub use options::{ClusterOptions, Options, Skippable, StackOptions};
 pub use plan::{Plan, plan};
 pub use rendered::Rendered;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Clock, Failure, Plan, Rendered};
 use crate::{
-    evidence::{Evidence, install::Pass},
+    evidence::{Evidence, install::ApplyResult},
     install::{self, Settler, Target},
     model::Phase,
     probe,
@@ -54,7 +54,7 @@ impl<'c> Session<'c> {
     }
 
     /// Installs one list of stages. The evidence then has them as the cluster has corrected them.
-    pub(super) async fn install(&mut self, list: StageList, phase: Phase) -> Result<Pass, Failure> {
+    pub(super) async fn install(&mut self, list: StageList, phase: Phase) -> Result<ApplyResult, Failure> {
         let first = self.evidence.install.as_ref().filter(|_| phase == Phase::Reinstall);
         let pass =
             install::install(&self.target, &mut self.settler, self.rendered.list_mut(list), phase, first).await?;

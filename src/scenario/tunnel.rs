@@ -1,7 +1,6 @@
 //! A local port that leads to a Service. Each connection goes to one of the pods that are ready at that moment.
 
 use std::{
-    error::Error,
     net::{Ipv4Addr, SocketAddr},
     sync::{Mutex, PoisonError},
 };
@@ -15,7 +14,7 @@ use tokio::{
 use super::{context::World, error::Stop};
 use crate::{
     client,
-    host::Stream,
+    host::{Stream, root_cause},
     model::{Field, Object, ObjectId},
     provider::ClusterError,
     suite::Port,
@@ -127,10 +126,7 @@ impl World<'_> {
                 client::connect(&self.cluster.access().client, &namespace, &name, port).await.map_err(Into::into)
             }
         };
-        stream.map_err(|error| {
-            let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-            format!("cannot connect to {}: {}", destination.service, cause.unwrap_or(&error))
-        })
+        stream.map_err(|error| format!("cannot connect to {}: {}", destination.service, root_cause(&error)))
     }
 }
 

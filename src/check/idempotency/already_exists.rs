@@ -62,7 +62,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::second_pass::sample::second, *};
+    use super::{super::second_install::sample::second, *};
     use crate::check::{Status, fixtures};
 
     const PORT: &str = "is invalid: spec.ports[0].nodePort: Invalid value: 30010: provided port is already allocated";

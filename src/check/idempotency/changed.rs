@@ -149,7 +149,7 @@ mod tests {
     use rstest::rstest;
     use serde_json::{Value, json};
 
-    use super::{super::second_pass::sample, *};
+    use super::{super::second_install::sample, *};
     use crate::check::{Status, fixtures};
 
     const JOB: &str = "{apiVersion: batch/v1, kind: Job, metadata: {name: seed}, spec: {}}";

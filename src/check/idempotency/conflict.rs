@@ -39,7 +39,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 mod tests {
     use serde_json::json;
 
-    use super::{super::second_pass::sample, *};
+    use super::{super::second_install::sample, *};
     use crate::{
         check::{Status, fixtures},
         evidence::install::Verb,

@@ -10,7 +10,7 @@ mod refused;
 mod render_differs;
 mod replicas_reset;
 mod restless_controller;
-mod second_pass;
+mod second_install;
 
 pub const CHECKS: &[super::Check] = &[
     aggregated_rules::CHECK,

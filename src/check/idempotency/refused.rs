@@ -46,14 +46,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         |id: &ObjectId| facts.install.iter().flat_map(|first| &first.unsettled).any(|first| first.object == *id);
     for unsettled in pass.unsettled.iter().filter(|unsettled| !was_unsettled(&unsettled.object)) {
         let finding = Finding::error(format!("{} is no longer ready after a second install", unsettled.object));
-        let symptom = Symptom::Unsettled(unsettled.object.clone());
+        let symptom = Symptom::NotReady(unsettled.object.clone());
         out.report(finding.about(&unsettled.object).observed(&unsettled.cause).key("unsettled").symptom(symptom));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::second_pass::sample::second, *};
+    use super::{super::second_install::sample::second, *};
     use crate::check::{Status, fixtures};
 
     fn refused_again() -> crate::evidence::Evidence {

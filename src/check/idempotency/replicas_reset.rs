@@ -1,4 +1,4 @@
-use super::second_pass::Occurrence;
+use super::second_install::Occurrence;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Finding, ObjectId, Phase, Symptom},

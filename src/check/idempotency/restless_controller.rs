@@ -42,7 +42,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 ))
                 .diff(restless.changes.clone())
                 .explains(Symptom::Changed(restless.object.clone()))
-                .explains(Symptom::Unsettled(restless.object.clone())),
+                .explains(Symptom::NotReady(restless.object.clone())),
         );
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     check::Facts,
     evidence::{
         Installer, Writer,
-        install::{Pass, Refusal, Verb, Workaround, Write},
+        install::{ApplyResult, Refusal, Verb, Workaround, Write},
     },
     model::{
         Depth, Field, Object, ObjectId,
@@ -50,7 +50,7 @@ impl Facts<'_> {
 
     /// Whether the second install is known to have had no effect. A command can have one that no watch sees.
     pub fn second_install_changed_nothing(&self) -> bool {
-        let is_idle = |pass: &Pass| {
+        let is_idle = |pass: &ApplyResult| {
             let has_conflict = pass.needing(Workaround::ForcedConflict).next().is_some();
             pass.gap.is_none() && !has_conflict && !self.second_writes().any(|write| self.is_by_installer(write))
         };
@@ -115,12 +115,12 @@ pub mod sample {
     use crate::{
         evidence::{
             Evidence,
-            install::{Pass, Verb, Write},
+            install::{ApplyResult, Verb, Write},
         },
         model::diff,
     };
 
-    pub fn second(evidence: &mut Evidence) -> &mut Pass {
+    pub fn second(evidence: &mut Evidence) -> &mut ApplyResult {
         evidence.reinstall.as_mut().unwrap()
     }
 

@@ -25,7 +25,7 @@ pub fn report_refused(facts: &Facts<'_>, out: &mut Outcome, workload: &Workload<
             && selector::has_all(workload.pod_labels().value, pod.labels().value)
     };
     if unsettled.any(|one| one.object == *id && is_by_policy(&one.cause)) {
-        finding = finding.explains(Symptom::Unsettled(id.clone()));
+        finding = finding.explains(Symptom::NotReady(id.clone()));
     } else if facts.refusals().any(|one| one.object == *id && is_by_policy(&one.status.message)) {
         finding = finding.explains(Symptom::Refused(id.clone()));
     } else if facts.live.of_kind("Pod").any(is_its_own) {

@@ -57,7 +57,7 @@ mod tests {
     use super::*;
     use crate::{
         check::{Status, all, fixtures, judge, stack_fixture::StackFixture},
-        evidence::install::Trouble,
+        evidence::install::NotReadyReason,
     };
 
     #[rstest]
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_refusal_becomes_its_evidence() {
-        let evidence = on_the_node("baseline").unsettled(Trouble::PodsRefused, "violates PodSecurity");
+        let evidence = on_the_node("baseline").unsettled(NotReadyReason::PodsRefused, "violates PodSecurity");
         let findings = judge(&evidence, &all()).findings;
         assert_eq!(findings.len(), 1, "{findings:#?}");
         assert_eq!((&*findings[0].check, findings[0].observed.as_deref()), (CHECK.id, Some("violates PodSecurity")));

@@ -23,7 +23,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
     let callees = WebhookBackend::all(facts);
     for refused in pass.unsettled.iter().filter(|one| is_by_policy(&one.cause)) {
-        let (id, symptom) = (&refused.object, Symptom::Unsettled(refused.object.clone()));
+        let (id, symptom) = (&refused.object, Symptom::NotReady(refused.object.clone()));
         let mut finding = Finding::error(format!("the pods of {id} are refused")).about(id).observed(&refused.cause);
         finding.explains = WebhookBackend::cut_off_by(&callees, id);
         out.report(finding.phase(pass.phase).symptom(symptom));
@@ -37,7 +37,7 @@ mod tests {
     use super::*;
     use crate::{
         check::{Status, stack_fixture::StackFixture},
-        evidence::install::Trouble,
+        evidence::install::NotReadyReason,
     };
 
     #[rstest]
@@ -45,6 +45,6 @@ mod tests {
     #[case("unable to validate against any security context constraint", Status::Failed)]
     #[case("exceeded quota", Status::Passed)]
     fn only_refusals_by_policy_count(#[case] cause: &str, #[case] expected: Status) {
-        assert_eq!(CHECK.status(&StackFixture::sound().unsettled(Trouble::PodsRefused, cause)), expected);
+        assert_eq!(CHECK.status(&StackFixture::sound().unsettled(NotReadyReason::PodsRefused, cause)), expected);
     }
 }

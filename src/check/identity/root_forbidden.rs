@@ -26,7 +26,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 let finding =
                     Finding::error(format!("container {name} of {id} never starts: it must and must not be root"));
                 out.report(
-                    finding.at(&user).label("against runAsNonRoot").key(name).explains(Symptom::Unsettled(id.clone())),
+                    finding.at(&user).label("against runAsNonRoot").key(name).explains(Symptom::NotReady(id.clone())),
                 );
             }
         }

@@ -35,7 +35,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                     let message = format!("the {event} hook {} needs {}, which Helm {when}", hook.id(), needed.id());
                     let finding =
                         Finding::new(severity, message).label("not there when the hook runs").related(needed.id());
-                    let failure = [Symptom::Failed(index), Symptom::Unsettled(hook.id().clone())];
+                    let failure = [Symptom::Failed(index), Symptom::NotReady(hook.id().clone())];
                     failure
                         .into_iter()
                         .filter(|_| !event.ends_with("delete"))

@@ -33,7 +33,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let mut hooks =
             stage.objects.workloads().map(|workload| workload.object).filter(|object| object.is_helm_hook());
         let finding = match hooks.find(is_named) {
-            Some(hook) => finding.on(hook).label("this hook fails").explains(Symptom::Unsettled(hook.id().clone())),
+            Some(hook) => finding.on(hook).label("this hook fails").explains(Symptom::NotReady(hook.id().clone())),
             None => finding,
         };
         out.report(

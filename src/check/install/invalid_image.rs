@@ -39,7 +39,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 let finding =
                     Finding::error(format!("the pods of {id} cannot start: {} is no image reference", image.value));
                 let finding = finding.at(&image).label("InvalidImageName").key(container.get("name").text());
-                out.report(finding.alike_in(image.text()).explains(Symptom::Unsettled(id.clone())));
+                out.report(finding.alike_in(image.text()).explains(Symptom::NotReady(id.clone())));
             }
         }
     }

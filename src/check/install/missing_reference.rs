@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     check::{Check, Facts, Outcome, webhook::WebhookBackend},
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{
         Depth, Field, Finding, Object, ObjectId, Severity, Symptom, Workload,
         rbac::{self, Request},
@@ -66,8 +66,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         for stuck in facts.install.iter().flat_map(|pass| &pass.unsettled) {
             let is_its_user = references.iter().any(|reference| *reference.name.object.id() == stuck.object);
-            if is_its_user && (stuck.cause.contains(&target.name) || stuck.kind == Trouble::NotReady) {
-                finding = finding.explains(Symptom::Unsettled(stuck.object.clone()));
+            if is_its_user && (stuck.cause.contains(&target.name) || stuck.kind == NotReadyReason::NotReady) {
+                finding = finding.explains(Symptom::NotReady(stuck.object.clone()));
             }
         }
         if let Some(reason) = facts.blind_to(&target) {

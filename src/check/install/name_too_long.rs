@@ -30,7 +30,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let finding =
             Finding::error(format!("{id} has a name of {length} characters where {limit} are allowed")).at(&field);
         out.report(
-            finding.label("too long").explains(Symptom::Refused(id.clone())).explains(Symptom::Unsettled(id.clone())),
+            finding.label("too long").explains(Symptom::Refused(id.clone())).explains(Symptom::NotReady(id.clone())),
         );
     }
 }

@@ -36,7 +36,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             failing.finding(facts, Severity::Warning, "crashed before it came up")
         } else {
             let finding = failing.finding(facts, Severity::Error, &what(failing.trouble));
-            finding.symptom(Symptom::Unsettled(failing.running.id().clone()))
+            finding.symptom(Symptom::NotReady(failing.running.id().clone()))
         };
         out.report(finding.label("this container"));
     }

@@ -6,7 +6,7 @@ use crate::{
         pods::{self, Cause},
         webhook::WebhookBackend,
     },
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{Depth, Finding, Phase, Symptom},
 };
 
@@ -32,12 +32,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let is_excused = |id| excused.iter().any(|failing| failing.running.id() == id);
     for unsettled in pass.unsettled.iter().filter(|one| !identity::is_by_policy(&one.cause) && !is_excused(&one.object))
     {
-        let (id, symptom) = (&unsettled.object, Symptom::Unsettled(unsettled.object.clone()));
+        let (id, symptom) = (&unsettled.object, Symptom::NotReady(unsettled.object.clone()));
         let message = match unsettled.kind {
-            Trouble::PodsRefused => format!("the pods of {id} are refused"),
-            Trouble::PodsFailing => format!("the pods of {id} do not start"),
-            Trouble::NotReady => format!("{id} does not become Ready"),
-            Trouble::Stuck => format!("{id} is stuck in Terminating"),
+            NotReadyReason::PodsRefused => format!("the pods of {id} are refused"),
+            NotReadyReason::PodsFailing => format!("the pods of {id} do not start"),
+            NotReadyReason::NotReady => format!("{id} does not become Ready"),
+            NotReadyReason::Stuck => format!("{id} is stuck in Terminating"),
         };
         let mut finding = Finding::error(message).about(id).observed(&unsettled.cause).phase(pass.phase);
         finding.explains = WebhookBackend::cut_off_by(&callees, id);
@@ -59,13 +59,13 @@ mod tests {
 
     #[test]
     fn the_cause_is_quoted() {
-        let finding = CHECK.fires(&StackFixture::sound().unsettled(Trouble::PodsRefused, "exceeded quota"));
+        let finding = CHECK.fires(&StackFixture::sound().unsettled(NotReadyReason::PodsRefused, "exceeded quota"));
         assert_eq!(finding.observed.unwrap(), "exceeded quota");
     }
 
     #[test]
     fn what_a_later_stage_mends_is_a_warning() {
-        let mut evidence = StackFixture::sound().unsettled(Trouble::PodsRefused, "no such account");
+        let mut evidence = StackFixture::sound().unsettled(NotReadyReason::PodsRefused, "no such account");
         let pass = evidence.install.as_mut().unwrap();
         pass.passed_over.push((0, pass.unsettled.remove(0)));
         assert_eq!(CHECK.status(&evidence), Status::Warned);

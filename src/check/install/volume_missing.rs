@@ -36,7 +36,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let finding =
                 Finding::new(severity, format!("{id} mounts the volume {}, and has none of that name", name.text()));
             let finding = finding.at(&name).label("no such volume").key(name.text());
-            out.report(finding.explains(Symptom::Refused(id.clone())).explains(Symptom::Unsettled(id.clone())));
+            out.report(finding.explains(Symptom::Refused(id.clone())).explains(Symptom::NotReady(id.clone())));
         }
     }
 }

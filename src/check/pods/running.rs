@@ -92,7 +92,7 @@ impl<'a> Running<'a> {
     /// Names a finding as the cause of all that follows when this workload is down.
     pub fn brings_down(&self, facts: &Facts<'_>, mut finding: Finding) -> Finding {
         finding.explains.extend(WebhookBackend::cut_off_by(&WebhookBackend::all(facts), self.id()));
-        finding.explains(Symptom::Unsettled(self.id().clone()))
+        finding.explains(Symptom::NotReady(self.id().clone()))
     }
 }
 

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{
         Depth, Field, Finding, Severity, Symptom,
         listener::{Listener, Reach},
@@ -42,8 +42,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 format!("containers {one} and {other} of {id} both want port {port}, and only one can have it");
             let mut finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message);
             let mut unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled);
-            if unsettled.any(|one| one.object == *id && one.kind == Trouble::PodsFailing) {
-                finding = finding.explains(Symptom::Unsettled(id.clone()));
+            if unsettled.any(|one| one.object == *id && one.kind == NotReadyReason::PodsFailing) {
+                finding = finding.explains(Symptom::NotReady(id.clone()));
             }
             out.report(finding.at(&claim.field).label(format!("also a port of {one}")).key(port));
         }

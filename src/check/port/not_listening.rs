@@ -85,7 +85,7 @@ fn probes(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
                 .label("nothing listens here")
                 .key(format!("{name}:{port}"))
                 .observed(running.sockets())
-                .symptom(Symptom::Unsettled(id.clone()));
+                .symptom(Symptom::NotReady(id.clone()));
                 return out.report(running.brings_down(facts, finding));
             }
         }

@@ -1,7 +1,7 @@
 use super::routes;
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{Depth, Field, Finding, Symptom, Workload, listener::Listener},
 };
 
@@ -38,8 +38,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                         .map(|meant| Finding::warning(format!("{asks}, but the container has {meant} instead"))),
                 };
                 let Some(mut finding) = finding else { continue };
-                if trouble.is_some_and(|trouble| trouble.kind != Trouble::PodsRefused) {
-                    finding = finding.explains(Symptom::Unsettled(id.clone()));
+                if trouble.is_some_and(|trouble| trouble.kind != NotReadyReason::PodsRefused) {
+                    finding = finding.explains(Symptom::NotReady(id.clone()));
                 }
                 out.report(
                     finding.at(probe).label("not a port of the container").key(format!("{name}:{}", probe.value)),

@@ -126,7 +126,7 @@ fn explain_crashes(facts: &Facts<'_>, account: &ObjectId, finding: Finding) -> F
         let mut lines = running.view.troubles.iter().flat_map(|trouble| &trouble.log);
         running.pod.account() == *account && lines.any(|line| line.to_lowercase().contains("forbidden"))
     });
-    complaining.fold(finding, |finding, running| finding.explains(Symptom::Unsettled(running.id().clone())))
+    complaining.fold(finding, |finding, running| finding.explains(Symptom::NotReady(running.id().clone())))
 }
 
 #[cfg(test)]

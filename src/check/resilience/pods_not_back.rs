@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::install::Unsettled,
+    evidence::install::NotReadyObject,
     model::{Depth, Finding, Phase, Symptom},
 };
 
@@ -23,7 +23,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
     // An APIService is down with its server.
     let has_workload = restart.unsettled.iter().any(|unsettled| restart.workloads.contains(&unsettled.object));
-    for Unsettled { object, cause, .. } in &restart.unsettled {
+    for NotReadyObject { object, cause, .. } in &restart.unsettled {
         if has_workload && object.is("APIService") {
             continue;
         }
@@ -45,7 +45,7 @@ mod tests {
     };
     use crate::{
         check::{Status, all, judge},
-        evidence::{install::Trouble, probe::Answer},
+        evidence::{install::NotReadyReason, probe::Answer},
     };
 
     #[test]
@@ -53,9 +53,9 @@ mod tests {
         assert_eq!(CHECK.status(&shaken(|_| ())), Status::Passed);
         let evidence = shaken(|it| {
             let object = it.restart.workloads[0].clone();
-            it.restart.unsettled.push(Unsettled {
+            it.restart.unsettled.push(NotReadyObject {
                 object,
-                kind: Trouble::PodsFailing,
+                kind: NotReadyReason::PodsFailing,
                 cause: "the lock is held".into(),
             });
             it.restart.hooks[0].answer = Answer::Failed("no endpoints".into());

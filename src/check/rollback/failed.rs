@@ -35,18 +35,18 @@ mod tests {
     use super::*;
     use crate::{
         check::{Status, fixtures},
-        evidence::install::Pass,
+        evidence::install::ApplyResult,
     };
 
     #[test]
     fn a_rejected_object_is_a_warning() {
         let mut evidence = fixtures::installed("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
         assert_eq!(CHECK.status(&evidence), Status::NotChecked);
-        evidence.rollback = Some(Pass::new(Phase::Rollback));
+        evidence.rollback = Some(ApplyResult::new(Phase::Rollback));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
-        evidence.rollback = Some(Pass {
+        evidence.rollback = Some(ApplyResult {
             refusals: vec![fixtures::refusal(&evidence, "a", "is invalid")],
-            ..Pass::new(Phase::Rollback)
+            ..ApplyResult::new(Phase::Rollback)
         });
         assert_eq!(CHECK.status(&evidence), Status::Warned);
     }

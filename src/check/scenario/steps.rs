@@ -21,7 +21,7 @@ impl Place<'_> {
         if let StepOutcome::Failed(Failure { workload: Some(workload), .. }) = &self.step.outcome
             && finding.severity == Severity::Error
         {
-            finding = finding.symptom(Symptom::Unsettled(*workload.clone()));
+            finding = finding.symptom(Symptom::NotReady(*workload.clone()));
         }
         let key = format!("{}/{}/{}", self.scenario, self.step.title, finding.key);
         finding.source(self.step.source.clone()).phase(Phase::Scenarios).key(key)

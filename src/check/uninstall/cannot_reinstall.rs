@@ -45,11 +45,14 @@ mod tests {
     use super::{super::after, *};
     use crate::{
         check::Status,
-        evidence::install::{Failure, Pass, Uninstall},
+        evidence::install::{ApplyResult, Failure, Uninstall},
     };
 
     fn again(failures: Vec<Failure>) -> crate::evidence::Evidence {
-        after(Uninstall { again: Some(Pass { failures, ..Pass::new(Phase::Uninstall) }), ..Uninstall::default() })
+        after(Uninstall {
+            again: Some(ApplyResult { failures, ..ApplyResult::new(Phase::Uninstall) }),
+            ..Uninstall::default()
+        })
     }
 
     #[test]

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome, logs},
-    evidence::{Observation, cluster::AuditEntry, install::Unsettled},
+    evidence::{Observation, cluster::AuditEntry, install::NotReadyObject},
     model::{Depth, Finding, Phase, Symptom},
 };
 
@@ -22,7 +22,7 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
-    for Unsettled { object, cause, .. } in &uninstall.stuck {
+    for NotReadyObject { object, cause, .. } in &uninstall.stuck {
         if let Some(reason) = facts.skipped_hook(&["pre-delete"], None) {
             out.not_checked(reason);
             continue;
@@ -53,7 +53,7 @@ mod tests {
     use super::{super::after, *};
     use crate::{
         check::Status,
-        evidence::install::{Trouble, Uninstall},
+        evidence::install::{NotReadyReason, Uninstall},
         model::ObjectId,
     };
 
@@ -63,7 +63,8 @@ mod tests {
 
     #[test]
     fn what_holds_it_is_quoted() {
-        let stuck = vec![Unsettled { object: id(), kind: Trouble::Stuck, cause: "the finalizer a/b".into() }];
+        let stuck =
+            vec![NotReadyObject { object: id(), kind: NotReadyReason::Stuck, cause: "the finalizer a/b".into() }];
         assert_eq!(
             CHECK.fires(&after(Uninstall { stuck, ..Uninstall::default() })).observed.unwrap(),
             "the finalizer a/b"
@@ -87,7 +88,11 @@ mod tests {
             let (user, message) = ("system:serviceaccount:shop:operator".into(), format!("\"{name}\" is frozen"));
             let entry = AuditEntry { user, verb: "patch".into(), message, ..AuditEntry::default() };
             uninstall.denials.push((object.clone(), entry));
-            uninstall.stuck.push(Unsettled { object, kind: Trouble::Stuck, cause: "the finalizer a/b".into() });
+            uninstall.stuck.push(NotReadyObject {
+                object,
+                kind: NotReadyReason::Stuck,
+                cause: "the finalizer a/b".into(),
+            });
         }
         let finding = CHECK.fires(&after(uninstall));
         assert_eq!(finding.message, "ConfigMap default/a is stuck in Terminating, and 1 more like it");

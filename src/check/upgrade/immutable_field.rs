@@ -96,7 +96,7 @@ mod tests {
     use super::{super::rejection::upgrade, *};
     use crate::{
         check::{Status, fixtures},
-        evidence::install::Pass,
+        evidence::install::ApplyResult,
     };
 
     fn object(kind: &str, body: &str) -> String {
@@ -134,10 +134,10 @@ mod tests {
     fn with_a_cluster_its_answer_decides() {
         let mut evidence =
             upgrade(&object("RoleBinding", "roleRef: {name: a}"), &object("RoleBinding", "roleRef: {name: b}"));
-        evidence.install = Some(Pass::new(Phase::Upgrade));
+        evidence.install = Some(ApplyResult::new(Phase::Upgrade));
         assert_eq!(CHECK.status(&evidence), Status::Passed);
         let refusals = vec![fixtures::refusal(&evidence, "a", "cannot change roleRef")];
-        evidence.install = Some(Pass { refusals, ..Pass::new(Phase::Upgrade) });
+        evidence.install = Some(ApplyResult { refusals, ..ApplyResult::new(Phase::Upgrade) });
         assert_eq!(CHECK.fires(&evidence).observed.as_deref(), Some("cannot change roleRef"));
     }
 }

@@ -42,7 +42,7 @@ mod tests {
         check::{Status, fixtures},
         evidence::{
             Evidence,
-            install::{Pass, Upgrade},
+            install::{ApplyResult, Upgrade},
         },
     };
 
@@ -50,8 +50,10 @@ mod tests {
 
     fn refused_where_a_fresh_cluster_holds(fresh: &str) -> Evidence {
         let evidence = fixtures::installed(MAP);
-        let install =
-            Pass { refusals: vec![fixtures::refusal(&evidence, "a", "invalid")], ..Pass::new(Phase::Upgrade) };
+        let install = ApplyResult {
+            refusals: vec![fixtures::refusal(&evidence, "a", "invalid")],
+            ..ApplyResult::new(Phase::Upgrade)
+        };
         let upgrade = Upgrade { before: evidence.stack(), fresh: Some(fixtures::objects(fresh)), ..Upgrade::default() };
         Evidence { install: Some(install), upgrade: Some(upgrade), ..evidence }
     }

@@ -119,7 +119,7 @@ pub fn blame(mut finding: Finding, facts: &Facts<'_>, hooks: &[Webhook<'_>], sig
     for unsettled in facts.install.iter().flat_map(|pass| &pass.unsettled) {
         let is_owner = hooks.iter().any(|hook| *hook.owner.id() == unsettled.object);
         if is_ours(&unsettled.cause) || (is_owner && fits(&unsettled.cause)) {
-            finding = finding.explains(Symptom::Unsettled(unsettled.object.clone()));
+            finding = finding.explains(Symptom::NotReady(unsettled.object.clone()));
         }
     }
     for hook in hooks {

@@ -51,7 +51,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             workload.object.namespace() == certificate.namespace()
                 && workload.mounted_secrets().iter().any(|name| name.text() == secret)
         });
-        finding.explains.extend(waiting.map(|workload| Symptom::Unsettled(workload.object.id().clone())));
+        finding.explains.extend(waiting.map(|workload| Symptom::NotReady(workload.object.id().clone())));
         out.report(blame(finding, facts, &hooks, &[]));
     }
 }

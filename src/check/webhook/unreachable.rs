@@ -62,7 +62,7 @@ mod tests {
     use super::*;
     use crate::{
         check::{Status, all, judge, stack_fixture::StackFixture},
-        evidence::{Evidence, install::Trouble, probe::WebhookCall},
+        evidence::{Evidence, install::NotReadyReason, probe::WebhookCall},
     };
 
     fn called(mut evidence: Evidence, answer: Answer) -> Evidence {
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_server_that_never_started_is_the_only_finding() {
-        let evidence = failed(StackFixture::sound().unsettled(Trouble::NotReady, "0 of 1 replicas"));
+        let evidence = failed(StackFixture::sound().unsettled(NotReadyReason::NotReady, "0 of 1 replicas"));
         let findings = judge(&evidence, &all()).findings;
         assert_eq!(findings.iter().map(|finding| &finding.check).collect::<Vec<_>>(), ["install/unsettled"]);
     }

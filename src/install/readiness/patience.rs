@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::NotReady;
 use crate::{
-    evidence::install::{Trouble, Unsettled},
+    evidence::install::{NotReadyObject, NotReadyReason},
     host::timeouts,
     model::{ObjectId, Workload, pull::is_registry_down},
 };
@@ -20,9 +20,9 @@ pub type Waits = BTreeMap<ObjectId, NotReady>;
 #[derive(Clone, Copy, Default)]
 pub struct Turn<'a> {
     /// What an earlier stage left broken.
-    pub known: &'a [Unsettled],
+    pub known: &'a [NotReadyObject],
     /// What the first install left broken, where this is the second. It is not waited for at all.
-    pub hopeless: &'a [Unsettled],
+    pub hopeless: &'a [NotReadyObject],
     /// Whether another stage follows, after which all is looked at again.
     pub has_next: bool,
 }
@@ -97,10 +97,10 @@ impl<'a> Patience<'a> {
                     return None;
                 }
                 // So may an object that stands later in the files than the workload.
-                if *kind == Trouble::PodsRefused && !has_recurred && !may_pass_over {
+                if *kind == NotReadyReason::PodsRefused && !has_recurred && !may_pass_over {
                     return Some(timeouts().back_off);
                 }
-                let crashes = attempts.filter(|_| *kind == Trouble::PodsFailing);
+                let crashes = attempts.filter(|_| *kind == NotReadyReason::PodsFailing);
                 let is_old = is_known && crashes.is_none();
                 let is_plain = (has_recurred && crashes >= Some(2)) || is_registry_down(cause) || is_old;
                 Some(if is_plain { timeouts().crash_loop.min(usual) } else { usual })
@@ -120,11 +120,11 @@ mod tests {
     use super::*;
 
     fn crashed(restarts: i32) -> Option<NotReady> {
-        Some(NotReady::Troubled { kind: Trouble::PodsFailing, cause: "exit 1".into(), attempts: Some(restarts) })
+        Some(NotReady::Troubled { kind: NotReadyReason::PodsFailing, cause: "exit 1".into(), attempts: Some(restarts) })
     }
 
     fn refused(count: i32) -> Option<NotReady> {
-        Some(NotReady::Troubled { kind: Trouble::PodsRefused, cause: "no quota".into(), attempts: Some(count) })
+        Some(NotReady::Troubled { kind: NotReadyReason::PodsRefused, cause: "no quota".into(), attempts: Some(count) })
     }
 
     fn starting() -> Option<NotReady> {

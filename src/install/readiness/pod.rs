@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::state::{Index, NotReady, message, status_of};
 use crate::{
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{Object, ObjectId},
 };
 
@@ -24,7 +24,7 @@ pub fn lacks_app_armor(cause: &str) -> bool {
 pub fn trouble(index: &Index<'_>, pod: &Object) -> Option<NotReady> {
     let status: PodStatus = status_of(pod);
     if let Some(cause) = status.message.clone().filter(|message| lacks_app_armor(message)) {
-        return Some(NotReady::Failed { kind: Trouble::PodsFailing, cause });
+        return Some(NotReady::Failed { kind: NotReadyReason::PodsFailing, cause });
     }
     let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
     let is_restarted = status.phase.as_deref() != Some("Failed");
@@ -48,7 +48,9 @@ fn of_container(index: &Index<'_>, pod: &Object, container: &ContainerStatus, is
             let cause = events.iter().map(message).rfind(|message| message.starts_with("Failed to pull"));
             Some(troubled(cause.map_or(said, Into::into), None))
         }
-        "ErrImageNeverPull" | "InvalidImageName" => Some(NotReady::Failed { kind: Trouble::PodsFailing, cause: said }),
+        "ErrImageNeverPull" | "InvalidImageName" => {
+            Some(NotReady::Failed { kind: NotReadyReason::PodsFailing, cause: said })
+        }
         "CreateContainerConfigError" | "CreateContainerError" => Some(troubled(said, None)),
         reason => {
             let ended = state.terminated.or_else(|| container.last_state.clone()?.terminated);
@@ -78,7 +80,7 @@ fn stall(index: &Index<'_>, pod: &Object) -> Option<String> {
 }
 
 fn troubled(cause: String, attempts: Option<i32>) -> NotReady {
-    NotReady::Troubled { kind: Trouble::PodsFailing, cause, attempts }
+    NotReady::Troubled { kind: NotReadyReason::PodsFailing, cause, attempts }
 }
 
 fn words(message: &Option<String>, reason: &Option<String>) -> String {

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Event;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{Object, Objects},
 };
 
@@ -19,9 +19,9 @@ pub enum NotReady {
     /// A custom resource has no status yet, and may be of a kind that never gets one.
     NoStatus,
     /// Something is wrong, and may mend. `attempts` counts how often the cluster has tried, where it tells.
-    Troubled { kind: Trouble, cause: String, attempts: Option<i32> },
+    Troubled { kind: NotReadyReason, cause: String, attempts: Option<i32> },
     /// Nothing will mend it.
-    Failed { kind: Trouble, cause: String },
+    Failed { kind: NotReadyReason, cause: String },
 }
 
 impl NotReady {

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::{
     evidence::{
         cluster::AuditEntry,
-        install::{Trouble, Unsettled},
+        install::{NotReadyObject, NotReadyReason},
     },
     host::timeouts,
     model::{
@@ -132,7 +132,7 @@ pub fn doomed(live: &Objects) -> Vec<Object> {
 }
 
 /// Of what does not go, the objects that hold the others up.
-pub fn causes(stuck: &[Object]) -> Vec<Unsettled> {
+pub fn causes(stuck: &[Object]) -> Vec<NotReadyObject> {
     let has_holder = stuck.iter().any(is_held);
     let describe = |object: &Object| {
         let cause = match Vec::from_iter(object.foreign_finalizers()).join(", ") {
@@ -145,7 +145,7 @@ pub fn causes(stuck: &[Object]) -> Vec<Unsettled> {
             _ if complaints(object).next().is_some() => Vec::from_iter(complaints(object)).join("; "),
             _ => "it was deleted, and is still there".to_owned(),
         };
-        Some(Unsettled { object: object.id().clone(), kind: Trouble::Stuck, cause })
+        Some(NotReadyObject { object: object.id().clone(), kind: NotReadyReason::Stuck, cause })
     };
     stuck.iter().filter_map(describe).collect()
 }

@@ -2,7 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{evidence::install::Trouble, model::Object};
+use crate::{evidence::install::NotReadyReason, model::Object};
 
 fn object(kind: &str, name: &str, mut json: Value) -> Object {
     json_patch::merge(&mut json, &json!({"kind": kind, "metadata": {"name": name, "namespace": "a", "uid": name}}));
@@ -95,7 +95,10 @@ fn only_a_policys_refusal_is_for_good(#[case] words: &str, #[case] is_final: boo
     match not_ready(stateful_set(json!({"observedGeneration": 2}), Value::Null), vec![refusal]).unwrap() {
         NotReady::Failed { cause, .. } => assert!(is_final, "{cause}"),
         other => {
-            assert_eq!(other, NotReady::Troubled { kind: Trouble::PodsRefused, cause: words.into(), attempts: Some(1) })
+            assert_eq!(
+                other,
+                NotReady::Troubled { kind: NotReadyReason::PodsRefused, cause: words.into(), attempts: Some(1) }
+            )
         }
     }
 }

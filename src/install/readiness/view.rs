@@ -11,7 +11,7 @@ use super::{
     workload,
 };
 use crate::{
-    evidence::install::Trouble,
+    evidence::install::NotReadyReason,
     model::{
         Object, Objects, rbac,
         webhook::{CaSource, Webhook},
@@ -42,7 +42,7 @@ impl<'a> View<'a> {
     /// `None` once the object is ready.
     pub fn not_ready(&self, object: &Object) -> Option<NotReady> {
         let unless = |cause: Option<String>, state: &str| match cause {
-            Some(cause) => NotReady::Troubled { kind: Trouble::NotReady, cause, attempts: None },
+            Some(cause) => NotReady::Troubled { kind: NotReadyReason::NotReady, cause, attempts: None },
             None => NotReady::Progressing(state.into()),
         };
         match object.id().kind.as_str() {

@@ -8,7 +8,7 @@ use super::{
     pod,
     state::{Index, NotReady, message, status_of},
 };
-use crate::{evidence::install::Trouble, model::Object};
+use crate::{evidence::install::NotReadyReason, model::Object};
 
 /// A workload's pods as its controller counts them.
 #[derive(Default)]
@@ -77,7 +77,10 @@ impl Rollout {
 
 pub fn not_ready(index: &Index<'_>, workload: &Object, runs_pods: bool) -> Option<NotReady> {
     if let Some(failed) = workload.condition("Failed").filter(|_| workload.has_condition("Failed")) {
-        return Some(NotReady::Failed { kind: Trouble::PodsFailing, cause: failed.get("message").text().into() });
+        return Some(NotReady::Failed {
+            kind: NotReadyReason::PodsFailing,
+            cause: failed.get("message").text().into(),
+        });
     }
     let rollout = Rollout::of(workload);
     let is_paused = ["/spec/paused", "/spec/suspend"].iter().any(|flag| workload.at(flag).bool() == Some(true));
@@ -118,7 +121,7 @@ fn refusal(index: &Index<'_>, maker: &Object) -> Option<NotReady> {
     let cause = message(events.last()?).trim_start_matches("Error creating: ").to_owned();
     let attempts = Some(events.iter().map(|event| event.count.unwrap_or(1)).sum());
     Some(match FOR_GOOD.iter().any(|sign| cause.contains(sign)) {
-        true => NotReady::Failed { kind: Trouble::PodsRefused, cause },
-        false => NotReady::Troubled { kind: Trouble::PodsRefused, cause, attempts },
+        true => NotReady::Failed { kind: NotReadyReason::PodsRefused, cause },
+        false => NotReady::Troubled { kind: NotReadyReason::PodsRefused, cause, attempts },
     })
 }

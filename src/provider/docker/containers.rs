@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use super::engine::docker;
 use crate::{
-    host::{RunOptions, Scratch, run, timeouts},
+    host::{RunOptions, Scratch, run, timeouts, with_causes},
     model::ProviderKind,
     provider::{ClusterError, tool},
 };
@@ -70,10 +70,10 @@ impl Containers {
         if matches!(error, ClusterError::Input(_)) {
             return error;
         }
-        let outermost: &dyn std::error::Error = &error;
-        let causes = std::iter::successors(Some(outermost), |error| error.source());
-        let skipped = usize::from(matches!(error, ClusterError::Provider { .. }));
-        let mut story = causes.skip(skipped).map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        let mut story = match &error {
+            ClusterError::Provider { source, .. } => with_causes(&**source),
+            other => with_causes(other),
+        };
         for node in self.list().await.unwrap_or_default() {
             let console = docker(["logs", "--tail=15", &node]);
             let journal = docker(["exec", &node, "journalctl", "--quiet", "--output=cat", "--lines=15"]);

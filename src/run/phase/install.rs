@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::RunPhase;
 use crate::{
-    evidence::install::{Trouble, Unsettled},
+    evidence::install::{NotReadyObject, NotReadyReason},
     model::{Object, ObjectId, Objects, Phase, Workload, wiring},
     run::{Failure, Session},
     scenario::Scenarios,
@@ -36,8 +36,9 @@ impl RunPhase for Install {
 }
 
 /// A pod that fails with a certificate which is not as it was asked for is not the stack's fault.
-fn may_be_for_stand_in(unsettled: &Unsettled, live: &Objects) -> Option<String> {
-    let workload = Workload::of(live.get(&unsettled.object).filter(|_| unsettled.kind == Trouble::PodsFailing)?)?;
+fn may_be_for_stand_in(unsettled: &NotReadyObject, live: &Objects) -> Option<String> {
+    let workload =
+        Workload::of(live.get(&unsettled.object).filter(|_| unsettled.kind == NotReadyReason::PodsFailing)?)?;
     workload.mounted_secrets().iter().find_map(|name| {
         let secret = live.get(&ObjectId::core("Secret", workload.object.namespace(), name.text()))?;
         let certificate = wiring::certificate_for(live, secret.id()).filter(|_| Object::is_of_harness(secret))?;
@@ -70,7 +71,7 @@ mod tests {
              {{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {{name: c}}, spec: {{secretName: tls, {asked}}}}}"
         ));
         let object = ObjectId::core("Pod", "default", "a");
-        let unsettled = Unsettled { object, kind: Trouble::PodsFailing, cause: "exit code 1".into() };
+        let unsettled = NotReadyObject { object, kind: NotReadyReason::PodsFailing, cause: "exit code 1".into() };
         assert_eq!(may_be_for_stand_in(&unsettled, &live).is_some(), is_doubted);
     }
 }

@@ -7,7 +7,7 @@ use super::{
     definition::{has_install_failed, left_to_fresh_install, not_applicable},
 };
 use crate::{
-    evidence::{Evidence, Omission, install::Pass, scenario::StepOutcome, snapshot::SnapshotEvidence},
+    evidence::{Evidence, Omission, install::ApplyResult, scenario::StepOutcome, snapshot::SnapshotEvidence},
     model::{ObjectId, Objects, Phase},
     run::{ClusterOptions, Failure, Plan, Rendered, Session},
     scenario::Scenarios,
@@ -75,7 +75,8 @@ fn store(plan: &Plan, flags: &ClusterOptions, resources: &Objects, evidence: &mu
 /// Why a resource may be missing although the stack still makes it.
 fn why_partial(plan: &Plan, flags: &ClusterOptions, evidence: &Evidence) -> Option<String> {
     let mut steps = evidence.scenarios.steps().map(|(_, step)| step).chain(&evidence.scenarios.setup);
-    let is_broken = |pass: &Pass| pass.failures.iter().any(|failure| !failure.healed) || !pass.unsettled.is_empty();
+    let is_broken =
+        |pass: &ApplyResult| pass.failures.iter().any(|failure| !failure.healed) || !pass.unsettled.is_empty();
     if !plan.suite.spec.scenarios.iter().all(|scenario| flags.selection().includes(scenario)) {
         Some("not all scenarios were selected".into())
     } else if steps.any(|step| matches!(step.outcome, StepOutcome::Failed(_))) {
