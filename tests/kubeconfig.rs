@@ -262,6 +262,19 @@ fn a_secret_that_a_command_reads_elsewhere_is_withheld() {
 }
 
 #[test]
+fn objects_go_to_the_contexts_namespace_unless_another_is_given() {
+    let shared = Shared::with(TestEnv::new());
+    shared.env.write("map.yaml", MAP);
+    shared.kubectl("create namespace team");
+    shared.kubectl("config --kubeconfig kubeconfig set-context shakedown --namespace team");
+    let holders = || shared.kubectl("get cm -A --field-selector metadata.name=settings -o jsonpath={..namespace}");
+    shared.run("map.yaml --skip reinstall").exits(0);
+    assert_eq!(holders(), "team");
+    shared.run("map.yaml --skip reinstall -n default").exits(0);
+    assert_eq!(holders(), "default team");
+}
+
+#[test]
 fn the_administrator_of_one_namespace_gets_a_true_verdict() {
     let shared = Shared::with(TestEnv::with("faults/named-credentials-leak"));
     for (namespace, role) in [("team", "--clusterrole=admin"), ("blind", "--role=writer")] {

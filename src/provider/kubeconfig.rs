@@ -30,18 +30,12 @@ pub struct Existing {
 impl Existing {
     /// Works from a copy of the one context, so that no installer can change the user's file or reach another cluster.
     pub async fn start(request: &ClusterRequest, progress: &Progress) -> Result<Self, ClusterError> {
-        let file = request.config.as_deref();
-        let name = file.map_or_else(|| "the kubeconfig".to_owned(), |path| path.display().to_string());
-        let users = file.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-        let users = users.map_err(|error| InputError::new(&name, error))?;
-        let chosen =
-            only_context(users, request.context.as_deref()).map_err(|error| InputError { file: name, ..error })?;
+        let chosen = read(request.config.as_deref(), request.context.as_deref())?;
         let scratch = Scratch::new(&KIND.to_string())?;
         let copy = serde_json::to_vec_pretty(&chosen).map_err(|error| ClusterError::provider(KIND, error))?;
         raise_file_limit();
         let guard = Guard::start(&scratch.write(KUBECONFIG, &copy)?).await?;
-        let namespace = chosen.contexts.iter().find_map(|named| named.context.as_ref()?.namespace.as_deref());
-        let guarded = guard.kubeconfig(chosen.current_context.as_deref().unwrap_or_default(), namespace);
+        let guarded = guard.kubeconfig(chosen.current_context.as_deref().unwrap_or_default(), namespace_of(&chosen));
         let access = Access::from_kubeconfig(&scratch.write(KUBECONFIG, guarded.to_string())?).await?;
         check_version(request, access.version)?;
 
@@ -54,6 +48,23 @@ impl Existing {
         ));
         Ok(Self { access, guard, context: copy, scratch })
     }
+}
+
+/// Where kubectl would put an object that names no namespace, unless that is `default`. A bad kubeconfig is reported
+/// when the cluster starts.
+pub fn context_namespace(file: Option<&Path>, context: Option<&str>) -> Option<String> {
+    namespace_of(&read(file, context).ok()?).filter(|name| !["", "default"].contains(name)).map(Into::into)
+}
+
+fn namespace_of(chosen: &Kubeconfig) -> Option<&str> {
+    chosen.contexts.first()?.context.as_ref()?.namespace.as_deref()
+}
+
+fn read(file: Option<&Path>, context: Option<&str>) -> Result<Kubeconfig, InputError> {
+    let name = file.map_or_else(|| "the kubeconfig".to_owned(), |path| path.display().to_string());
+    let users = file.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+    let users = users.map_err(|error| InputError::new(&name, error))?;
+    only_context(users, context).map_err(|error| InputError { file: name, ..error })
 }
 
 /// Each kind is watched in each of the stack's namespaces, and each watch takes three sockets.

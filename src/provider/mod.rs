@@ -28,6 +28,7 @@ pub use definition::{Callback, Capabilities, ClusterRequest, Provider};
 pub use error::ClusterError;
 pub use guard::{Guard, Mode};
 pub use housekeeping::{clean, prerequisites};
+pub use kubeconfig::context_namespace;
 pub use start::start;
 
 #[cfg(not(target_os = "linux"))]

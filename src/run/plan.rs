@@ -8,7 +8,7 @@ use crate::{
     host::programs,
     manifest::{self, InputError, Reader, Shape},
     model::KubeVersion,
-    provider::Capabilities,
+    provider::{Capabilities, context_namespace},
     report::{self, Input, Record},
     snapshot,
     suite::{CLUSTER_AXES, Cell, OverlayFile, Snapshots, StageSpec, Suite, SuiteFile, SuiteSpec},
@@ -245,8 +245,12 @@ impl Plan {
 
     fn take_cluster_flags(&mut self, is_one_of_many: bool) -> Result<(), InputError> {
         let Some(flags) = &self.options.cluster else { return Ok(()) };
-        let spec = &mut self.suite.spec;
+        let (is_users, spec) = (!self.capabilities().is_disposable, &mut self.suite.spec);
         spec.cluster.context = flags.context.clone().or(spec.cluster.context.take());
+        if is_users && spec.namespace.is_none() {
+            let file = spec.cluster.config.as_deref().map(Path::new);
+            spec.namespace = context_namespace(file, spec.cluster.context.as_deref());
+        }
         spec.add_images(flags.image.clone());
         if flags.timeout.is_some() {
             let stages = spec.given.iter_mut().chain(&mut spec.upgrade_from).chain(&mut spec.install);

@@ -34,7 +34,8 @@ pub struct SuiteSpec {
     /// Runs the suite once for each combination of these values.
     #[serde(default)]
     pub matrix: Matrix,
-    /// The namespace of objects that name none, unless their stage gives one. Default: `default`.
+    /// The namespace of objects that name none, unless their stage gives one. Default: `default`, or on
+    /// `kubeconfig` the context's.
     pub namespace: Option<String>,
     /// How manifests are applied, unless their stage says. Default: server-side from Kubernetes 1.22, else client-side.
     pub apply: Option<ApplyMode>,
