@@ -12,6 +12,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use rstest::rstest;
 use serde_json::{Value, json};
 use shakedown::Cluster;
 
@@ -222,6 +223,33 @@ spec:
         .says("others use them");
     assert_eq!(shared.kubectl("get configmap/settings thing/theirs -o jsonpath={..data.a}"), "theirs");
     assert_eq!(shared.kubectl("get pvc -o name"), "");
+}
+
+#[rstest]
+#[case::stored_in_a_version_that_is_not_served(false, "None")]
+#[case::behind_a_conversion_webhook_that_is_down(true, "Webhook, webhook: {conversionReviewVersions: [v1], \
+    clientConfig: {service: {namespace: default, name: gone}}}")]
+fn a_definition_stays_while_a_neighbour_may_use_it(#[case] is_moved: bool, #[case] strategy: &str) {
+    let shared = Shared::with(TestEnv::new());
+    let crd = |v1: &str, v2: &str, strategy: &str| {
+        let schema = "schema: {openAPIV3Schema: {type: object}}";
+        format!(
+            "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: things.t.test}},
+              spec: {{group: t.test, scope: Cluster, names: {{kind: Thing, plural: things}}, conversion: {{strategy: {strategy}}},
+                versions: [{{name: v1, {v1}, {schema}}}, {{name: v2, {v2}, {schema}}}]}}}}"
+        )
+    };
+    let last = match is_moved {
+        true => crd("served: true, storage: false", "served: true, storage: true", strategy),
+        false => crd("served: false, storage: true", "served: true, storage: false", strategy),
+    };
+    shared.env.write("first.yaml", crd("served: true, storage: true", "served: true, storage: false", "None"));
+    shared.env.write("thing.yaml", "{apiVersion: t.test/v1, kind: Thing, metadata: {name: theirs}}");
+    let neighbour = format!("kubectl --kubeconfig {} apply -f thing.yaml", shared.cluster.kubeconfig().display());
+    let stages = format!("[manifests: [first.yaml], command: {neighbour}, manifests: [last.yaml]]");
+    shared.env.write("last.yaml", last).write("suite.yaml", format!("{SUITE}install: {stages}"));
+    shared.run("suite.yaml --skip reinstall --uninstall");
+    assert_eq!(shared.kubectl("get crd -o jsonpath={..metadata.name}{..deletionTimestamp}"), "things.t.test");
 }
 
 #[test]

@@ -32,16 +32,19 @@ impl Shared {
 
     /// Whether deleting an object would delete somebody else's, as a CRD takes all objects of its kind along.
     pub async fn takes_others_along(&self, object: &Object) -> bool {
-        let Some(stored) = object.storage_version().filter(|_| object.is("CustomResourceDefinition")) else {
+        if !object.is("CustomResourceDefinition") || !object.has_condition("Established") {
             return false;
+        }
+        let Some(&version) = object.served_versions().first() else { return false };
+        let instances = async {
+            let api_version = format!("{}/{version}", object.at("/spec/group").text());
+            let resource = self.api.resource(&api_version, object.at("/spec/names/kind").text()).await?;
+            self.api.list_metadata(&resource, "", &Default::default()).await
         };
-        let api_version = format!("{}/{}", object.at("/spec/group").text(), stored.get("name").text());
-        let Ok(resource) = self.api.resource(&api_version, object.at("/spec/names/kind").text()).await else {
-            return false;
-        };
-        let instances = match self.api.list_metadata(&resource, "", &Default::default()).await {
+        let instances = match instances.await {
             Ok(listing) => listing.objects,
-            Err(error) => return error.is_forbidden(),
+            // What cannot be listed may be anybody's.
+            Err(error) => return !error.is_absent(),
         };
         for instance in instances {
             if !self.is_own(&instance).await {
