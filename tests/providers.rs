@@ -166,6 +166,19 @@ fn a_kept_cluster_serves_as_an_existing_one_until_it_is_cleaned() {
     assert_eq!(in_the_way, ["sleeper"], "{}", again.stdout);
     assert_eq!(fs::read(&kubeconfig).unwrap(), untouched);
 
+    // The guest's own pods are restarted when it asks, and the owner's never.
+    let kubectl = |args: &str| {
+        let mut command = Command::new(common::kubectl());
+        let output = command.args(args.split(' ')).env("KUBECONFIG", &kubeconfig).env("HOME", guest.path("home"));
+        String::from_utf8(output.output().unwrap().stdout).unwrap()
+    };
+    let owners = kubectl("get pods -o name");
+    guest.write("own.yaml", POD.replace("sleeper", "guest")).edit("suite.yaml", "settings.yaml", "own.yaml");
+    let shaken = guest.sh("run suite.yaml --cluster=kubeconfig --resilience --skip=reinstall").exits(0);
+    assert_eq!(shaken.status("resilience/pods-not-back"), "passed");
+    let killed = kubectl("get events --field-selector reason=Killing -o jsonpath={..involvedObject.name}");
+    assert!(killed.starts_with("guest-") && kubectl("get pods -l app=sleeper -o name") == owners, "{killed}");
+
     owner.run(["clean"]).exits(0);
     assert_eq!((traces(&folder), owner.leftovers()), (String::new(), vec![]));
 }

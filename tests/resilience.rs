@@ -121,3 +121,22 @@ fn a_pod_that_starts_only_once_and_a_webhook_that_cannot_take_a_deletion_are_one
     assert!(handler.message.contains("DELETE") && handler.file() == "webhook.yaml", "{handler:?}");
     assert!(not_back.observed().contains("another instance holds the lock"), "{not_back:?}");
 }
+
+#[test]
+fn a_crash_that_heals_and_a_setting_that_a_restart_loses_are_warnings() {
+    let env = operator("crashes,resets");
+    env.edit("suite.yaml", ", webhook.yaml", "").edit("suite.yaml", "- reject", "# reject");
+    let Some(ran) = run(&env, "--skip reinstall,uninstall") else { return };
+    let [crash, lost] = findings(ran, ["runtime/container-restarts", "resilience/outage"]);
+    assert!(crash.message.contains("exit code 3") && crash.observed().contains("the journal"), "{crash:?}");
+    assert_eq!((&*crash.severity, &*lost.severity, lost.file()), ("warning", "warning", "suite.yaml"));
+}
+
+#[test]
+fn a_webhook_that_does_not_outlive_its_first_pod_breaks_at_the_restart() {
+    let env = operator("tls-once");
+    env.edit("suite.yaml", "- reject", "# reject");
+    let Some(ran) = run(&env, "--skip reinstall,uninstall") else { return };
+    let [broken] = findings(ran, ["resilience/restart-breaks-webhook"]);
+    assert!(broken.observed().contains("HTTP response to HTTPS"), "{broken:?}");
+}
