@@ -66,6 +66,23 @@ fn a_chart_of_the_same_objects_has_the_same_finding(
     assert_eq!(output.errors().len(), usize::from(case.severity == "error"), "{}", output.stdout);
 }
 
+/// Helm writes the release's name on each object, and a chart's Service mostly has that name too.
+#[test]
+fn a_reference_to_the_releases_namesake_is_followed() {
+    let env = TestEnv::new();
+    env.write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    env.write(
+        "shop/templates/a.yaml",
+        "{apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {ports: [port: 80]}}",
+    );
+    env.write(
+        "shop/templates/b.yaml",
+        "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {name: shop}
+spec: {defaultBackend: {service: {name: shop, port: {number: 8080}}}}",
+    );
+    assert_eq!(env.sh("run shop --skip reinstall,uninstall").exits(1).only("install/missing-reference").line(), 4);
+}
+
 /// Starting a cluster is most of the cost, so the stacks that need the same flags share one.
 #[test]
 fn every_fixed_stack_is_clean() {

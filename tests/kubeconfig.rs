@@ -227,8 +227,11 @@ spec:
 
 #[rstest]
 #[case::stored_in_a_version_that_is_not_served(false, "None")]
-#[case::behind_a_conversion_webhook_that_is_down(true, "Webhook, webhook: {conversionReviewVersions: [v1], \
-    clientConfig: {service: {namespace: default, name: gone}}}")]
+#[case::behind_a_conversion_webhook_that_is_down(
+    true,
+    "Webhook, webhook: {conversionReviewVersions: [v1], \
+    clientConfig: {service: {namespace: default, name: gone}}}"
+)]
 fn a_definition_stays_while_a_neighbour_may_use_it(#[case] is_moved: bool, #[case] strategy: &str) {
     let shared = Shared::with(TestEnv::new());
     let crd = |v1: &str, v2: &str, strategy: &str| {

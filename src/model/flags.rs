@@ -46,6 +46,11 @@ impl<'a> Flag<'a> {
         flags
     }
 
+    /// A variable whose value is written elsewhere, as in a ConfigMap.
+    pub fn variable(name: &str, field: Field<'a>) -> Self {
+        Self { words: words(name), value: field.str().map(Into::into), field }
+    }
+
     pub fn has(&self, word: &str) -> bool {
         self.words.iter().any(|own| own == word)
     }

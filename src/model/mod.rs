@@ -14,6 +14,7 @@ mod index;
 mod lineage;
 pub mod listener;
 pub mod made_for;
+pub mod network_policy;
 mod object;
 mod objects;
 mod origin;

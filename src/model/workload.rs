@@ -67,6 +67,28 @@ impl<'a> Workload<'a> {
         ObjectId::core("ServiceAccount", self.object.namespace(), name)
     }
 
+    pub fn is_on_host_network(&self) -> bool {
+        self.spec().get("hostNetwork").bool() == Some(true)
+    }
+
+    /// Whether a rollout starts each new pod before it stops an old one.
+    pub fn surges_first(&self) -> bool {
+        let object = self.object;
+        if object.is("DaemonSet") {
+            let strategy = object.at("/spec/updateStrategy");
+            let surge = share(&strategy.at("/rollingUpdate/maxSurge"), 100);
+            return strategy.get("type").text() != "OnDelete" && surge.is_some_and(|surge| surge > 0);
+        }
+        let strategy = object.at("/spec/strategy");
+        let replicas = object.at("/spec/replicas").int().unwrap_or(1);
+        let by_default = if object.api_version().starts_with("extensions/") { 1 } else { replicas / 4 };
+        object.is("Deployment")
+        && strategy.get("type").text() != "Recreate"
+        && share(&strategy.at("/rollingUpdate/maxUnavailable"), replicas).unwrap_or(by_default) == 0
+        // With neither allowed, Kubernetes lets one pod be unavailable.
+        && share(&strategy.at("/rollingUpdate/maxSurge"), 100) != Some(0)
+    }
+
     /// The fields that name a Secret which the pods have as a volume.
     pub fn mounted_secrets(&self) -> Vec<Field<'a>> {
         let names = self.spec().get("volumes").items().flat_map(|volume| {
@@ -75,4 +97,9 @@ impl<'a> Workload<'a> {
         });
         names.filter(Field::exists).collect()
     }
+}
+
+/// A number of pods, or a percentage of `total` rounded down.
+fn share(field: &Field<'_>, total: i64) -> Option<i64> {
+    field.int().or_else(|| Some(field.text().strip_suffix('%')?.parse::<i64>().ok()?.saturating_mul(total) / 100))
 }

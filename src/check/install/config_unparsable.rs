@@ -63,11 +63,12 @@ fn yaml_fault(key: &str, text: &str) -> Option<(usize, String)> {
     Some((error.line? as usize, error.cause.replace("not valid YAML: ", "")))
 }
 
-/// In JSON the parser stops at a placeholder or a comment. In YAML it may go on for long.
+/// In JSON the parser stops at a comment or a placeholder, such as `__MTU__`. In YAML it may go on for long.
 fn has_placeholder(text: &str, line: usize, is_yaml: bool) -> bool {
     let near = if is_yaml { text } else { text.lines().nth(line.saturating_sub(1)).unwrap_or_default() };
     let outside_strings: String = if is_yaml { near.replace('$', "") } else { near.split('"').step_by(2).collect() };
     PLACEHOLDERS.iter().chain(["//", "/*"].iter().filter(|_| !is_yaml)).any(|mark| outside_strings.contains(mark))
+        || (!is_yaml && outside_strings.as_bytes().windows(3).any(|three| three.iter().all(u8::is_ascii_uppercase)))
         || near.contains("{{")
         || near.lines().any(|line| line.trim_start().starts_with('$'))
 }
@@ -85,6 +86,8 @@ mod tests {
     #[case("a.yaml", "a: b\n c: d", Status::Warned)]
     #[case("a.json", "{\"a\": 1}\n{\"a\": 2}", Status::Passed)]
     #[case("log-format", r#"{"status": $status}"#, Status::Passed)]
+    #[case("cni", r#"{"mtu": __CNI_MTU__}"#, Status::Passed)]
+    #[case("a.json", r#"{"on": True}"#, Status::Warned)]
     #[case("a.json", "{\n// Ours\n}", Status::Passed)]
     #[case("a.yaml", "{{ if .A }}\na: b\n{{ end }}", Status::Passed)]
     #[case("a.conf", "{\"a\" b}", Status::NotApplicable)]

@@ -169,7 +169,8 @@ fn mentioned<'a>(facts: &Facts<'a>) -> HashSet<&'a str> {
     for object in facts.world.iter().filter(|object| !object.id().is_cert_manager() && !reference_table::knows(object))
     {
         if object.is("Service") {
-            open.push(&object.json()["metadata"]["annotations"]);
+            let annotations = object.at("/metadata/annotations").entries();
+            open.extend(annotations.filter(|(key, _)| !key.starts_with("meta.helm.sh/")).map(|(_, name)| name.value));
         } else if !object.id().is_built_in() {
             open.extend([&object.json()["spec"], &object.json()["metadata"]["name"]]);
         }

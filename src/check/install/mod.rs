@@ -4,6 +4,7 @@ mod blamed_field;
 mod certificate_invalid;
 mod config_unparsable;
 mod conflict;
+mod control_plane_only;
 mod crd_in_same_stage;
 mod curly_quotes;
 mod duplicate_key;
@@ -17,6 +18,7 @@ mod integer_as_float;
 mod invalid_image;
 mod metadata_pruned;
 mod missing_reference;
+mod mount_is_folder;
 mod moved;
 mod name_too_long;
 mod namespace_late;
@@ -24,6 +26,7 @@ mod namespace_missing;
 mod needed_retry;
 mod needs_cert_manager;
 mod pod_fails;
+mod pull_secret_missing;
 mod races_webhook;
 mod reference_table;
 mod references;
@@ -47,6 +50,7 @@ pub const CHECKS: &[super::Check] = &[
     certificate_invalid::CHECK,
     config_unparsable::CHECK,
     conflict::CHECK,
+    control_plane_only::CHECK,
     crd_in_same_stage::CHECK,
     curly_quotes::CHECK,
     duplicate_key::CHECK,
@@ -60,12 +64,14 @@ pub const CHECKS: &[super::Check] = &[
     invalid_image::CHECK,
     metadata_pruned::CHECK,
     missing_reference::CHECK,
+    mount_is_folder::CHECK,
     name_too_long::CHECK,
     namespace_late::CHECK,
     namespace_missing::CHECK,
     needed_retry::CHECK,
     needs_cert_manager::CHECK,
     pod_fails::CHECK,
+    pull_secret_missing::CHECK,
     races_webhook::CHECK,
     refused::CHECK,
     release_name::CHECK,

@@ -39,7 +39,8 @@ pub fn compare(facts: &Facts<'_>, out: &mut Outcome, changes: &[Move]) {
         });
         let moved = evidence(facts, Some(change));
         for inner in (facts.lint)(&moved).iter().flat_map(Finding::unmerged) {
-            let is_about_others = has_others && inner.check == "install/missing-reference";
+            let is_about_others =
+                has_others && ["install/missing-reference", "port/wrong-address"].contains(&&*inner.check);
             let counts = !is_about_others && !BESIDE_THE_POINT.contains(&&*inner.check);
             let owner = moved.stages.iter().zip(&facts.stages).find_map(|(moved, own)| {
                 Some((moved.objects.get(inner.object.as_ref()?)?, own, own.chart.as_ref()?.variant(change)?))

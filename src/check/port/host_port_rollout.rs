@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, Object},
+    model::{Depth, Finding},
 };
 
 pub const CHECK: Check = Check {
@@ -17,38 +17,17 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for workload in facts.stack.workloads() {
-        let key = if workload.spec().get("hostNetwork").bool() == Some(true) { "containerPort" } else { "hostPort" };
+        let key = if workload.is_on_host_network() { "containerPort" } else { "hostPort" };
         let held = workload.ports().map(|entry| entry.get(key)).find(|port| port.int().is_some_and(|port| port > 0));
         let Some(port) = held else { continue };
         out.judged();
-        if surges_first(workload.object) {
+        if workload.surges_first() {
             let (id, number) = (workload.object.id(), port.value);
             let message =
                 format!("a rollout of {id} waits for a second node, since the old pod holds host port {number}");
             out.report(Finding::warning(message).at(&port).label("one pod a node can have this"));
         }
     }
-}
-
-fn surges_first(object: &Object) -> bool {
-    if object.is("DaemonSet") {
-        let strategy = object.at("/spec/updateStrategy");
-        let surge = share(&strategy.at("/rollingUpdate/maxSurge"), 100);
-        return strategy.get("type").text() != "OnDelete" && surge.is_some_and(|surge| surge > 0);
-    }
-    let strategy = object.at("/spec/strategy");
-    let replicas = object.at("/spec/replicas").int().unwrap_or(1);
-    let by_default = if object.api_version().starts_with("extensions/") { 1 } else { replicas / 4 };
-    object.is("Deployment")
-        && strategy.get("type").text() != "Recreate"
-        && share(&strategy.at("/rollingUpdate/maxUnavailable"), replicas).unwrap_or(by_default) == 0
-        // With neither allowed, Kubernetes lets one pod be unavailable.
-        && share(&strategy.at("/rollingUpdate/maxSurge"), 100) != Some(0)
-}
-
-/// A number of pods, or a percentage of `total` rounded down.
-fn share(field: &Field<'_>, total: i64) -> Option<i64> {
-    field.int().or_else(|| Some(field.text().strip_suffix('%')?.parse::<i64>().ok()?.saturating_mul(total) / 100))
 }
 
 #[cfg(test)]

@@ -71,7 +71,7 @@ fn observe(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
     let Running { view, pod, workload } = running;
     let is_closed_here = facts.profile_in(&running.id().namespace) == Profile::Openshift;
     let Some(least) = view.processes.iter().min_by_key(|process| process.uid) else { return };
-    if is_closed_here || pod.spec().get("hostNetwork").bool() == Some(true) {
+    if is_closed_here || pod.is_on_host_network() {
         return;
     }
     let ports: BTreeSet<_> = view.sockets.iter().flatten().map(|socket| i64::from(socket.port)).collect();

@@ -2,7 +2,7 @@ use super::routes;
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::install::NotReadyReason,
-    model::{Depth, Field, Finding, Symptom, Workload, listener::Listener},
+    model::{Depth, Field, Finding, Symptom, Workload, flags::Flag, listener::Listener},
 };
 
 pub const CHECK: Check = Check {
@@ -69,7 +69,9 @@ fn meant_instead<'a>(workload: &Workload<'a>, container: &Field<'a>, port: i64) 
     let only = ports
         .first()
         .filter(|(_, first)| ports.iter().all(|(name, number)| number == first && !holds(name, &OF_OTHER_USES)));
-    of_health.or(only).map(|(_, number)| *number)
+    // A controller's one declared port is for its metrics, whatever its name.
+    let is_controller = Flag::of(container).iter().any(|flag| flag.has("leader"));
+    of_health.or(only.filter(|_| !is_controller)).map(|(_, number)| *number)
 }
 
 #[cfg(test)]
@@ -94,5 +96,6 @@ mod tests {
     fn a_server_with_one_port_is_probed_there() {
         let fixture = StackFixture::sound().with("{port: https}", "{port: 8080}").with("name: https, ", "");
         assert!(CHECK.fires(&fixture.linted()).message.ends_with("has 8443 instead"));
+        assert_eq!(CHECK.status(&fixture.with("args: []", "args: [--leader-elect]").linted()), Status::Passed);
     }
 }

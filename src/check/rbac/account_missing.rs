@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Finding, Key, Object, ObjectId, Severity,
+        Depth, Field, Finding, Key, Object, ObjectId, Severity,
         rbac::{self, Permissions},
     },
 };
@@ -48,6 +48,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             // A chart's values often leave an account to the user, and its own are named after the release.
             let is_sibling = |meant: &Object| meant.name().starts_with(&account.name) && meant.name() != account.name;
             if binding.template().is_some() && meant.is_none_or(is_sibling) {
+                continue;
+            }
+            // One binding often lists the accounts of all parts, of which only some are installed.
+            let is_known =
+                |other: Field<'_>| facts.stack.find("ServiceAccount", namespace, other.get("name").text()).is_some();
+            if meant.is_none() && binding.at("/subjects").items().any(is_known) {
                 continue;
             }
             // An account in another project's namespace is an optional integration, such as a metrics scraper.
@@ -95,6 +101,7 @@ mod tests {
     #[case("name: clerk, namespace: system", Status::Warned)]
     #[case("name: porter, namespace: shop", Status::Warned)]
     #[case("name: clerk, namespace: shop", Status::Passed)]
+    #[case("name: porter, namespace: shop}, {kind: ServiceAccount, name: clerk, namespace: shop", Status::Passed)]
     #[case("name: default, namespace: shop", Status::Passed)]
     #[case("name: scraper, namespace: monitoring", Status::Passed)]
     fn a_subject_of_the_stack_must_exist(#[case] subject: &str, #[case] expected: Status) {

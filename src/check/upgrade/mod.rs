@@ -10,6 +10,7 @@ mod orphaned;
 mod previous_broken;
 mod refused;
 mod rejection;
+mod rollout_anti_affinity;
 mod rollout_on_rwo;
 mod schema_tightened;
 mod stored_version;
@@ -24,6 +25,7 @@ pub const CHECKS: &[super::Check] = &[
     orphaned::CHECK,
     previous_broken::CHECK,
     refused::CHECK,
+    rollout_anti_affinity::CHECK,
     rollout_on_rwo::CHECK,
     schema_tightened::CHECK,
     stored_version::CHECK,

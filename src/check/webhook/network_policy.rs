@@ -1,7 +1,11 @@
 use super::WebhookBackend;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, Key, Object, Workload, selector, wiring},
+    model::{
+        Depth, Finding,
+        network_policy::{Direction, Isolation, covers},
+        wiring,
+    },
 };
 
 pub const CHECK: Check = Check {
@@ -19,53 +23,25 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
-        for workload in backend.workloads.iter().filter(|w| w.spec().get("hostNetwork").bool() != Some(true)) {
+        for workload in &backend.workloads {
             let Some(port) = wiring::port_number(workload, &wiring::target(&backend.port)) else { continue };
-            let near = Key::InNamespace { kind: "NetworkPolicy", namespace: workload.object.namespace() };
-            let policies: Vec<_> = facts.world.with(near).filter(|p| isolates(p, workload)).collect();
-            if policies.is_empty() {
-                continue;
-            }
+            let Some(isolation) = Isolation::of(facts.world, workload, Direction::Ingress) else { continue };
             out.judged();
-            let mut rules = policies.iter().flat_map(|policy| policy.at("/spec/ingress").items());
-            if rules.any(|rule| admits_api_server(&rule, workload, port)) {
+            if isolation.allows(|peer| peer.get("ipBlock").exists(), |entry| covers(entry, workload, port)) {
                 continue;
             }
-            // The policy that was written for these pods is the one to mend, rather than a blanket one.
-            let is_blanket = |policy: &Object| policy.at("/spec/podSelector").entries().next().is_none();
-            let own = policies.iter().filter(|policy| facts.stack.contains(policy.id()));
-            let blamed = own.min_by_key(|policy| (is_blanket(policy), policy.id()));
             let (server, callers) = (workload.object.id(), callee.callers());
             let finding = Finding::warning(format!(
                 "no NetworkPolicy lets the API server reach {server} on port {port}: where policies are enforced, \
                  calls for {callers} time out"
             ));
-            let finding = match blamed {
-                Some(policy) => finding.at(&policy.at("/spec/ingress")).label("does not let the API server in"),
+            let finding = match isolation.closest_among(facts.stack) {
+                Some(policy) => finding.at(&isolation.rules(policy)).label("does not let the API server in"),
                 None => finding.on(workload.object),
             };
             out.report(finding.key(format!("{server}:{port}")).related(server).related(callee.first().owner.id()));
         }
     }
-}
-
-fn isolates(policy: &Object, workload: &Workload<'_>) -> bool {
-    let types: Vec<_> = policy.at("/spec/policyTypes").strings().collect();
-    policy.namespace() == workload.object.namespace()
-        && (types.is_empty() || types.contains(&"Ingress"))
-        && selector::matches(policy.at("/spec/podSelector").value, workload.pod_labels().value)
-}
-
-fn admits_api_server(rule: &Field<'_>, workload: &Workload<'_>, port: i64) -> bool {
-    let none_or_any = |key, test: &dyn Fn(&Field<'_>) -> bool| {
-        rule.get(key).items().next().is_none() || rule.get(key).items().any(|entry| test(&entry))
-    };
-    let covers_port = |entry: &Field<'_>| {
-        let first = wiring::port_number(workload, &entry.get("port"));
-        let in_range = |first| (first..=entry.get("endPort").int().unwrap_or(first)).contains(&port);
-        wiring::protocol(entry) == "TCP" && (!entry.get("port").exists() || first.is_some_and(in_range))
-    };
-    none_or_any("from", &|peer| peer.get("ipBlock").exists()) && none_or_any("ports", &covers_port)
 }
 
 #[cfg(test)]

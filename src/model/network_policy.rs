@@ -1,0 +1,80 @@
+//! Which connections the NetworkPolicies of a cluster let through.
+
+use serde_json::{Value, json};
+
+use super::{Field, Key, Object, Objects, Workload, selector, wiring};
+
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Ingress,
+    Egress,
+}
+
+/// The policies that isolate a workload's pods in one direction.
+pub struct Isolation<'a> {
+    /// Never empty.
+    pub policies: Vec<&'a Object>,
+    direction: Direction,
+}
+
+impl<'a> Isolation<'a> {
+    pub fn of(objects: &'a Objects, workload: &Workload<'_>, direction: Direction) -> Option<Self> {
+        let isolates = |policy: &&Object| {
+            let types: Vec<_> = policy.at("/spec/policyTypes").strings().collect();
+            let applies = match direction {
+                Direction::Ingress => types.is_empty() || types.contains(&"Ingress"),
+                Direction::Egress if types.is_empty() => policy.at("/spec/egress/0").exists(),
+                Direction::Egress => types.contains(&"Egress"),
+            };
+            applies
+                && policy.id().is_built_in()
+                && selector::matches(policy.at("/spec/podSelector").value, workload.pod_labels().value)
+        };
+        let near = objects.with(Key::InNamespace { kind: "NetworkPolicy", namespace: workload.object.namespace() });
+        let policies: Vec<_> = near.filter(isolates).collect();
+        (!policies.is_empty() && !workload.is_on_host_network()).then_some(Self { policies, direction })
+    }
+
+    /// Where a policy has its rules for this direction.
+    pub fn rules(&self, policy: &'a Object) -> Field<'a> {
+        policy.at(if self.direction == Direction::Ingress { "/spec/ingress" } else { "/spec/egress" })
+    }
+
+    /// The policy to mend: one that was written for these pods, rather than a blanket one.
+    pub fn closest_among(&self, own: &Objects) -> Option<&'a Object> {
+        let is_blanket = |policy: &Object| policy.at("/spec/podSelector").entries().next().is_none();
+        let policies = self.policies.iter().copied().filter(|policy| own.contains(policy.id()));
+        policies.min_by_key(|policy| (is_blanket(policy), policy.id()))
+    }
+
+    /// Whether some rule takes both the peer and the port.
+    pub fn allows(&self, is_peer: impl Fn(&Field<'_>) -> bool, is_port: impl Fn(&Field<'_>) -> bool) -> bool {
+        let peers = if self.direction == Direction::Ingress { "from" } else { "to" };
+        let none_or_any = |list: Field<'_>, test: &dyn Fn(&Field<'_>) -> bool| {
+            list.items().next().is_none() || list.items().any(|entry| test(&entry))
+        };
+        let mut rules = self.policies.iter().flat_map(|policy| self.rules(policy).items());
+        rules.any(|rule| none_or_any(rule.get(peers), &is_peer) && none_or_any(rule.get("ports"), &is_port))
+    }
+}
+
+/// Whether an entry of a rule's `ports` has this TCP port of a server.
+pub fn covers(entry: &Field<'_>, server: &Workload<'_>, port: i64) -> bool {
+    let first = wiring::port_number(server, &entry.get("port"));
+    let in_range = |first| (first..=entry.get("endPort").int().unwrap_or(first)).contains(&port);
+    wiring::protocol(entry) == "TCP" && (!entry.get("port").exists() || first.is_some_and(in_range))
+}
+
+/// Whether an entry of `from` or `to` may mean a workload's pods. Addresses may, and so may any label of a namespace
+/// but its name, since administrators add those.
+pub fn may_select(peer: &Field<'_>, workload: &Workload<'_>) -> bool {
+    let (namespaces, namespace) = (peer.get("namespaceSelector"), workload.object.namespace());
+    let is_in_namespace = match namespaces.get("matchLabels").get(NAME_LABEL).value {
+        Value::Null => namespaces.exists() || peer.object.namespace() == namespace,
+        name => *name == json!(namespace),
+    };
+    peer.get("ipBlock").exists()
+        || (is_in_namespace && selector::matches(peer.get("podSelector").value, workload.pod_labels().value))
+}
