@@ -25,11 +25,6 @@ impl<'a> Facts<'a> {
     /// The object of the stack that a dangling reference was most likely meant for: a namesake in
     /// another namespace, or else a neighbour with a prefix, a suffix or a slip in its name.
     pub fn lookalike(&self, missing: &ObjectId) -> Option<&'a Object> {
-        self.lookalikes(missing).next()
-    }
-
-    /// All of those, the likeliest first.
-    pub fn lookalikes(&self, missing: &ObjectId) -> impl Iterator<Item = &'a Object> {
         let resembles = |name: &str| {
             let (short, long) =
                 if name.len() < missing.name.len() { (name, &*missing.name) } else { (&*missing.name, name) };
@@ -39,13 +34,11 @@ impl<'a> Facts<'a> {
                     || (long.len() - short.len() <= 2 && strsim::osa_distance(short, long) <= 2))
         };
         let ObjectId { kind, namespace, name, .. } = missing;
-        let candidates = move |key| self.stack.with(key).filter(move |object| object.id() != missing);
-        let sorted = |mut objects: Vec<&'a Object>| {
-            objects.sort_by_key(|object| object.id());
-            objects
-        };
-        let neighbours = candidates(Key::InNamespace { kind, namespace }).filter(move |it| resembles(it.name()));
-        let neighbours = std::iter::once_with(move || sorted(neighbours.collect())).flatten();
-        sorted(candidates(Key::Named { kind, name }).collect()).into_iter().chain(neighbours)
+        let candidates = |key| self.stack.with(key).filter(|object| object.id() != missing);
+        let namesake = candidates(Key::Named { kind, name }).min_by_key(|object| object.id());
+        namesake.or_else(|| {
+            let neighbours = candidates(Key::InNamespace { kind, namespace });
+            neighbours.filter(|object| resembles(object.name())).min_by_key(|object| object.id())
+        })
     }
 }

@@ -1,12 +1,12 @@
 //! Which connections the NetworkPolicies of a cluster let through.
 
-use serde_json::{Value, json};
+use std::collections::HashMap;
 
-use super::{Field, Key, Object, Objects, Workload, selector, wiring};
+use super::{Field, Key, Object, ObjectId, Objects, Workload, selector, wiring};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
     Ingress,
     Egress,
@@ -19,24 +19,48 @@ pub struct Isolation<'a> {
     direction: Direction,
 }
 
-impl<'a> Isolation<'a> {
-    pub fn of(objects: &'a Objects, workload: &Workload<'_>, direction: Direction) -> Option<Self> {
-        let isolates = |policy: &&Object| {
-            let types: Vec<_> = policy.at("/spec/policyTypes").strings().collect();
-            let applies = match direction {
-                Direction::Ingress => types.is_empty() || types.contains(&"Ingress"),
-                Direction::Egress if types.is_empty() => policy.at("/spec/egress/0").exists(),
-                Direction::Egress => types.contains(&"Egress"),
-            };
-            applies
-                && policy.id().is_built_in()
-                && selector::matches(policy.at("/spec/podSelector").value, workload.pod_labels().value)
-        };
-        let near = objects.with(Key::InNamespace { kind: "NetworkPolicy", namespace: workload.object.namespace() });
-        let policies: Vec<_> = near.filter(isolates).collect();
-        (!policies.is_empty() && !workload.is_on_host_network()).then_some(Self { policies, direction })
+/// The isolation of each workload that has one.
+pub struct Isolations<'a>(HashMap<(ObjectId, Direction), Isolation<'a>>);
+
+impl<'a> Isolations<'a> {
+    pub fn of(objects: &'a Objects) -> Self {
+        let mut all = HashMap::new();
+        for policy in objects.of_kind("NetworkPolicy") {
+            for (workload, direction) in
+                selected(objects, policy).flat_map(|id| directions(policy).map(move |d| (id, d)))
+            {
+                let isolation = all.entry((workload.clone(), direction));
+                isolation.or_insert(Isolation { policies: Vec::new(), direction }).policies.push(policy);
+            }
+        }
+        Self(all)
     }
 
+    pub fn get(&self, workload: &Workload<'_>, direction: Direction) -> Option<&Isolation<'a>> {
+        self.0.get(&(workload.object.id().clone(), direction))
+    }
+}
+
+fn selected<'a>(objects: &'a Objects, policy: &'a Object) -> impl Iterator<Item = &'a ObjectId> {
+    let (wanted, namespace) = (policy.at("/spec/podSelector"), policy.namespace());
+    let labels = wanted.get("matchLabels").entries().map(|(key, v)| Key::PodLabel { namespace, key, value: v.text() });
+    let keys = match objects.rarest(labels) {
+        Some(label) => vec![label],
+        None => Workload::KINDS.map(|kind| Key::InNamespace { kind, namespace }).into(),
+    };
+    (keys.into_iter().flat_map(|key| objects.with(key)).filter_map(Workload::of))
+        .filter(move |it| !it.is_on_host_network() && selector::matches(wanted.value, it.pod_labels().value))
+        .map(|workload| workload.object.id())
+}
+
+fn directions(policy: &Object) -> impl Iterator<Item = Direction> {
+    let types: Vec<_> = policy.at("/spec/policyTypes").strings().collect();
+    let ingress = types.is_empty() || types.contains(&"Ingress");
+    let egress = types.contains(&"Egress") || (types.is_empty() && policy.at("/spec/egress/0").exists());
+    ingress.then_some(Direction::Ingress).into_iter().chain(egress.then_some(Direction::Egress))
+}
+
+impl<'a> Isolation<'a> {
     /// Where a policy has its rules for this direction.
     pub fn rules(&self, policy: &'a Object) -> Field<'a> {
         policy.at(if self.direction == Direction::Ingress { "/spec/ingress" } else { "/spec/egress" })
@@ -68,12 +92,12 @@ pub fn covers(entry: &Field<'_>, server: &Workload<'_>, port: i64) -> bool {
 }
 
 /// Whether an entry of `from` or `to` may mean a workload's pods. Addresses may, and so may any label of a namespace
-/// but its name, since administrators add those.
+/// but its name, since administrators add those. What is in `default` may be meant for any namespace.
 pub fn may_select(peer: &Field<'_>, workload: &Workload<'_>) -> bool {
     let (namespaces, namespace) = (peer.get("namespaceSelector"), workload.object.namespace());
-    let is_in_namespace = match namespaces.get("matchLabels").get(NAME_LABEL).value {
-        Value::Null => namespaces.exists() || peer.object.namespace() == namespace,
-        name => *name == json!(namespace),
+    let is_in_namespace = match namespaces.get("matchLabels").get(NAME_LABEL).str() {
+        Some(name) => [name, "default"].contains(&namespace),
+        None => namespaces.exists() || peer.object.namespace() == namespace,
     };
     peer.get("ipBlock").exists()
         || (is_in_namespace && selector::matches(peer.get("podSelector").value, workload.pod_labels().value))

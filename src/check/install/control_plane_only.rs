@@ -21,7 +21,9 @@ const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const FIRST_WITHOUT_MASTER: u16 = 24;
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    let is_scheduled =
+        |it: &Workload<'_>| !it.spec().get("nodeName").exists() && it.object.at("/spec/replicas").int() != Some(0);
+    for workload in facts.stack.workloads().filter(is_scheduled) {
         let roles = required_roles(&workload);
         let Some((_, field)) = roles.first() else { continue };
         out.judged();
@@ -42,18 +44,22 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
-/// The labels of which a node must have one, each with where it is written. Empty if a worker would do.
+/// The labels of which a node must have one, each with where it is written. Empty if a worker would do, or if the
+/// label needs a value, as on k3s, whose servers have no taint.
 fn required_roles<'a>(workload: &Workload<'a>) -> Vec<(&'a str, Field<'a>)> {
     let is_role = |(key, _): &(&str, Field<'_>)| [MASTER, CONTROL_PLANE].contains(key);
     let role_of = |term: Field<'a>| {
-        let wanted =
-            term.get("matchExpressions").items().filter(|it| ["Exists", "In"].contains(&it.get("operator").text()));
+        let is_wanted = |it: &Field<'_>| {
+            it.get("operator").text() == "Exists"
+                || (it.get("operator").text() == "In" && it.get("values").strings().any(str::is_empty))
+        };
+        let wanted = term.get("matchExpressions").items().filter(is_wanted);
         wanted.map(|it| (it.get("key").text(), it.get("key"))).find(is_role)
     };
     let terms =
         workload.spec().at("/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms");
     match workload.spec().get("nodeSelector").entries().find(is_role) {
-        Some(role) => vec![role],
+        Some(role) => Vec::from_iter(role.1.text().is_empty().then_some(role)),
         None => terms.items().map(role_of).collect::<Option<_>>().unwrap_or_default(),
     }
 }
@@ -79,6 +85,7 @@ mod tests {
     #[case("nodeSelector: {/control-plane: ''}; tolerations: [{key: /master}]", [Status::Warned, Status::Passed])]
     #[case("nodeSelector: {/master: ''}; tolerations: [{operator: Exists}]", [Status::Warned, Status::Passed])]
     #[case("nodeSelector: {/control-plane: ''}; tolerations: [{operator: Exists}]", [Status::Passed; 2])]
+    #[case("nodeSelector: {/control-plane: 'true'}", [Status::NotApplicable; 2])]
     #[case("nodeSelector: {/worker: ''}", [Status::NotApplicable; 2])]
     fn the_label_and_the_taint_must_both_fit(#[case] spec: &str, #[case] expected: [Status; 2]) {
         let status = |profile| CHECK.status(&with(spec).linted_under(profile));

@@ -17,11 +17,15 @@ pub const CHECK: Check = Check {
     rule,
 };
 
+/// These need no login, and neither do the images with no `/` in their name.
+const PUBLIC: [&str; 2] = ["registry.k8s.io/", "docker.io/library/"];
+
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let own_secret = |workload: &Workload<'_>| !workload.spec().at("/imagePullSecrets/0/name").text().is_empty();
     // Sidecars often come from a public registry.
     let private: HashMap<_, _> = (facts.stack.workloads().filter(own_secret))
         .filter_map(|workload| Some((repository(&workload.containers().next()?)?, workload.object.id())))
+        .filter(|(name, _)| name.contains('/') && !PUBLIC.iter().any(|start| name.starts_with(start)))
         .collect();
     for workload in facts.stack.workloads() {
         let Some((container, other)) =
@@ -30,8 +34,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             continue;
         };
         out.judged();
-        let account = facts.world.get(&workload.account());
-        if !own_secret(&workload) && !account.is_some_and(|account| account.at("/imagePullSecrets/0").exists()) {
+        let account = workload.account();
+        // An account that the user brings may have one.
+        let has_one =
+            facts.world.get(&account).map_or(account.name != "default", |it| it.at("/imagePullSecrets/0").exists());
+        if !own_secret(&workload) && !has_one {
             let finding = Finding::warning(format!(
                 "{} has no pull secret for the image that {other} pulls with one",
                 workload.object.id()

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{
     check::Facts,
-    model::{Field, ObjectId, Workload, flags::Flag},
+    model::{Field, Object, ObjectId, Workload, flags::Flag, selector},
 };
 
 /// Words of an option whose value is an address even with no scheme.
@@ -26,8 +26,12 @@ const OF_PEERS: [&str; 14] = [
     "upstream",
     "url",
 ];
-/// Words of an option that holds a name for others to use, or to compare with.
-const OF_NAMES: [&str; 15] = [
+/// Words of an option that holds a name to hand on, to put in a certificate or to compare with.
+const OF_NAMES: [&str; 19] = [
+    "inject",
+    "sans",
+    "sni",
+    "dns",
     "advertise",
     "advertised",
     "allow",
@@ -96,16 +100,27 @@ fn call<'a>(facts: &Facts<'a>, caller: &Workload<'a>, flag: &Flag<'a>, address: 
         (None, _) => None,
     };
     let is_qualified = part("suffix").is_some();
-    let is_address = port.is_some() && (part("scheme").is_some() || flag.has_any(&OF_PEERS));
+    let is_told = part("scheme").is_some() || flag.has_any(&OF_PEERS);
+    let is_address = if is_qualified { is_told || port.is_some() } else { is_told && port.is_some() };
     // `shop.example` may as well be a site.
-    let is_in_cluster = part("namespace").is_none() || facts.world.contains(&service);
-    (is_qualified || (is_address && is_in_cluster)).then(|| Call {
+    let is_in_cluster = is_qualified || part("namespace").is_none() || facts.world.contains(&service);
+    // A server is often told its own address as others see it.
+    let is_own = facts.world.get(&service).is_some_and(|service| fronts(service, caller));
+    let is_other = service.name == "localhost" || part("scheme").is_some_and(|scheme| scheme.contains("udp"));
+    (is_address && is_in_cluster && !is_own && !is_other).then(|| Call {
         caller: caller.clone(),
         field: flag.field.clone(),
         service,
         port,
         is_qualified,
     })
+}
+
+pub fn fronts(service: &Object, workload: &Workload<'_>) -> bool {
+    let wanted = service.at("/spec/selector");
+    service.namespace() == workload.object.namespace()
+        && wanted.entries().next().is_some()
+        && selector::has_all(wanted.value, workload.pod_labels().value)
 }
 
 /// A workload `client` with this in its container, beside the sound stack's `door`.

@@ -21,7 +21,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
         let (caller, spec) = (call.caller.object.id(), call.caller.spec());
         let has_resolver = ["ClusterFirstWithHostNet", "None"].contains(&spec.get("dnsPolicy").text());
-        if !has_resolver && !spec.get("hostAliases").exists() {
+        if !has_resolver && !spec.get("hostAliases").or(spec.at("/dnsConfig/nameservers")).exists() {
             let finding = Finding::warning(format!("the pods of {caller} cannot resolve the name of {}", call.service));
             let finding = finding.at(&spec.get("dnsPolicy").or(spec.get("hostNetwork"))).label("uses the node's DNS");
             out.report(finding.key(&call.service).alike_in(caller));

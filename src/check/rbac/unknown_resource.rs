@@ -4,7 +4,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     evidence::Resource,
     model::{
-        Depth, Field, Finding,
+        Depth, Field, Finding, ObjectId,
         rbac::{self, Request},
     },
 };
@@ -25,7 +25,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut groups: BTreeMap<&str, Vec<&Resource>> = BTreeMap::new();
     facts.served.iter().for_each(|resource| groups.entry(&resource.group).or_default().push(resource));
     let served: HashSet<_> = facts.served.iter().map(|resource| (&*resource.group, &*resource.plural)).collect();
-    for role in facts.stack.of_kind("Role").chain(facts.stack.of_kind("ClusterRole")) {
+    let roles = || facts.stack.of_kind("Role").chain(facts.stack.of_kind("ClusterRole"));
+    let named: HashSet<_> =
+        roles().flat_map(|role| role.at("/rules").items()).flat_map(|rule| rule.get("resources").strings()).collect();
+    // If no rule names one kind of the stack, and only one, it has likely been renamed.
+    let is_unnamed = |real: &&Resource| {
+        !named.contains(&*real.plural) && facts.stack.contains(&ObjectId::crd(&real.plural, &real.group))
+    };
+    for role in roles() {
         for rule in role.at("/rules").items() {
             let listed: Vec<_> = rule.get("apiGroups").strings().collect();
             if listed.is_empty() || !listed.iter().all(|group| groups.contains_key(group)) {
@@ -40,7 +47,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 let near = listed.iter().flat_map(|group| &groups[group]).copied().find(|real| resembles(name, real));
                 let moved =
                     || facts.served.iter().filter(|real| real.plural == name).min_by_key(|real| real.group.len());
-                let Some(meant) = near.or_else(moved) else { continue };
+                let renamed = || {
+                    let unnamed: Vec<_> =
+                        listed.iter().flat_map(|group| &groups[group]).copied().filter(is_unnamed).collect();
+                    <[_; 1]>::try_from(unnamed).ok().map(|[only]| only)
+                };
+                let Some(meant) = near.or_else(moved).or_else(renamed) else { continue };
                 // A role that also has the right rule keeps the wrong one for older clusters, or does not miss it.
                 if !is_made_up_for(&rbac::rules_of(facts.stack, role), &rule, meant) {
                     let message = format!("{} grants nothing on {name}: {listed:?} has no such resource", role.id());
@@ -77,17 +89,21 @@ mod tests {
     #[case::slip("apps", "deploymnets/status", Status::Warned)]
     #[case::one_of_the_groups("'', apps", "deployments/finalizers", Status::Passed)]
     #[case::only_for_authorization("''", "users", Status::Passed)]
+    #[case::old_name("shop.example", "baskets", Status::Warned)]
+    #[case::beside_the_new_name("shop.example", "baskets, carts", Status::Passed)]
     #[case::absent_group("mesh.example", "deployments", Status::NotApplicable)]
     fn a_rule_must_name_something(#[case] groups: &str, #[case] resource: &str, #[case] expected: Status) {
         let rule = format!("{{apiGroups: [{groups}], resources: [{resource}], verbs: [get]}}");
-        let mut evidence = StackFixture::sound().granted(&rule).installed();
-        evidence.served.extend([("", "Pod"), ("apps", "Deployment")].map(|(group, kind)| Resource {
-            group: group.into(),
-            version: "v1".into(),
-            kind: kind.into(),
-            plural: kind.to_lowercase() + "s",
-            namespaced: true,
-            verbs: Vec::new(),
+        let mut evidence = StackFixture::sound().with_carts().granted(&rule).installed();
+        evidence.served.extend([("", "Pod"), ("apps", "Deployment"), ("shop.example", "Cart")].map(|(group, kind)| {
+            Resource {
+                group: group.into(),
+                version: "v1".into(),
+                kind: kind.into(),
+                plural: kind.to_lowercase() + "s",
+                namespaced: true,
+                verbs: Vec::new(),
+            }
         }));
         assert_eq!(CHECK.status(&evidence), expected);
     }

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding},
+    model::{Depth, Finding, Object},
 };
 
 pub const CHECK: Check = Check {
@@ -21,11 +21,19 @@ const IMMORTAL: [&str; 3] = ["default", "kube-public", "kube-system"];
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for namespace in facts.stack.of_kind("Namespace") {
         out.judged();
-        if IMMORTAL.contains(&namespace.name()) && !namespace.is_kept_by_helm() {
+        if IMMORTAL.contains(&namespace.name()) && !is_kept(namespace) {
             let finding = Finding::warning(format!("plain kubectl fails to delete {}", namespace.id()));
             out.report(finding.at(&namespace.at("/metadata/name")).label("belongs to the cluster"));
         }
     }
+}
+
+/// Whether Helm, Flux or Argo CD is told to leave it.
+fn is_kept(namespace: &Object) -> bool {
+    const FLUX: &str = "kustomize.toolkit.fluxcd.io/prune";
+    namespace.is_kept_by_helm()
+        || namespace.annotation(FLUX).or(namespace.labels().get(FLUX)).text() == "disabled"
+        || namespace.annotation("argocd.argoproj.io/sync-options").text().contains("Delete=false")
 }
 
 #[cfg(test)]
@@ -37,6 +45,7 @@ mod tests {
 
     #[rstest]
     #[case("kube-system", Status::Warned)]
+    #[case("kube-system, labels: {kustomize.toolkit.fluxcd.io/prune: disabled}", Status::Passed)]
     #[case("kube-flannel", Status::Passed)]
     fn only_the_clusters_own_count(#[case] name: &str, #[case] expected: Status) {
         let namespace = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}");

@@ -9,8 +9,8 @@ pub const CHECK: Check = Check {
     needs: None,
     reads: &[],
     summary: "A Deployment allows one pod a node, and starts each new pod before it stops an old one",
-    cause: "On a cluster with as many nodes as replicas the new pod stays pending, and the rollout never ends. A single \
-            replica counts only in an upgrade, since most clusters have a second node.",
+    cause: "On a cluster with as many nodes as replicas the new pod stays pending, and the rollout never ends. Most \
+            clusters have three nodes, so two replicas do not count, and one only in an upgrade.",
     remediation: "set `maxUnavailable: 1`, or make the anti-affinity a preferred one",
     rule,
 };
@@ -21,6 +21,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             term.get("topologyKey").text() == "kubernetes.io/hostname"
                 && term.get("labelSelector").exists()
                 && !term.get("matchLabelKeys").exists()
+                && term.get("namespaces").strings().all(|name| name == workload.object.namespace())
                 && selector::matches(term.get("labelSelector").value, workload.pod_labels().value)
         };
         let terms = workload.spec().at("/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution");
@@ -28,7 +29,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
         let (id, replicas) = (workload.object.id(), workload.object.at("/spec/replicas").int().unwrap_or(1));
         let is_upgraded = facts.previous.iter().any(|stage| stage.objects.contains(id));
-        if workload.surges_first() && (replicas > 1 || (replicas == 1 && is_upgraded)) {
+        if workload.surges_first() && (replicas > 2 || (replicas == 1 && is_upgraded)) {
             let finding = Finding::warning(format!("a rollout of {id} hangs with fewer than {} nodes", replicas + 1));
             out.report(finding.at(&term.get("topologyKey")).label("no node may have an old pod and a new one"));
         }
@@ -45,6 +46,7 @@ mod tests {
     #[rstest]
     #[case("web", "replicas: 3", false, Status::Warned)]
     #[case("web", "replicas: 1", true, Status::Warned)]
+    #[case("web", "replicas: 2", true, Status::Passed)]
     #[case("web", "replicas: 1", false, Status::Passed)]
     #[case("web", "replicas: 3, strategy: {rollingUpdate: {maxUnavailable: 1}}", true, Status::Passed)]
     #[case("other", "replicas: 3", true, Status::NotApplicable)]

@@ -3,7 +3,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     model::{
         Depth, Finding,
-        network_policy::{Direction, Isolation, covers},
+        network_policy::{Direction, Isolations, covers},
         wiring,
     },
 };
@@ -21,11 +21,12 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let isolations = Isolations::of(facts.world);
     for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
         for workload in &backend.workloads {
             let Some(port) = wiring::port_number(workload, &wiring::target(&backend.port)) else { continue };
-            let Some(isolation) = Isolation::of(facts.world, workload, Direction::Ingress) else { continue };
+            let Some(isolation) = isolations.get(workload, Direction::Ingress) else { continue };
             out.judged();
             if isolation.allows(|peer| peer.get("ipBlock").exists(), |entry| covers(entry, workload, port)) {
                 continue;
