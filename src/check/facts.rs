@@ -8,7 +8,7 @@ use crate::{
         install::{ApplyResult, Failure, Refusal},
     },
     model::{
-        Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status,
+        Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status, Workload,
         rbac::{Powers, Request},
         webhook::Webhook,
     },
@@ -25,6 +25,7 @@ pub struct Facts<'a> {
     pub lint: fn(&Evidence) -> Vec<Finding>,
     powers: OnceCell<Powers<'a>>,
     lineage: OnceCell<Lineage<'a>>,
+    workloads: Vec<Workload<'a>>,
 }
 
 impl<'a> Facts<'a> {
@@ -33,7 +34,13 @@ impl<'a> Facts<'a> {
         let stack = evidence.stack();
         let given = Stage::objects_of(&evidence.given);
         let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
-        then(&Facts { evidence, stack: &stack, world: &world, lint, powers: OnceCell::new(), lineage: OnceCell::new() })
+        let (powers, lineage, workloads) = (OnceCell::new(), OnceCell::new(), stack.workloads().collect());
+        then(&Facts { evidence, stack: &stack, world: &world, lint, powers, lineage, workloads })
+    }
+
+    /// Those of the stack. Many checks walk them, so they are found once.
+    pub fn workloads(&self) -> impl Iterator<Item = Workload<'a>> {
+        self.workloads.iter().cloned()
     }
 
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.

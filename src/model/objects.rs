@@ -16,13 +16,18 @@ pub struct Objects {
     list: Vec<Object>,
     by_id: HashMap<ObjectId, usize>,
     by_kind: HashMap<String, Vec<usize>>,
+    /// For each place, whether lookups by kind find it. Most checks walk thousands of objects, and need not touch them.
+    is_found: Vec<bool>,
     /// Made for the first lookup by a [`Key`].
     index: OnceLock<Index>,
 }
 
 impl Objects {
     pub fn push(&mut self, object: Object) {
-        self.by_id.insert(object.id().clone(), self.list.len());
+        if let Some(earlier) = self.by_id.insert(object.id().clone(), self.list.len()) {
+            self.is_found[earlier] = false;
+        }
+        self.is_found.push(object.is(&object.id().kind));
         self.by_kind.entry(object.id().kind.clone()).or_default().push(self.list.len());
         self.index.get_mut().into_iter().for_each(|index| index.add(self.list.len(), &object));
         self.list.push(object);
@@ -72,10 +77,7 @@ impl Objects {
     }
 
     fn at<'a>(&'a self, places: &'a [usize]) -> impl Iterator<Item = &'a Object> + use<'a> {
-        places.iter().filter_map(|&index| {
-            let object = &self.list[index];
-            (object.is(&object.id().kind) && self.by_id[object.id()] == index).then_some(object)
-        })
+        places.iter().filter(|&&place| self.is_found[place]).map(|&place| &self.list[place])
     }
 
     /// One object of a kind of Kubernetes or cert-manager. `namespace` is empty for the cluster's own.

@@ -36,7 +36,7 @@ pub fn report_refused(facts: &Facts<'_>, out: &mut Outcome, workload: &Workload<
 
 /// Reports, for each workload under the `openshift` profile, those of the constraint's objections that `concerns` picks.
 pub fn report_constraint(facts: &Facts<'_>, out: &mut Outcome, concerns: fn(&Refusal<'_>) -> bool) {
-    for workload in facts.stack.workloads().filter(|w| facts.profile_in(w.object.namespace()) == Profile::Openshift) {
+    for workload in facts.workloads().filter(|w| facts.profile_in(w.object.namespace()) == Profile::Openshift) {
         out.judged();
         let admission = Admission::of(facts.world, &workload);
         let refusals: Vec<_> = admission.refusals.iter().filter(|refusal| concerns(refusal)).collect();

@@ -20,7 +20,7 @@ const FIRST_WITH_POD_SECURITY: u16 = 23;
 const MOST_DEMANDS: usize = 4;
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let id = workload.object.id();
         let Some(level) = enforced(facts, &id.namespace) else { continue };
         out.judged();

@@ -18,7 +18,7 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(pass) = &facts.install else { return };
-    if facts.stack.workloads().next().is_some() {
+    if facts.workloads().next().is_some() {
         out.judged();
     }
     let callees = WebhookBackend::all(facts);

@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let id = workload.object.id();
         for container in workload.all_containers().filter(|c| workload.security(c, "runAsNonRoot").bool() == Some(true))
         {

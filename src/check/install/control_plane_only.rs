@@ -23,7 +23,7 @@ const FIRST_WITHOUT_MASTER: u16 = 24;
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let is_scheduled =
         |it: &Workload<'_>| !it.spec().get("nodeName").exists() && it.object.at("/spec/replicas").int() != Some(0);
-    for workload in facts.stack.workloads().filter(is_scheduled) {
+    for workload in facts.workloads().filter(is_scheduled) {
         let roles = required_roles(&workload);
         let Some((_, field)) = roles.first() else { continue };
         out.judged();

@@ -29,7 +29,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         // A blank one is left to an image trigger or a webhook.
         for container in workload.all_containers().filter(|container| !container.get("image").text().trim().is_empty())
         {

@@ -32,7 +32,7 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut wanted: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    let of_pods = facts.stack.workloads().flat_map(|workload| references::of(&workload));
+    let of_pods = facts.workloads().flat_map(|workload| references::of(&workload));
     for reference in of_pods.chain(facts.stack.iter().flat_map(reference_table::of)) {
         wanted.entry(reference.target.clone()).or_default().push(reference);
     }

@@ -33,7 +33,7 @@ impl<'a> Mount<'a> {
 }
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let mounts: Vec<_> = facts.stack.workloads().flat_map(|workload| mounts_of(facts, &workload)).collect();
+    let mounts: Vec<_> = facts.workloads().flat_map(|workload| mounts_of(facts, &workload)).collect();
     let taken: HashSet<_> = mounts.iter().map(|mount| (mount.map, mount.part())).collect();
     for mount @ Mount { container, field, map, files } in &mounts {
         out.judged();

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more},
     evidence::install::Workaround,
-    model::{Depth, Finding, Object},
+    model::{Depth, Finding, Object, ObjectId},
 };
 
 pub const CHECK: Check = Check {
@@ -22,22 +22,21 @@ const ON_EVERY_CLUSTER: [&str; 4] = ["default", "kube-node-lease", "kube-public"
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut used: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
-    for object in facts.stack {
-        if let Some(home) = object.id().namespace_id() {
-            used.entry(home).or_default().push(object);
-        }
+    for object in facts.stack.iter().filter(|object| !object.namespace().is_empty()) {
+        used.entry(object.namespace()).or_default().push(object);
     }
     let made: BTreeSet<_> =
         facts.interventions(Workaround::CreatedNamespace).map(|one| &one.object.namespace).collect();
     // Whoever chooses a namespace makes it, or passes `--create-namespace`.
-    used.retain(|home, _| !facts.stages.iter().any(|stage| stage.namespace.as_ref() == Some(&home.name)));
-    for (namespace, objects) in used {
+    used.retain(|home, _| !facts.stages.iter().any(|stage| stage.namespace.as_deref() == Some(home)));
+    for (name, objects) in used {
+        let namespace = ObjectId::core("Namespace", "", name);
         out.judged();
         let is_missing = match facts.install {
             Some(_) => made.contains(&namespace.name) && !facts.stack.contains(&namespace),
             None => !facts.world.contains(&namespace) && !ON_EVERY_CLUSTER.contains(&&*namespace.name),
         };
-        let Some(first) = objects.iter().min_by_key(|object| object.id()).filter(|_| is_missing) else { continue };
+        let Some(first) = objects.iter().filter(|_| is_missing).min_by_key(|object| object.id()) else { continue };
         if let Some(reason) = facts.blind_to(&namespace) {
             out.not_checked(reason);
             continue;

@@ -23,11 +23,11 @@ const PUBLIC: [&str; 2] = ["registry.k8s.io/", "docker.io/library/"];
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let own_secret = |workload: &Workload<'_>| !workload.spec().at("/imagePullSecrets/0/name").text().is_empty();
     // Sidecars often come from a public registry.
-    let private: HashMap<_, _> = (facts.stack.workloads().filter(own_secret))
+    let private: HashMap<_, _> = (facts.workloads().filter(own_secret))
         .filter_map(|workload| Some((repository(&workload.containers().next()?)?, workload.object.id())))
         .filter(|(name, _)| name.contains('/') && !PUBLIC.iter().any(|start| name.starts_with(start)))
         .collect();
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let Some((container, other)) =
             workload.all_containers().find_map(|it| Some((it.clone(), *private.get(repository(&it)?)?)))
         else {

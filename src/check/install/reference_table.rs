@@ -83,8 +83,9 @@ pub fn of(object: &Object) -> Vec<Reference<'_>> {
     let (pod, mut references) = (Workload::of(object).map(|workload| workload.spec()), Vec::new());
     for row in TABLE {
         let root = if row.holders == ["pod"] { pod.clone() } else { row.is_for(object.id()).then(|| object.at("")) };
+        let Some(root) = root else { continue };
         let mut steps = row.path.split("/*");
-        let first = Vec::from_iter(root.map(|root| root.at(steps.next().unwrap_or_default())));
+        let first = vec![root.at(steps.next().unwrap_or_default())];
         let holders =
             steps.fold(first, |lists, step| lists.iter().flat_map(Field::items).map(|item| item.at(step)).collect());
         references.extend(holders.iter().filter_map(|holder| reference(row, holder)));

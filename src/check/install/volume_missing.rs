@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let (object, id) = (workload.object, workload.object.id());
         let claims = object.at("/spec/volumeClaimTemplates").items().map(|claim| claim.get("metadata"));
         let volumes: Vec<_> =

@@ -68,15 +68,17 @@ pub struct Call<'a> {
 }
 
 pub fn all<'a>(facts: &Facts<'a>) -> impl Iterator<Item = Call<'a>> {
-    facts.stack.workloads().flat_map(move |caller| {
-        let flags = caller.all_containers().flat_map(|it| [Flag::of(&it), from_config_maps(facts, &it)].concat());
-        let mut calls = Vec::new();
-        for flag in flags.filter(|flag| !flag.has_any(&OF_NAMES)) {
-            let addresses = flag.value.iter().flat_map(|value| value.split(','));
-            calls.extend(addresses.filter_map(|address| call(facts, &caller, &flag, address.trim())));
-        }
-        calls
-    })
+    facts.workloads().flat_map(|caller| of(facts, &caller))
+}
+
+pub fn of<'a>(facts: &Facts<'a>, caller: &Workload<'a>) -> Vec<Call<'a>> {
+    let flags = caller.all_containers().flat_map(|it| [Flag::of(&it), from_config_maps(facts, &it)].concat());
+    let mut calls = Vec::new();
+    for flag in flags.filter(|flag| !flag.has_any(&OF_NAMES)) {
+        let addresses = flag.value.iter().flat_map(|value| value.split(','));
+        calls.extend(addresses.filter_map(|address| call(facts, caller, &flag, address.trim())));
+    }
+    calls
 }
 
 /// The variables that name one key of a ConfigMap. One that is taken whole is mostly shared, and says little.

@@ -30,7 +30,7 @@ struct Claim<'a> {
 }
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads().filter(|workload| workload.containers().count() > 1) {
+    for workload in facts.workloads().filter(|workload| workload.containers().count() > 1) {
         out.judged();
         let id = workload.object.id();
         let claims: Vec<_> = workload.containers().flat_map(|container| claims(&container)).collect();

@@ -1,7 +1,7 @@
 use super::calls;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding},
+    model::{Depth, Finding, Workload},
 };
 
 pub const CHECK: Check = Check {
@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let calls = calls::all(facts).filter(|call| call.caller.is_on_host_network());
+    let calls = facts.workloads().filter(Workload::is_on_host_network).flat_map(|it| calls::of(facts, &it));
     for call in calls.filter(|call| call.is_qualified || facts.world.contains(&call.service)) {
         out.judged();
         let (caller, spec) = (call.caller.object.id(), call.caller.spec());

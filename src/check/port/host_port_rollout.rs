@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let key = if workload.is_on_host_network() { "containerPort" } else { "hostPort" };
         let held = workload.ports().map(|entry| entry.get(key)).find(|port| port.int().is_some_and(|port| port > 0));
         let Some(port) = held else { continue };

@@ -27,7 +27,7 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     pods::running(facts).for_each(|running| observe(facts, &running, out));
     let index = Routes::of(facts);
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let (id, listeners) = (workload.object.id(), Listener::all(&workload));
         if !listeners.is_empty() {
             out.judged();

@@ -70,8 +70,8 @@ fn to_service(facts: &Facts<'_>, isolations: &Isolations<'_>, call: &Call<'_>, o
 /// A workload needs the API server if it has an account to itself, and the stack grants that account something.
 fn to_api_server(facts: &Facts<'_>, isolations: &Isolations<'_>, out: &mut Outcome) {
     let mut users: HashMap<_, usize> = HashMap::new();
-    facts.stack.workloads().for_each(|workload| *users.entry(workload.account()).or_default() += 1);
-    for client in facts.stack.workloads().filter(|workload| users[&workload.account()] == 1) {
+    facts.workloads().for_each(|workload| *users.entry(workload.account()).or_default() += 1);
+    for client in facts.workloads().filter(|workload| users[&workload.account()] == 1) {
         let Some(isolation) = isolations.get(&client, Direction::Egress) else { continue };
         let Some(policy) = isolation.closest_among(facts.stack) else { continue };
         let automount = |holder: Field<'_>| holder.get("automountServiceAccountToken").bool();

@@ -31,7 +31,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     seen.iter().for_each(|running| observe(facts, running, out));
     let routes = Routes::of(facts);
     let is_decided = |id| refused.iter().map(|one| &one.running).chain(&seen).any(|running| running.id() == id);
-    for workload in facts.stack.workloads().filter(|workload| !is_decided(workload.object.id())) {
+    for workload in facts.workloads().filter(|workload| !is_decided(workload.object.id())) {
         suspect(facts, &routes, &workload, out);
     }
 }

@@ -25,7 +25,7 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let index = Routes::of(facts);
-    let mut workloads: Vec<_> = facts.stack.workloads().collect();
+    let mut workloads: Vec<_> = facts.workloads().collect();
     workloads.sort_by_key(|workload| workload.object.id());
     // One Service may front several workloads, each with some of its ports. One that has the port clears it.
     let mut verdicts: BTreeMap<_, Option<Finding>> = BTreeMap::new();

@@ -21,7 +21,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let inhabited: HashSet<_> = facts.stack.workloads().map(|workload| workload.object.namespace()).collect();
+    let inhabited: HashSet<_> = facts.workloads().map(|workload| workload.object.namespace()).collect();
     for binding in rbac::bindings(facts.stack) {
         for subject in binding.at("/subjects").items().filter(|subject| subject.get("kind").text() == "ServiceAccount")
         {
@@ -34,7 +34,6 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let meant = facts.lookalike(&account);
             let is_unbound = |meant: &&Object| {
                 let is_used = facts
-                    .stack
                     .workloads()
                     .any(|workload| workload.account() == *meant.id() && !workload.object.is_helm_hook());
                 is_used
@@ -66,7 +65,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             }
             let wrong = if meant.is_some_and(|meant| meant.name() == account.name) { "namespace" } else { "name" };
             // A chart knows its namespace, so its pods surely run as the other account.
-            let runs_as = |meant: &Object| facts.stack.workloads().any(|workload| workload.account() == *meant.id());
+            let runs_as = |meant: &Object| facts.workloads().any(|workload| workload.account() == *meant.id());
             let is_bound = |meant: &Object| {
                 Permissions::of(facts.world, meant.id())
                     .grants

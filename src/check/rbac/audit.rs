@@ -17,7 +17,7 @@ pub fn by_account<'a>(facts: &'a Facts<'_>) -> BTreeMap<ObjectId, Vec<&'a AuditE
     }
     refusals.retain(|account, _| {
         facts.stack.contains(account)
-            || facts.stack.workloads().any(|workload| workload.account() == *account)
+            || facts.workloads().any(|workload| workload.account() == *account)
             || facts.live.get(account).is_some_and(|made| facts.lineage().is_of_stack(made))
     });
     refusals

@@ -41,7 +41,7 @@ struct Reconciled<'a> {
 }
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let mut accounts: BTreeSet<_> = facts.stack.workloads().map(|workload| workload.account()).collect();
+    let mut accounts: BTreeSet<_> = facts.workloads().map(|workload| workload.account()).collect();
     for (account, entries) in audit::by_account(facts) {
         if let Some(entry) = entries.iter().find(|entry| entry.message.contains("cannot set blockOwnerDeletion")) {
             out.report(refused(facts, &account).observed(&entry.message));

@@ -37,7 +37,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let is_reconciled =
             |crd: &&&Object| crd.storage_version().is_some_and(|version| version.at("/subresources/status").exists());
         for crd in unlisted.iter().filter(is_reconciled).filter(|_| unlisted.len() <= listed.len().min(2)) {
-            let rules = facts.stack.workloads().filter_map(|workload| {
+            let rules = facts.workloads().filter_map(|workload| {
                 let permissions = Permissions::of(facts.world, &workload.account());
                 let reports_on = |other: &Object| {
                     let status = format!("{}/status", other.at("/spec/names/plural").text());

@@ -24,7 +24,7 @@ const VERBS: [&str; 3] = ["get", "create", "update"];
 const FIRST_WITH_LEASE_LOCKS: u16 = 20;
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads() {
+    for workload in facts.workloads() {
         let flags: Vec<_> =
             workload.containers().flat_map(|container| Flag::of(&container)).filter(is_about_it).collect();
         let Some(switch) = flags.iter().find(|flag| turns_it_on(flag)) else { continue };

@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads().filter(|workload| workload.object.is("Deployment")) {
+    for workload in facts.workloads().filter(|workload| workload.object.is("Deployment")) {
         let repels_itself = |term: &Field<'_>| {
             term.get("topologyKey").text() == "kubernetes.io/hostname"
                 && term.get("labelSelector").exists()

@@ -16,7 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for workload in facts.stack.workloads().filter(|workload| workload.object.is("Deployment")) {
+    for workload in facts.workloads().filter(|workload| workload.object.is("Deployment")) {
         let (object, spec) = (workload.object, workload.spec());
         let is_exclusive = |name: &Field<'_>| {
             let claim = facts.world.find("PersistentVolumeClaim", object.namespace(), name.text());

@@ -47,7 +47,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
         }
         let secret = certificate.at("/spec/secretName").text();
-        let waiting = facts.stack.workloads().filter(|workload| {
+        let waiting = facts.workloads().filter(|workload| {
             workload.object.namespace() == certificate.namespace()
                 && workload.mounted_secrets().iter().any(|name| name.text() == secret)
         });

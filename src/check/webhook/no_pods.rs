@@ -54,7 +54,7 @@ fn nearest<'a>(facts: &Facts<'a>, service: &Object) -> Option<Workload<'a>> {
         });
         shared + usize::from(has_port)
     };
-    let candidates = facts.stack.workloads().map(|workload| (likeness(&workload), workload));
+    let candidates = facts.workloads().map(|workload| (likeness(&workload), workload));
     let best = candidates.filter(|(likeness, _)| *likeness > 0).max_by_key(|(likeness, workload)| {
         (workload.object.namespace() == service.namespace(), *likeness, workload.object.id())
     });
