@@ -1,6 +1,6 @@
 //! The evidence, with the views of it that most checks share.
 
-use std::{cell::OnceCell, ops::Deref};
+use std::{ops::Deref, sync::OnceLock};
 
 use crate::{
     evidence::{
@@ -23,8 +23,8 @@ pub struct Facts<'a> {
     pub world: &'a Objects,
     /// All checks, for a rule that asks what they say of a changed stack.
     pub lint: fn(&Evidence) -> Vec<Finding>,
-    powers: OnceCell<Powers<'a>>,
-    lineage: OnceCell<Lineage<'a>>,
+    powers: OnceLock<Powers<'a>>,
+    lineage: OnceLock<Lineage<'a>>,
     workloads: Vec<Workload<'a>>,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Facts<'a> {
         let stack = evidence.stack();
         let given = Stage::objects_of(&evidence.given);
         let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
-        let (powers, lineage, workloads) = (OnceCell::new(), OnceCell::new(), stack.workloads().collect());
+        let (powers, lineage, workloads) = (OnceLock::new(), OnceLock::new(), stack.workloads().collect());
         then(&Facts { evidence, stack: &stack, world: &world, lint, powers, lineage, workloads })
     }
 

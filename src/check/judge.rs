@@ -1,7 +1,8 @@
-//! Runs the checks, and folds each symptom into the finding that explains it.
+//! Runs the checks side by side, and folds each symptom into the finding that explains it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Facts, Outcome, catalog, causes, coverage, merge};
@@ -60,22 +61,24 @@ pub struct Judgement {
 pub fn judge(evidence: &Evidence, checks: &[&Check]) -> Judgement {
     let lint = |evidence: &Evidence| judge(evidence, &catalog::all()).findings;
     Facts::with(evidence, lint, |facts| {
-        let mut judgement = Judgement::default();
-        for check in checks {
-            let mut outcome = Outcome::default();
-            let (status, reason) = obstacle(check, evidence).unwrap_or_else(|| {
-                (check.rule)(facts, &mut outcome);
-                coverage::qualify(check, facts, &mut outcome);
-                quiet_status(&outcome)
-            });
-            judgement.checks.push(CheckResult { id: check.id.into(), status, reason });
-            judgement.findings.extend(outcome.findings.into_iter().map(|finding| complete(finding, check, facts)));
-        }
+        let (checks, findings): (_, Vec<_>) = checks.par_iter().map(|check| run(check, facts)).unzip();
+        let mut judgement = Judgement { checks, findings: findings.into_iter().flatten().collect() };
         judgement.fold_symptoms();
         judgement.findings = merge::alike(judgement.findings);
         judgement.finish();
         judgement
     })
+}
+
+fn run(check: &Check, facts: &Facts<'_>) -> (CheckResult, Vec<Finding>) {
+    let mut outcome = Outcome::default();
+    let (status, reason) = obstacle(check, facts).unwrap_or_else(|| {
+        (check.rule)(facts, &mut outcome);
+        coverage::qualify(check, facts, &mut outcome);
+        quiet_status(&outcome)
+    });
+    let findings = outcome.findings.into_iter().map(|finding| complete(finding, check, facts));
+    (CheckResult { id: check.id.into(), status, reason }, findings.collect())
 }
 
 /// Why a check cannot run at all.
