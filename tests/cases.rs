@@ -45,6 +45,7 @@ fn a_fixed_chart_is_clean(#[files("fixtures/charts/*/case.json")] label: PathBuf
 #[rstest]
 fn a_chart_of_the_same_objects_has_the_same_finding(
     #[files("fixtures/cases/*/case.json")]
+    #[files("fixtures/lint/*/case.json")]
     #[exclude("crd-too-large")]
     label: PathBuf,
 ) {
