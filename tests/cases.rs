@@ -41,12 +41,12 @@ fn a_fixed_chart_is_clean(#[files("fixtures/charts/*/case.json")] label: PathBuf
     assert!(output.findings().iter().all(|finding| finding.check == "install/needs-cert-manager"), "{}", output.stdout);
 }
 
-/// But for the cases of how kubectl applies a file.
+/// But for the case of how kubectl applies a file, and those that are charts already.
 #[rstest]
 fn a_chart_of_the_same_objects_has_the_same_finding(
     #[files("fixtures/cases/*/case.json")]
     #[files("fixtures/lint/*/case.json")]
-    #[exclude("crd-too-large")]
+    #[exclude("crd-too-large|configmap-json-broken|ingress-names-no-service")]
     label: PathBuf,
 ) {
     let (case, env) = (Case::read(&label), TestEnv::new());
