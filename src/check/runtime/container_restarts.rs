@@ -26,7 +26,7 @@ pub fn restarts<'f>(facts: &'f Facts<'_>) -> impl Iterator<Item = (&'f Container
         let is_shaken = [ending.at, ending.at + jiff::SignedDuration::from_secs(1)]
             .iter()
             .any(|at| facts.runtime.was_disturbed(*at, &[Cause::Shake]));
-        (ending.at >= up_since && !is_shaken).then_some((log, ending))
+        (ending.at.as_second() >= up_since.as_second() && !is_shaken).then_some((log, ending))
     })
 }
 
@@ -73,6 +73,7 @@ mod tests {
 
     #[rstest]
     #[case::a_panic(15, 2, "panic: nil map", Status::Failed)]
+    #[case::in_the_second_that_it_came_up(10, 1, "cannot sync", Status::Warned)]
     #[case::one_exit(15, 1, "cannot sync", Status::Warned)]
     #[case::on_purpose(15, 0, "the configuration has changed", Status::Passed)]
     #[case::before_it_came_up(5, 2, "panic: nil map", Status::Passed)]
@@ -84,6 +85,7 @@ mod tests {
         #[case] status: Status,
     ) {
         let mut evidence = complaining(false, "", &[], Cause::Shake);
+        evidence.runtime.installed = Some(at(10) + jiff::SignedDuration::from_millis(500));
         let log = &mut evidence.runtime.logs[0];
         (log.restarts, log.ending) =
             (1, Some(Ending { at: at(second), reason: "Error".into(), exit_code, words: vec![words.into()] }));
