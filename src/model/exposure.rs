@@ -1,6 +1,6 @@
 //! The ports at which something outside a pod expects it to listen.
 
-use super::{Field, Key, Objects, Workload, selector, wiring};
+use super::{Field, Key, Objects, Workload, wiring};
 
 #[derive(Clone, Debug)]
 pub struct Exposure<'a> {
@@ -23,10 +23,7 @@ impl Exposure<'_> {
 /// Every TCP and UDP port of a Service that leads to these pods.
 pub fn of<'a>(objects: &'a Objects, pods: &Workload<'_>) -> Vec<Exposure<'a>> {
     let near = objects.with(Key::InNamespace { kind: "Service", namespace: pods.object.namespace() });
-    let services = near.filter(|service| {
-        let wanted = service.at("/spec/selector");
-        wanted.entries().next().is_some() && selector::has_all(wanted.value, pods.pod_labels().value)
-    });
+    let services = near.filter(|service| wiring::selects(service, &pods.pod_labels()));
     let entries = services.flat_map(|service| service.at("/spec/ports").items());
     let exposure = |entry: Field<'a>| {
         let port = wiring::port_number(pods, &wiring::target(&entry))?.try_into().ok()?;

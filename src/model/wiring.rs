@@ -45,6 +45,12 @@ pub fn selected<'a>(objects: &'a Objects, service: &Object) -> Option<Vec<Worklo
     Some(workloads)
 }
 
+/// Whether a Service's selector takes pods with these labels. With no selector it takes none.
+pub fn selects(service: &Object, labels: &Field<'_>) -> bool {
+    let wanted = service.at("/spec/selector");
+    wanted.entries().next().is_some() && selector::has_all(wanted.value, labels.value)
+}
+
 /// The protocol of an entry of `ports`, in a Service or a container.
 pub fn protocol<'a>(port: &Field<'a>) -> &'a str {
     port.get("protocol").str().unwrap_or("TCP")

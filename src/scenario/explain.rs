@@ -7,7 +7,7 @@ use kube::api::{ListParams, LogParams};
 use super::{context::World, error::Stop};
 use crate::{
     evidence::scenario::Failure,
-    model::{Field, Lineage, Object, ObjectId, Objects, selector},
+    model::{Field, Lineage, Object, ObjectId, Objects, wiring},
 };
 
 const MOST_EVENTS: usize = 6;
@@ -119,11 +119,7 @@ impl World<'_> {
 }
 
 fn selects(service: &Object, pod: &Object) -> bool {
-    let wanted = service.at("/spec/selector");
-    service.is("Service")
-        && pod.is("Pod")
-        && wanted.entries().next().is_some()
-        && selector::has_all(wanted.value, pod.labels().value)
+    service.is("Service") && pod.is("Pod") && wiring::selects(service, &pod.labels())
 }
 
 /// A workload whose pods cannot start.

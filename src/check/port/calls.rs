@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{
     check::Facts,
-    model::{Field, Object, ObjectId, Workload, flags::Flag, selector},
+    model::{Field, Object, ObjectId, Workload, flags::Flag, wiring},
 };
 
 /// Words of an option whose value is an address even with no scheme.
@@ -119,10 +119,7 @@ fn call<'a>(facts: &Facts<'a>, caller: &Workload<'a>, flag: &Flag<'a>, address: 
 }
 
 pub fn fronts(service: &Object, workload: &Workload<'_>) -> bool {
-    let wanted = service.at("/spec/selector");
-    service.namespace() == workload.object.namespace()
-        && wanted.entries().next().is_some()
-        && selector::has_all(wanted.value, workload.pod_labels().value)
+    service.namespace() == workload.object.namespace() && wiring::selects(service, &workload.pod_labels())
 }
 
 /// A workload `client` with this in its container, beside the sound stack's `door`.

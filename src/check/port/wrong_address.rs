@@ -1,4 +1,7 @@
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{HashMap, HashSet},
+};
 
 use super::calls::{self, fronts};
 use crate::{
@@ -22,7 +25,7 @@ pub const CHECK: Check = Check {
 const LONGEST_NAME: usize = 63;
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let services = Services::of(facts);
+    let services = LazyCell::new(|| Services::of(facts));
     for call in calls::all(facts) {
         let Some(port) = call.port else { continue };
         let (caller, service) = (call.caller.object.id(), &call.service);
