@@ -2,14 +2,15 @@
 
 use std::{collections::HashMap, error::Error, sync::Arc};
 
-use http::{header::HOST, uri::PathAndQuery};
+use http::{Response, header::HOST, uri::PathAndQuery};
 use rustls::crypto::CryptoProvider;
 use serde_json::{Map, Value};
 use tonic::{
     Code, Status,
     metadata::MetadataMap,
-    transport::{Channel, ClientTlsConfig},
+    transport::{self, Channel, ClientTlsConfig},
 };
+use tower::{BoxError, ServiceExt};
 use url::Position;
 
 use super::{
@@ -30,7 +31,7 @@ pub fn describe(endpoint: &Endpoint, method: &str) -> String {
     format!("gRPC {method} at {}", endpoint.authority())
 }
 
-async fn connect(endpoint: &Endpoint) -> Result<Channel, Box<dyn Error + Send + Sync>> {
+async fn connect(endpoint: &Endpoint) -> Result<Channel, BoxError> {
     let (url, scheme) = (&endpoint.url, endpoint.url.scheme());
     let address =
         endpoint.via.map_or_else(|| url[Position::BeforeHost..Position::AfterPort].into(), |via| via.to_string());
@@ -59,18 +60,29 @@ where
     let path = PathAndQuery::try_from(format!("/{SERVICE}/{method}")).map_err(|error| unreachable(&error))?;
     let exchange = async {
         let channel = connect(endpoint).await.map_err(|error| unreachable(&*error))?;
-        let mut client = tonic::client::Grpc::new(channel).max_decoding_message_size(MAX_REPLY);
-        client.ready().await.map_err(|error| unreachable(&error))?;
+        let mut client = tonic::client::Grpc::new(channel.map_result(only_grpc)).max_decoding_message_size(MAX_REPLY);
+        client.ready().await.map_err(|error| unreachable(&*error))?;
         let response = client.unary(request, path, tonic_prost::ProstCodec::default()).await;
         response.map(tonic::Response::into_inner).map_err(|status| fault(&status))
     };
     endpoint.in_time(exchange).await
 }
 
+/// A gateway with no route answers in plain HTTP, whose body tonic would take for a garbled message.
+fn only_grpc<B>(reply: Result<Response<B>, transport::Error>) -> Result<Response<B>, BoxError> {
+    match reply? {
+        reply if reply.status().is_success() || reply.headers().contains_key(Status::GRPC_STATUS) => Ok(reply),
+        reply => {
+            let body = "the reply is not gRPC".into();
+            Err(Fault::Http { status: reply.status().as_u16(), body, well_formed: false }.into())
+        }
+    }
+}
+
 fn fault(status: &Status) -> Fault {
     match status.source() {
-        // Only a status that tonic made of a broken connection has a cause.
-        Some(cause) => unreachable(cause),
+        // Only a status that tonic made of an error below it has a cause.
+        Some(cause) => cause.downcast_ref().cloned().unwrap_or_else(|| unreachable(cause)),
         None if status.code() == Code::OutOfRange && status.message().contains("message length too large") => {
             Fault::TooLarge { limit: MAX_REPLY }
         }
@@ -173,4 +185,44 @@ fn values(datatype: Datatype, contents: Contents) -> Result<Vec<Value>, String> 
         Datatype::Bytes => contents.bytes.iter().map(|bytes| from_bytes(bytes)).collect(),
         Datatype::Fp16 | Datatype::Bf16 => return Err(format!("{datatype} travels only as raw contents")),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use bytes::Bytes;
+    use http_body_util::Full;
+    use hyper::{server::conn::http2, service::service_fn};
+    use hyper_util::rt::{TokioExecutor, TokioIo};
+    use rstest::rstest;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[rstest]
+    #[case::no_route(404, None, "HTTP 404: the reply is not gRPC", true)]
+    #[case::no_backend(503, None, "HTTP 503: the reply is not gRPC", true)]
+    #[case::the_servers_own_word(404, Some("5"), "gRPC NotFound: ", false)]
+    #[tokio::test]
+    async fn a_reply_in_plain_http_is_the_gateways(
+        #[case] status: u16,
+        #[case] grpc_status: Option<&'static str>,
+        #[case] words: &str,
+        #[case] is_gateways: bool,
+    ) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+        let service = service_fn(move |_| async move {
+            let reply = grpc_status.into_iter().fold(Response::builder(), |it, code| it.header("grpc-status", code));
+            reply.status(status).body(Full::new(Bytes::from(r#"{"detail":"Not Found"}"#)))
+        });
+        tokio::spawn(async move {
+            let stream = TokioIo::new(listener.accept().await.unwrap().0);
+            http2::Builder::new(TokioExecutor::new()).serve_connection(stream, service).await
+        });
+        let endpoint = Endpoint { url, via: None, headers: Default::default(), timeout: Duration::from_secs(60) };
+        let fault = health(&endpoint, "ServerLive", About::default()).await.unwrap_err();
+        assert_eq!((&*fault.to_string(), fault.is_gateway_error()), (words, is_gateways));
+    }
 }
