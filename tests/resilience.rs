@@ -133,10 +133,11 @@ fn a_crash_that_heals_and_a_setting_that_a_restart_loses_are_warnings() {
 }
 
 #[test]
-fn a_webhook_that_does_not_outlive_its_first_pod_breaks_at_the_restart() {
-    let env = operator("tls-once");
+fn a_webhook_that_does_not_outlive_its_first_pod_and_a_child_that_comes_back_only_once_are_found() {
+    let env = operator("tls-once,lucky");
     env.edit("suite.yaml", "- reject", "# reject");
     let Some(ran) = run(&env, "--skip reinstall,uninstall") else { return };
-    let [broken] = findings(ran, ["resilience/restart-breaks-webhook"]);
+    let [broken, drift] = findings(ran, ["resilience/restart-breaks-webhook", "resilience/drift"]);
+    assert!(drift.message.contains("orders-settings"), "{drift:?}");
     assert!(broken.observed().contains("HTTP response to HTTPS"), "{broken:?}");
 }

@@ -42,9 +42,21 @@ impl Rig<'_> {
         choose(&self.stack, &self.own())
     }
 
-    /// What does not come back is put back, so that what follows is not blamed for it.
+    /// What comes back is deleted once more: its controller may have been about to reconcile anyway, as it is after a
+    /// second install has rewritten its CRD.
     pub async fn drift(&self, victims: Vec<Victim>) -> Result<Vec<Drift>, InstallError> {
         let _shaking = self.cluster.disturb(Cause::Shake);
+        let (mut drifts, back) = self.delete_children(victims).await?;
+        for second in self.delete_children(back).await?.0 {
+            drifts.retain(|first| first.owner != second.owner);
+            drifts.push(second);
+        }
+        self.recovered().await;
+        Ok(drifts)
+    }
+
+    /// Also returns the children that came back. The others are put back, so that what follows is not blamed for them.
+    async fn delete_children(&self, victims: Vec<Victim>) -> Result<(Vec<Drift>, Vec<Victim>), InstallError> {
         let mut deleted = Vec::new();
         for victim in victims {
             // A webhook may protect it, which is another way to prevent drift.
@@ -53,13 +65,14 @@ impl Rig<'_> {
             }
         }
         let patience = (timeouts().controller_retry * 2).min(self.limit);
-        let is_back = |victim: &Victim| {
-            victim.is_replaced_in(&self.cluster.cache().objects_of(|kind| kind.kind == victim.child.id().kind))
+        let successor = |victim: &Victim| {
+            victim.successor_in(&self.cluster.cache().objects_of(|kind| kind.kind == victim.child.id().kind))
         };
-        self.until(patience, || deleted.iter().all(is_back)).await;
-        let mut drifts = Vec::new();
+        self.until(patience, || deleted.iter().all(|victim| successor(victim).is_some())).await;
+        let (mut drifts, mut back) = (Vec::new(), Vec::new());
         for victim in &deleted {
-            let is_missed = !is_back(victim) && self.is_gone(&victim.child) && !self.is_gone(&victim.owner);
+            let new = successor(victim);
+            let is_missed = new.is_none() && self.is_gone(&victim.child) && !self.is_gone(&victim.owner);
             if is_missed {
                 let copy = victim.child.edited(manifest::strip_server_fields);
                 let copy = copy.edited(|json| {
@@ -69,22 +82,26 @@ impl Rig<'_> {
             }
             let (owner, child) = (victim.owner.id().clone(), victim.child.id().clone());
             drifts.push(Drift { owner, child, missed_for: is_missed.then_some(patience.as_secs()) });
+            back.extend(
+                new.filter(|new| new.owners().any(|uid| uid == victim.owner.uid()))
+                    .map(|child| Victim { owner: victim.owner.clone(), child }),
+            );
         }
-        self.recovered().await;
-        Ok(drifts)
+        Ok((drifts, back))
     }
 }
 
 impl Victim {
     /// The new one may have a generated name.
-    fn is_replaced_in(&self, objects: &Objects) -> bool {
+    fn successor_in(&self, objects: &Objects) -> Option<Object> {
         let stem = |object: &Object| object.at("/metadata/generateName").str().unwrap_or(object.name()).to_owned();
-        objects.iter().any(|new| {
+        let is_new = |new: &&Object| {
             new.uid() != self.child.uid()
                 && new.namespace() == self.child.namespace()
                 && stem(new) == stem(&self.child)
                 && new.version_number() > self.child.version_number()
-        })
+        };
+        objects.iter().find(is_new).cloned()
     }
 }
 
