@@ -7,7 +7,7 @@ use std::{
 
 use super::{InstallError, tenants, watchlist::Watchlist};
 use crate::{
-    client::Api,
+    client::{Api, Kind},
     cluster::Cluster,
     evidence::{Writers, sight::Sight},
     model::{Lineage, Object, ObjectId, Objects},
@@ -43,8 +43,10 @@ impl<'a> Inventory<'a> {
 
     /// Waits for the cluster, and takes all that is on it now as not the stack's.
     pub async fn take_baseline(&self) -> Result<(), InstallError> {
+        // CRDs are dear to list, and a starting server makes none.
+        self.cluster.cache().catch_up(|resource| Kind::CRD.matches(resource)).await?;
         self.cluster.ready().await?;
-        self.cluster.cache().catch_up(|_| true).await?;
+        self.cluster.cache().catch_up(|resource| !Kind::CRD.matches(resource)).await?;
         self.watchlist.follow(&Objects::default()).await?;
         let mut known = self.known();
         let early = std::mem::take(&mut known.made_early);

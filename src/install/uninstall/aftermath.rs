@@ -10,7 +10,9 @@ use crate::{
 
 /// Why a pod that every profile admits is refused, if something that remains could be the cause.
 pub async fn pod_refusal(target: &Target<'_>, remaining: &Objects) -> Result<Option<String>, InstallError> {
-    if !remaining.iter().any(|object| is_interceptor(object) && !object.is_of_harness()) {
+    // The API server keeps an APIService with no Service for each CRD's group, for a moment longer than the CRD.
+    let is_local = |object: &Object| object.is("APIService") && !object.at("/spec/service").exists();
+    if !remaining.iter().any(|object| is_interceptor(object) && !is_local(object) && !object.is_of_harness()) {
         return Ok(None);
     }
     let security = json!({

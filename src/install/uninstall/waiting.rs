@@ -38,7 +38,7 @@ pub struct Waiting<'t> {
 
 impl<'t> Waiting<'t> {
     pub fn new(target: &'t Target<'t>, stages: &[Prepared], held: Vec<ObjectId>) -> Self {
-        let stack = stages.iter().flat_map(|prepared| &prepared.stage.objects).collect();
+        let stack = Prepared::objects_of(stages);
         let (before, given_up) = (target.cache.objects(), held.into_iter().collect());
         let (end_of_grace, (deleted, released, nudged)) =
             (Instant::now() + Prepared::longest_timeout(stages), Default::default());
