@@ -10,6 +10,7 @@ use crate::{
     model::{
         Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status, Workload,
         rbac::{Powers, Request},
+        routes::{Route, Routes},
         webhook::Webhook,
     },
 };
@@ -25,6 +26,7 @@ pub struct Facts<'a> {
     pub lint: fn(&Evidence) -> Vec<Finding>,
     powers: OnceLock<Powers<'a>>,
     lineage: OnceLock<Lineage<'a>>,
+    routes: OnceLock<Routes<'a>>,
     workloads: Vec<Workload<'a>>,
 }
 
@@ -33,14 +35,20 @@ impl<'a> Facts<'a> {
     pub fn with<T>(evidence: &Evidence, lint: fn(&Evidence) -> Vec<Finding>, then: impl FnOnce(&Facts<'_>) -> T) -> T {
         let stack = evidence.stack();
         let given = Stage::objects_of(&evidence.given);
-        let world = evidence.live.iter().filter(|o| !o.is_of_harness()).chain(&given).chain(&stack).collect();
-        let (powers, lineage, workloads) = (OnceLock::new(), OnceLock::new(), stack.workloads().collect());
-        then(&Facts { evidence, stack: &stack, world: &world, lint, powers, lineage, workloads })
+        let live = evidence.live.iter().filter(|object| !object.is_of_harness()).collect();
+        let world = Objects::joined([&live, &given, &stack]);
+        let ((powers, lineage, routes), workloads) = (Default::default(), stack.workloads().collect());
+        then(&Facts { evidence, stack: &stack, world: &world, lint, powers, lineage, routes, workloads })
     }
 
     /// Those of the stack. Many checks walk them, so they are found once.
     pub fn workloads(&self) -> impl Iterator<Item = Workload<'a>> {
         self.workloads.iter().cloned()
+    }
+
+    /// The ports of the stack's Services that lead to a workload, ordered by Service.
+    pub fn routes_to(&self, workload: &Workload<'a>) -> Vec<Route<'a>> {
+        self.routes.get_or_init(|| Routes::of(self.stack)).to(workload)
     }
 
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.

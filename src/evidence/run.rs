@@ -186,6 +186,6 @@ impl Stage {
     }
 
     pub fn objects_of(stages: &[Stage]) -> Objects {
-        stages.iter().flat_map(|stage| &stage.objects).collect()
+        Objects::joined(stages.iter().map(|stage| &stage.objects))
     }
 }

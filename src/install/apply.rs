@@ -23,7 +23,7 @@ pub async fn install(
     first: Option<&ApplyResult>,
 ) -> Result<ApplyResult, InstallError> {
     let recording = (phase == Phase::Reinstall).then(|| target.cache.record());
-    let stack: Objects = stages.iter().flat_map(|prepared| &prepared.stage.objects).collect();
+    let stack = Prepared::objects_of(stages);
     let mut run =
         Run { target, settler, first, pass: ApplyResult::new(phase), earlier: Objects::default(), count: stages.len() };
     for (index, prepared) in stages.iter_mut().enumerate() {
@@ -120,7 +120,7 @@ impl Run<'_> {
     }
 
     async fn settle(&mut self, prepared: &Prepared, stage: usize) -> Result<(), InstallError> {
-        let so_far = self.earlier.iter().chain(&prepared.stage.objects).collect();
+        let so_far = Objects::joined([&self.earlier, &prepared.stage.objects]);
         let hopeless = self.first.map_or(&[][..], |pass| &pass.unsettled);
         let turn = Turn { known: &self.pass.unsettled, hopeless, has_next: stage + 1 < self.count };
         self.pass.unsettled = self.settler.settle(self.target, prepared, &so_far, turn).await?;

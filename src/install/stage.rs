@@ -42,6 +42,10 @@ impl Prepared {
         stages.iter().map(Self::timeout).max().unwrap_or(timeouts().stage)
     }
 
+    pub fn objects_of(stages: &[Self]) -> Objects {
+        Objects::joined(stages.iter().map(|prepared| &prepared.stage.objects))
+    }
+
     /// Renders its chart, as `release`.
     async fn render_chart(&mut self, release: Release, suite: &Suite, crds: &Objects) -> Result<(), LoadError> {
         let asked = suite.spec.cluster.kubernetes;

@@ -40,7 +40,12 @@ impl<'a> Field<'a> {
 
     /// Follows a JSON pointer from here.
     pub fn at(&self, pointer: &str) -> Self {
-        let value = self.value.pointer(pointer).unwrap_or(&Value::Null);
+        // `Value::pointer` copies each key twice to unescape it.
+        let step = |value: &'a Value, key: &str| match value {
+            Value::Object(map) if !key.contains('~') => map.get(key),
+            other => other.pointer(&format!("/{key}")),
+        };
+        let value = pointer.split('/').skip(1).try_fold(self.value, step).unwrap_or(&Value::Null);
         Self { object: self.object, pointer: [&self.pointer, pointer].concat(), value }
     }
 

@@ -20,6 +20,7 @@ mod objects;
 mod origin;
 pub mod pull;
 pub mod rbac;
+pub mod routes;
 pub mod scc;
 pub mod selector;
 mod status;

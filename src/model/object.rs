@@ -1,6 +1,9 @@
 //! Kubernetes objects of any kind, from a file or from a cluster.
 
-use std::sync::Arc;
+use std::{
+    any::Any,
+    sync::{Arc, Weak},
+};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -33,6 +36,11 @@ impl Object {
         let mut json = self.json().clone();
         edit(&mut json);
         Self::with_origin(json, self.origin().cloned())
+    }
+
+    /// What tells this very object from every other, for as long as it is held. It does not keep the content in memory.
+    pub fn identity(&self) -> Weak<dyn Any + Send + Sync> {
+        Arc::<(ObjectId, Stored)>::downgrade(&self.0)
     }
 
     pub fn id(&self) -> &ObjectId {

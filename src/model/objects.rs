@@ -1,6 +1,9 @@
 //! A set of objects, in which each lookup takes no longer for its size.
 
-use std::{collections::HashMap, sync::OnceLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,10 +12,14 @@ use super::{
     index::{Index, Key},
 };
 
-/// Objects in their order, with an index. One id may occur twice; lookups then find the later object.
+/// Objects in their order, with an index. One id may occur twice; lookups then find the later object. Clones
+/// share their content until one is added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<Object>", into = "Vec<Object>")]
-pub struct Objects {
+pub struct Objects(Arc<Content>);
+
+#[derive(Clone, Debug, Default)]
+struct Content {
     list: Vec<Object>,
     by_id: HashMap<ObjectId, usize>,
     by_kind: HashMap<String, Vec<usize>>,
@@ -23,39 +30,48 @@ pub struct Objects {
 }
 
 impl Objects {
+    /// The parts one after the other. Where only one has objects, nothing is copied.
+    pub fn joined<'p>(parts: impl IntoIterator<Item = &'p Self>) -> Self {
+        let mut parts = parts.into_iter().filter(|part| !part.is_empty());
+        let mut all = parts.next().cloned().unwrap_or_default();
+        all.extend(parts.flatten().cloned());
+        all
+    }
+
     pub fn push(&mut self, object: Object) {
-        if let Some(earlier) = self.by_id.insert(object.id().clone(), self.list.len()) {
-            self.is_found[earlier] = false;
+        let all = Arc::make_mut(&mut self.0);
+        if let Some(earlier) = all.by_id.insert(object.id().clone(), all.list.len()) {
+            all.is_found[earlier] = false;
         }
-        self.is_found.push(object.is(&object.id().kind));
-        self.by_kind.entry(object.id().kind.clone()).or_default().push(self.list.len());
-        self.index.get_mut().into_iter().for_each(|index| index.add(self.list.len(), &object));
-        self.list.push(object);
+        all.is_found.push(object.is(&object.id().kind));
+        all.by_kind.entry(object.id().kind.clone()).or_default().push(all.list.len());
+        all.index.get_mut().into_iter().for_each(|index| index.add(all.list.len(), &object));
+        all.list.push(object);
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Object> {
-        self.list.iter()
+        self.0.list.iter()
     }
 
     pub fn len(&self) -> usize {
-        self.list.len()
+        self.0.list.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
+        self.0.list.is_empty()
     }
 
     pub fn get(&self, id: &ObjectId) -> Option<&Object> {
-        self.by_id.get(id).map(|&index| &self.list[index])
+        self.0.by_id.get(id).map(|&index| &self.0.list[index])
     }
 
     pub fn contains(&self, id: &ObjectId) -> bool {
-        self.by_id.contains_key(id)
+        self.0.by_id.contains_key(id)
     }
 
     /// The objects of a kind of Kubernetes or cert-manager, each id once.
     pub fn of_kind<'a>(&'a self, kind: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.at(self.by_kind.get(kind).map_or(&[], Vec::as_slice))
+        self.at(self.0.by_kind.get(kind).map_or(&[], Vec::as_slice))
     }
 
     /// Those of [`Self::of_kind`] that have a key.
@@ -69,15 +85,15 @@ impl Objects {
     }
 
     fn index(&self) -> &Index {
-        self.index.get_or_init(|| {
+        self.0.index.get_or_init(|| {
             let mut index = Index::default();
-            self.list.iter().enumerate().for_each(|(place, object)| index.add(place, object));
+            self.0.list.iter().enumerate().for_each(|(place, object)| index.add(place, object));
             index
         })
     }
 
     fn at<'a>(&'a self, places: &'a [usize]) -> impl Iterator<Item = &'a Object> + use<'a> {
-        places.iter().filter(|&&place| self.is_found[place]).map(|&place| &self.list[place])
+        places.iter().filter(|&&place| self.0.is_found[place]).map(|&place| &self.0.list[place])
     }
 
     /// One object of a kind of Kubernetes or cert-manager. `namespace` is empty for the cluster's own.
@@ -135,6 +151,6 @@ impl From<Vec<Object>> for Objects {
 
 impl From<Objects> for Vec<Object> {
     fn from(objects: Objects) -> Self {
-        objects.list
+        objects.0.list.clone()
     }
 }

@@ -1,16 +1,17 @@
 //! The values that were learnt, and finding them in a text however they are spelt.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    any::Any,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Range,
-    sync::OnceLock,
+    sync::{OnceLock, Weak},
 };
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use crate::model::diff::WITHHELD;
+use crate::model::{Object, diff::WITHHELD};
 
 /// Shorter values cannot be told from ordinary text.
 const SHORTEST: usize = 4;
@@ -40,6 +41,8 @@ pub enum Worth {
 pub struct Known {
     values: BTreeMap<String, Worth>,
     names: HashSet<String>,
+    /// The objects that were learnt from, by their address. A run's are offered again with its evidence.
+    read: HashMap<usize, Weak<dyn Any + Send + Sync>>,
     search: OnceLock<Search>,
 }
 
@@ -56,6 +59,12 @@ fn automaton<'p>(patterns: impl IntoIterator<Item = &'p String>) -> AhoCorasick 
 }
 
 impl Known {
+    /// Whether this is the first time that it is offered.
+    pub fn is_new(&mut self, object: &Object) -> bool {
+        let identity = object.identity();
+        self.read.insert(identity.as_ptr().addr(), identity).is_none()
+    }
+
     pub fn add_value(&mut self, value: &str, worth: Worth) {
         let lines =
             value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE && !line.starts_with("-----"));

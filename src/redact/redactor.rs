@@ -52,8 +52,10 @@ impl Redactor {
         let mut known = self.known();
         // Helm's record of a release is large, and holds nothing that its objects and values do not.
         for object in objects.into_iter().filter(|object| object.json()["type"] != "helm.sh/release.v1") {
-            known.learn(object.json(), Place::default());
-            object.origin().iter().flat_map(|origin| &origin.files).for_each(|file| known.add_name(&file.name));
+            if known.is_new(object) {
+                known.learn(object.json(), Place::default());
+                object.origin().iter().flat_map(|origin| &origin.files).for_each(|file| known.add_name(&file.name));
+            }
         }
     }
 

@@ -50,7 +50,12 @@ impl Batch<'_> {
                     run.report.record.repeat = (self.repeat > 1).then_some(turn);
                     each(&plan, run);
                 }
-                (order, runs.into_iter().map(|run| (run.report, run.failure)).collect::<Vec<_>>())
+                let outcome = |Finished { report, failure, evidence, .. }| {
+                    // A large stack takes a while to free, which the report need not wait for.
+                    rayon::spawn(|| drop(evidence));
+                    (report, failure)
+                };
+                (order, Vec::from_iter(runs.into_iter().map(outcome)))
             }
         };
         let mut all: Vec<_> = stream::iter(turns.enumerate()).map(one).buffer_unordered(self.jobs).collect().await;

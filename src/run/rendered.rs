@@ -46,7 +46,7 @@ impl Rendered {
     }
 
     fn implied_namespace(&self) -> Option<String> {
-        implied::namespace(&self.stages.iter().flat_map(|prepared| &prepared.stage.objects).collect())
+        implied::namespace(&Prepared::objects_of(&self.stages))
     }
 
     async fn render(plan: &Plan, reader: &Reader) -> Result<Self, Failure> {

@@ -1,4 +1,7 @@
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashSet},
+};
 
 use serde_json::Value;
 
@@ -36,7 +39,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for reference in of_pods.chain(facts.stack.iter().flat_map(reference_table::of)) {
         wanted.entry(reference.target.clone()).or_default().push(reference);
     }
-    let (issued, mentioned, callees) = (issued(facts), mentioned(facts), WebhookBackend::all(facts));
+    let (mentioned, callees) = (LazyCell::new(|| mentioned(facts)), LazyCell::new(|| WebhookBackend::all(facts)));
+    let issued = issued(facts);
     for (target, mut references) in wanted {
         out.judged();
         references.sort_by_key(|reference| (reference.is_often_given, reference.name.object.id()));

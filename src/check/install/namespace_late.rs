@@ -36,7 +36,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             continue;
         }
         for object in &stage.objects {
-            uses.entry(object.namespace()).or_default().insert(object.id());
+            if !object.namespace().is_empty() && !defined.contains(object.namespace()) {
+                uses.entry(object.namespace()).or_default().insert(object.id());
+            }
             if !object.is("Namespace") || !defined.insert(object.name()) {
                 continue;
             }

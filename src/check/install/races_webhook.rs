@@ -25,14 +25,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let staged = facts.stages.iter().enumerate().flat_map(|(at, stage)| stage.objects.iter().map(move |o| (at, o)));
     let order: Vec<_> = staged.filter(|(at, _)| facts.stages[*at].installer != Installer::Command).collect();
     let places: HashMap<_, _> = order.iter().enumerate().rev().map(|(at, (stage, o))| (o.id(), (*stage, at))).collect();
-    let by_kind = LazyCell::new(|| {
-        let mut by_kind: HashMap<_, Vec<_>> = HashMap::new();
-        for (place, (_, object)) in order.iter().enumerate() {
-            let creation = Request::create(object, INSTALLER, facts.world, facts.setting.kubernetes);
-            by_kind.entry((object.api_version(), &object.id().kind)).or_default().push((place, creation));
-        }
-        by_kind
-    });
+    let mut by_kind: HashMap<_, Vec<_>> = HashMap::new();
+    for (place, &(_, object)) in order.iter().enumerate() {
+        let creation = LazyCell::new(move || Request::create(object, INSTALLER, facts.world, facts.setting.kubernetes));
+        by_kind.entry((object.api_version(), &object.id().kind)).or_default().push((place, creation));
+    }
     for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
         let servers = backend.workloads.iter().filter_map(|workload| places.get(workload.object.id()));

@@ -1,4 +1,3 @@
-use super::routes::{self, Routes};
 use crate::{
     check::{
         Check, Facts, Outcome,
@@ -8,7 +7,7 @@ use crate::{
     model::{
         Depth, Finding, ObjectId, Severity, exposure,
         listener::{Listener, Reach},
-        wiring,
+        routes, wiring,
     },
 };
 
@@ -26,7 +25,6 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     pods::running(facts).for_each(|running| observe(facts, &running, out));
-    let index = Routes::of(facts);
     for workload in facts.workloads() {
         let (id, listeners) = (workload.object.id(), Listener::all(&workload));
         if !listeners.is_empty() {
@@ -44,7 +42,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             {
                 continue;
             }
-            let route = index.to(&workload).into_iter().filter(|r| r.leads_to(port)).min_by_key(|r| !r.is_hook);
+            let route = facts.routes_to(&workload).into_iter().filter(|r| r.leads_to(port)).min_by_key(|r| !r.is_hook);
             let probes = routes::probed(&listener.container);
             let is_probed = probes.iter().any(|probe| wiring::port_number(&workload, probe) == Some(port));
             let service = route.as_ref().map(|route| (route.service(), route.is_hook));

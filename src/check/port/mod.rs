@@ -11,7 +11,6 @@ mod network_policy;
 mod not_listening;
 mod privileged;
 mod probe_undeclared;
-mod routes;
 mod selects_neighbour;
 mod target_undeclared;
 mod wrong_address;

@@ -1,4 +1,3 @@
-use super::routes;
 use crate::{
     check::{
         Check, Facts, Outcome,
@@ -8,7 +7,7 @@ use crate::{
     model::{
         Depth, Finding, Phase, Severity, Symptom,
         exposure::{self, Exposure},
-        wiring,
+        routes, wiring,
     },
 };
 

@@ -1,12 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::routes::{self, Routes};
 use crate::{
     check::{
         Check, Facts, Outcome,
         pods::{self, Cause, Failing, Running},
     },
-    model::{Depth, Field, Finding, Profile, Severity, Workload, listener::Listener, scc, wiring},
+    model::{Depth, Field, Finding, Profile, Severity, Workload, listener::Listener, routes, scc, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -29,10 +28,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     refused.iter().for_each(|failing| out.report(refusal(facts, failing)));
     let seen: Vec<_> = pods::running(facts).filter(Running::is_seen).collect();
     seen.iter().for_each(|running| observe(facts, running, out));
-    let routes = Routes::of(facts);
     let is_decided = |id| refused.iter().map(|one| &one.running).chain(&seen).any(|running| running.id() == id);
     for workload in facts.workloads().filter(|workload| !is_decided(workload.object.id())) {
-        suspect(facts, &routes, &workload, out);
+        suspect(facts, &workload, out);
     }
 }
 
@@ -94,7 +92,7 @@ fn observe(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
     }
 }
 
-fn suspect<'a>(facts: &Facts<'a>, routes: &Routes<'a>, workload: &Workload<'a>, out: &mut Outcome) {
+fn suspect<'a>(facts: &Facts<'a>, workload: &Workload<'a>, out: &mut Outcome) {
     let id = workload.object.id();
     let is_openshift = facts.profile_in(&id.namespace) == Profile::Openshift;
     for container in workload.containers() {
@@ -109,7 +107,7 @@ fn suspect<'a>(facts: &Facts<'a>, routes: &Routes<'a>, workload: &Workload<'a>, 
                 continue;
             }
             let is_told = Listener::of(&container).iter().any(|listener| listener.port == port);
-            let (severity, effect) = match is_openshift && (is_told || is_used(routes, workload, &container, port)) {
+            let (severity, effect) = match is_openshift && (is_told || is_used(facts, workload, &container, port)) {
                 true => (Severity::Error, "cannot bind port"),
                 false => (Severity::Warning, "on CRI-O or containerd 1 cannot bind port"),
             };
@@ -144,8 +142,8 @@ fn non_root_user<'a>(
 }
 
 /// Whether anything connects to a port. A declaration alone may be left over from an earlier release.
-fn is_used<'a>(routes: &Routes<'a>, workload: &Workload<'a>, container: &Field<'a>, port: i64) -> bool {
-    let mut routes = routes.to(workload);
+fn is_used<'a>(facts: &Facts<'a>, workload: &Workload<'a>, container: &Field<'a>, port: i64) -> bool {
+    let mut routes = facts.routes_to(workload);
     if routes.iter().any(|route| route.is_hook) {
         routes.retain(|route| route.is_hook);
     }

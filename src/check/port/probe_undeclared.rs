@@ -1,8 +1,7 @@
-use super::routes;
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::install::NotReadyReason,
-    model::{Depth, Field, Finding, Symptom, Workload, flags::Flag, listener::Listener},
+    model::{Depth, Field, Finding, Symptom, Workload, flags::Flag, listener::Listener, routes},
 };
 
 pub const CHECK: Check = Check {

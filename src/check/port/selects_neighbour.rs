@@ -1,7 +1,6 @@
-use super::routes;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Workload, listener::Listener, wiring},
+    model::{Depth, Finding, Workload, listener::Listener, routes, wiring},
 };
 
 pub const CHECK: Check = Check {

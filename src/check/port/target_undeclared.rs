@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
-use super::routes::{self, Route, Routes};
 use crate::{
     check::{Check, Facts, Outcome, pods},
     model::{
         Depth, Finding, Symptom, Workload,
         listener::{Listener, Reach},
+        routes::{self, Route},
         wiring,
     },
 };
@@ -24,13 +24,12 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let index = Routes::of(facts);
     let mut workloads: Vec<_> = facts.workloads().collect();
     workloads.sort_by_key(|workload| workload.object.id());
     // One Service may front several workloads, each with some of its ports. One that has the port clears it.
     let mut verdicts: BTreeMap<_, Option<Finding>> = BTreeMap::new();
     for workload in &workloads {
-        let routes = index.to(workload);
+        let routes = facts.routes_to(workload);
         for route in routes.iter().filter(|route| !route.is_hook) {
             out.judged();
             let place = (route.service().clone(), route.entry.pointer.clone());

@@ -2,10 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{
-    check::Facts,
-    model::{Field, Object, ObjectId, Workload, selector, webhook::Webhook, wiring},
-};
+use super::{Field, Object, ObjectId, Objects, Workload, selector, webhook::Webhook, wiring};
 
 /// A Service's port, followed to one workload.
 pub struct Route<'a> {
@@ -35,19 +32,19 @@ pub struct Routes<'a> {
 }
 
 impl<'a> Routes<'a> {
-    pub fn of(facts: &Facts<'a>) -> Self {
+    pub fn of(stack: &'a Objects) -> Self {
         let pairs = |service: &'a Object| {
             service.at("/spec/selector").entries().map(|(key, value)| (service.namespace(), key, value.text()))
         };
         let mut counts: HashMap<_, usize> = HashMap::new();
-        facts.stack.of_kind("Service").flat_map(pairs).for_each(|pair| *counts.entry(pair).or_default() += 1);
+        stack.of_kind("Service").flat_map(pairs).for_each(|pair| *counts.entry(pair).or_default() += 1);
         let mut services: HashMap<_, Vec<_>> = HashMap::new();
-        for service in facts.stack.of_kind("Service") {
+        for service in stack.of_kind("Service") {
             if let Some(rarest) = pairs(service).min_by_key(|pair| counts[pair]) {
                 services.entry(rarest).or_default().push(service);
             }
         }
-        Self { services, hooked: Webhook::all(facts.stack).filter_map(|hook| hook.service()).collect() }
+        Self { services, hooked: Webhook::all(stack).filter_map(|hook| hook.service()).collect() }
     }
 
     /// Ordered by Service.
