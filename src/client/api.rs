@@ -1,11 +1,6 @@
 //! One request to the API server, with a deadline.
 
-use std::{
-    collections::HashMap,
-    io,
-    sync::{Arc, Mutex},
-    time::Instant,
-};
+use std::{collections::HashMap, io, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use http::{
@@ -13,6 +8,7 @@ use http::{
     header::{InvalidHeaderValue, RETRY_AFTER},
 };
 use kube::client::Body;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::ApiError;

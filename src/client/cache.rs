@@ -2,17 +2,18 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::Arc,
     time::Duration,
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Api, ApiError, Feed, Recording, answer,
-    store::{Store, lock},
+    store::Store,
     watch::{Update, run},
 };
 use crate::{
@@ -55,25 +56,21 @@ impl Cache {
         Self { api, state: Arc::default(), changes: watch::Sender::new(()) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
-    }
-
     /// Returns when each feed has been listed. One that the server refuses is tried again by a later call.
     pub async fn follow(&self, feeds: Vec<Feed>) -> Result<(), ApiError> {
         let one = |feed: Feed| async move {
             let (key, mut changes) = (feed.key.clone(), self.changes.subscribe());
             self.start(feed);
-            let is_over = |(): &()| self.state().covering(&key).is_none_or(|followed| followed.version.is_some());
+            let is_over = |(): &()| self.state.lock().covering(&key).is_none_or(|followed| followed.version.is_some());
             let listing = async { drop(changes.wait_for(is_over).await) };
             tokio::time::timeout(timeouts().request, listing).await.map_err(ApiError::unreachable)?;
-            answer(self.state().failures.get(&key).cloned().map_or(Ok(()), Err)).map(drop)
+            answer(self.state.lock().failures.get(&key).cloned().map_or(Ok(()), Err)).map(drop)
         };
         stream::iter(feeds).map(one).buffer_unordered(SIDE_BY_SIDE).try_collect().await
     }
 
     fn start(&self, feed: Feed) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.covering(&feed.key).is_some() {
             return;
         }
@@ -81,7 +78,7 @@ impl Cache {
             (self.api.clone(), feed.clone(), Arc::downgrade(&self.state), self.changes.clone());
         let watch = tokio::spawn(async move {
             let change = |change: Box<dyn FnOnce(&mut State) + '_>| {
-                shared.upgrade().into_iter().zip([change]).for_each(|(state, change)| change(&mut lock(&state)));
+                shared.upgrade().into_iter().zip([change]).for_each(|(state, change)| change(&mut state.lock()));
                 changes.send_replace(());
             };
             let error = run(&api, &own, |update| change(Box::new(|state| state.update(&own, update)))).await;
@@ -92,12 +89,12 @@ impl Cache {
     }
 
     pub fn has_listed(&self, key: &ObjectId) -> bool {
-        self.state().seen.contains(key)
+        self.state.lock().seen.contains(key)
     }
 
     /// The parts that have been listed, and those that could not be.
     pub fn sight(&self) -> Sight {
-        let state = self.state();
+        let state = self.state.lock();
         let failed = state.failures.iter().filter(|(key, error)| !state.seen.contains(key) && !error.is_absent());
         let (refused, failed): (Vec<_>, Vec<_>) = failed.partition(|(_, error)| error.is_forbidden());
         Sight {
@@ -108,21 +105,21 @@ impl Cache {
     }
 
     pub fn objects(&self) -> Objects {
-        self.state().store.all().collect()
+        self.state.lock().store.all().collect()
     }
 
     pub fn objects_of(&self, wanted: impl Fn(&Resource) -> bool) -> Objects {
-        let state = self.state();
+        let state = self.state.lock();
         let feeds = state.feeds.values().filter(|followed| wanted(&followed.feed.resource));
         feeds.flat_map(|followed| state.store.within(&followed.feed.key)).collect()
     }
 
     pub fn get(&self, id: &ObjectId) -> Option<Object> {
-        self.state().store.get(id).cloned()
+        self.state.lock().store.get(id).cloned()
     }
 
     pub fn record(&self) -> Recording {
-        self.state().store.record()
+        self.state.lock().store.record()
     }
 
     /// Resolves at the first change after this call.
@@ -148,7 +145,7 @@ impl Cache {
 
     /// Waits until it holds all that anyone had written to the chosen kinds before this call. That takes a listing each.
     pub async fn catch_up(&self, wanted: impl Fn(&Resource) -> bool) -> Result<(), ApiError> {
-        let feeds: Vec<_> = self.state().feeds.values().map(|followed| followed.feed.clone()).collect();
+        let feeds: Vec<_> = self.state.lock().feeds.values().map(|followed| followed.feed.clone()).collect();
         let feeds: Vec<_> = feeds.into_iter().filter(|feed| wanted(&feed.resource)).collect();
         let one = |feed: Feed| async move {
             let listing = self.api.list_metadata(&feed.resource, &feed.key.namespace, &feed.params()).await;
@@ -169,8 +166,8 @@ impl Cache {
 
     /// `lagging` names a kind that is still behind.
     async fn until_current(&self, lagging: impl Fn(&State) -> Option<String>) {
-        if !self.wait(timeouts().propagation).until(|| lagging(&self.state()).is_none()).await {
-            let state = self.state();
+        if !self.wait(timeouts().propagation).until(|| lagging(&self.state.lock()).is_none()).await {
+            let state = self.state.lock();
             lagging(&state).inspect(|kind| state.store.note_gap(&format!("the watch on the kind {kind} fell behind")));
         }
     }

@@ -1,12 +1,10 @@
 //! Which kinds a server serves. One group at a time, so that a broken one spoils nothing.
 
-use std::{collections::HashMap, sync::MutexGuard};
-
 use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use serde::Deserialize;
 
-use super::{Api, ApiError, answer, store::lock};
+use super::{Api, ApiError, answer};
 use crate::{
     evidence::Resource,
     host::{Wait, timeouts},
@@ -14,14 +12,10 @@ use crate::{
 };
 
 impl Api {
-    fn cache(&self) -> MutexGuard<'_, HashMap<String, Vec<Resource>>> {
-        lock(&self.discovered)
-    }
-
     /// The resource for a kind. The server is asked again before a kind is called unknown.
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
         let pick = |resources: &Vec<Resource>| resources.iter().find(|resource| resource.kind == kind).cloned();
-        if let Some(resource) = self.cache().get(api_version).and_then(pick) {
+        if let Some(resource) = self.discovered.lock().get(api_version).and_then(pick) {
             return Ok(resource);
         }
         let not_served = || ApiError::Refused(Status::no_kind_match(kind, api_version));
@@ -66,7 +60,7 @@ impl Api {
 
     /// Drops what was discovered, after kinds were removed.
     pub fn forget_kinds(&self) {
-        self.cache().clear();
+        self.discovered.lock().clear();
     }
 
     async fn discover(&self, api_version: &str) -> Result<Vec<Resource>, ApiError> {
@@ -88,7 +82,7 @@ impl Api {
                 verbs: resource.verbs,
             })
             .collect();
-        self.cache().insert(api_version.into(), resources.clone());
+        self.discovered.lock().insert(api_version.into(), resources.clone());
         Ok(resources)
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client, api::Portforwarder};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::host::Stream;
 
@@ -19,12 +19,13 @@ use crate::host::Stream;
 pub async fn connect(client: &Client, namespace: &str, pod: &str, port: u16) -> Result<Box<dyn Stream>, kube::Error> {
     let mut forwarder = Api::<Pod>::namespaced(client.clone(), namespace).portforward(pod, &[port]).await?;
     let stream = forwarder.take_stream(port).expect("this port was asked for, and is taken only here");
+    let (reader, writer) = tokio::io::split(stream);
     let complaint = forwarder.take_error(port).map(FutureExt::boxed);
-    Ok(Box::new(Forwarded { stream, complaint, forwarder }))
+    Ok(Box::new(tokio::io::join(Forwarded { reader, complaint, forwarder }, writer)))
 }
 
 struct Forwarded<S> {
-    stream: S,
+    reader: S,
     complaint: Option<BoxFuture<'static, Option<String>>>,
     forwarder: Portforwarder,
 }
@@ -35,10 +36,10 @@ impl<S> Drop for Forwarded<S> {
     }
 }
 
-impl<S: Stream> AsyncRead for Forwarded<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for Forwarded<S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buf.filled().len();
-        let read = Pin::new(&mut self.stream).poll_read(cx, buf);
+        let read = Pin::new(&mut self.reader).poll_read(cx, buf);
         if buf.filled().len() == before
             && let Some(Poll::Ready(complaint)) = self.complaint.as_mut().map(|complaint| complaint.poll_unpin(cx))
         {
@@ -48,19 +49,5 @@ impl<S: Stream> AsyncRead for Forwarded<S> {
             }
         }
         read
-    }
-}
-
-impl<S: Stream> AsyncWrite for Forwarded<S> {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

@@ -2,8 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
+
+use parking_lot::Mutex;
 
 use crate::model::{Object, ObjectId};
 
@@ -25,17 +27,13 @@ pub struct Recording(Arc<Mutex<Log>>);
 
 impl Recording {
     pub fn transitions(&self) -> Vec<Transition> {
-        lock(&self.0).transitions.clone()
+        self.0.lock().transitions.clone()
     }
 
     /// Why some may be missing.
     pub fn gap(&self) -> Option<String> {
-        lock(&self.0).gap.clone()
+        self.0.lock().gap.clone()
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Default)]
@@ -64,7 +62,7 @@ impl Store {
             None => self.objects.remove(id),
         };
         for log in self.recordings.iter().filter_map(Weak::upgrade) {
-            lock(&log).transitions.push(Transition { before: before.clone(), after: after.clone() });
+            log.lock().transitions.push(Transition { before: before.clone(), after: after.clone() });
         }
     }
 
@@ -87,7 +85,7 @@ impl Store {
 
     pub fn note_gap(&self, reason: &str) {
         for log in self.recordings.iter().filter_map(Weak::upgrade) {
-            lock(&log).gap.get_or_insert(reason.into());
+            log.lock().gap.get_or_insert(reason.into());
         }
     }
 }

@@ -1,28 +1,25 @@
 //! The cluster as everything above this module sees it, whichever provider made it.
 
-use std::{
-    path::Path,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
-    time::Duration,
-};
+use std::{ops::Deref, sync::OnceLock, time::Duration};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::daemon::{self, Kept};
 use crate::{
     client::{ApiError, Cache},
     evidence::{
-        cluster::{LoadedImage, StandInLog},
+        cluster::StandInLog,
         runtime::{Cause, Disturbance},
     },
-    host::{Progress, Stream, timeouts},
+    host::{Progress, timeouts},
     model::{ObjectId, Objects, Profile},
-    provider::{self, Access, AuditLog, Capabilities, ClusterError, ClusterRequest, Guard, Provider},
+    provider::{self, Capabilities, ClusterError, ClusterRequest, Provider},
     stand_in::{StandIns, profile::Enforcer},
 };
 
-/// A running cluster. Dropping it ends it.
+/// A running cluster, which dereferences to its [`Provider`]. Dropping it ends it.
 pub struct Cluster {
     request: ClusterRequest,
     cache: Cache,
@@ -31,6 +28,14 @@ pub struct Cluster {
     enforcer: OnceLock<Enforcer>,
     disturbances: Mutex<Vec<Disturbance>>,
     provider: Box<dyn Provider>,
+}
+
+impl Deref for Cluster {
+    type Target = dyn Provider;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.provider
+    }
 }
 
 /// A disturbance that lasts until this is dropped.
@@ -43,7 +48,8 @@ pub struct Disturbing<'a> {
 
 impl Drop for Disturbing<'_> {
     fn drop(&mut self) {
-        Disturbance { cause: self.cause, from: self.from, to: Timestamp::now() }.add_to(&mut self.cluster.disturbed());
+        Disturbance { cause: self.cause, from: self.from, to: Timestamp::now() }
+            .add_to(&mut self.cluster.disturbances.lock());
     }
 }
 
@@ -70,10 +76,6 @@ impl Cluster {
         })
     }
 
-    pub fn access(&self) -> &Access {
-        self.provider.access()
-    }
-
     /// The one copy of the cluster, which the installers, the probe and the stand-ins share.
     pub fn cache(&self) -> &Cache {
         &self.cache
@@ -85,41 +87,6 @@ impl Cluster {
 
     pub fn runs_pods(&self) -> bool {
         self.capabilities().runs_pods
-    }
-
-    /// See [`Provider::guard`].
-    pub fn guard(&self) -> Option<&Guard> {
-        self.provider.guard()
-    }
-
-    /// See [`Provider::ready`].
-    pub async fn ready(&self) -> Result<(), ClusterError> {
-        self.provider.ready().await
-    }
-
-    /// See [`Provider::load_image`].
-    pub async fn load_image(&self, archive: &Path) -> Result<Vec<LoadedImage>, ClusterError> {
-        self.provider.load_image(archive).await
-    }
-
-    /// See [`Provider::dial_node_port`].
-    pub async fn dial_node_port(&self, port: u16) -> Result<Box<dyn Stream>, ClusterError> {
-        self.provider.dial_node_port(port).await
-    }
-
-    /// See [`Provider::run_on_node`].
-    pub async fn run_on_node(&self, node: &str, command: &[&str]) -> Option<String> {
-        self.provider.run_on_node(node, command).await
-    }
-
-    /// See [`Provider::audit_log`].
-    pub async fn audit_log(&self) -> Result<Option<AuditLog>, ClusterError> {
-        self.provider.audit_log().await
-    }
-
-    /// See [`Provider::restart_controllers`].
-    pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
-        self.provider.restart_controllers().await
     }
 
     /// Resolves only if a part of the cluster dies, or if its API server reads nothing from etcd for as long as `limit`.
@@ -174,11 +141,7 @@ impl Cluster {
     }
 
     pub fn disturbances(&self) -> Vec<Disturbance> {
-        self.disturbed().clone()
-    }
-
-    fn disturbed(&self) -> MutexGuard<'_, Vec<Disturbance>> {
-        self.disturbances.lock().unwrap_or_else(PoisonError::into_inner)
+        self.disturbances.lock().clone()
     }
 
     pub fn stand_in_log(&self) -> StandInLog {

@@ -3,7 +3,6 @@
 use crate::{
     client::ApiError,
     host::{FileError, ProgramError, RunError},
-    probe::ProbeError,
     provider::ClusterError,
 };
 
@@ -19,8 +18,6 @@ pub enum InstallError {
         "this node has no AppArmor, which {workload} asks for: use another cluster, or take it out with an overlay ({cause})"
     )]
     AppArmor { workload: String, cause: String },
-    #[error(transparent)]
-    Probe(#[from] ProbeError),
     #[error(transparent)]
     Program(#[from] ProgramError),
     #[error(transparent)]

@@ -1,9 +1,8 @@
 //! Which of a cluster's objects are the stack's doing.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::BTreeSet;
+
+use parking_lot::Mutex;
 
 use super::{InstallError, tenants, watchlist::Watchlist};
 use crate::{
@@ -16,7 +15,7 @@ use crate::{
 pub struct Inventory<'a> {
     cluster: &'a Cluster,
     pub(super) watchlist: Watchlist<'a>,
-    known: Mutex<Known>,
+    pub(super) known: Mutex<Known>,
 }
 
 #[derive(Default)]
@@ -37,10 +36,6 @@ impl<'a> Inventory<'a> {
         Self { cluster, watchlist: Watchlist::new(cluster, api.clone(), open_ended), known: Mutex::default() }
     }
 
-    pub(super) fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Waits for the cluster, and takes all that is on it now as not the stack's.
     pub async fn take_baseline(&self) -> Result<(), InstallError> {
         // CRDs are dear to list, and a starting server makes none.
@@ -48,7 +43,7 @@ impl<'a> Inventory<'a> {
         self.cluster.ready().await?;
         self.cluster.cache().catch_up(|resource| !Kind::CRD.matches(resource)).await?;
         self.watchlist.follow(&Objects::default()).await?;
-        let mut known = self.known();
+        let mut known = self.known.lock();
         let early = std::mem::take(&mut known.made_early);
         let is_early = |id: &ObjectId| early.contains(id) || id.namespace_id().is_some_and(|id| early.contains(&id));
         known.baseline =
@@ -60,17 +55,17 @@ impl<'a> Inventory<'a> {
     /// Learns from the audit log who has written so far.
     pub(super) async fn read_writers(&self) -> Result<Writers, InstallError> {
         let writers = Writers { of_user: self.cluster.audit_log().await?.map(|log| log.managers_of_users) };
-        self.known().writers = writers.clone();
+        self.known.lock().writers = writers.clone();
         Ok(writers)
     }
 
     pub fn writers(&self) -> Writers {
-        self.known().writers.clone()
+        self.known.lock().writers.clone()
     }
 
     /// Those of the objects that are not the stack's doing. Where others write too, that is all that cannot be traced to it.
     pub fn foreign(&self, live: &Objects) -> BTreeSet<ObjectId> {
-        let (mut known, none) = (self.known(), Objects::default());
+        let (mut known, none) = (self.known.lock(), Objects::default());
         let mut foreign = known.baseline.clone();
         let Some(guard) = self.cluster.guard() else { return foreign };
         let lineage = Lineage::new(&none, live);

@@ -22,20 +22,9 @@ impl Retries {
 
     pub fn is_due(&self, status: &Status, round: u32) -> bool {
         let own = match () {
-            () if status.is_transient() => {
-                if self.has_servers {
-                    5
-                } else {
-                    3
-                }
-            }
-            () if status.is_kind_unknown() => {
-                if self.has_servers {
-                    5
-                } else {
-                    0
-                }
-            }
+            () if self.has_servers && (status.is_transient() || status.is_kind_unknown()) => 5,
+            () if status.is_transient() => 3,
+            () if status.is_kind_unknown() => 0,
             // No other object mends the object itself.
             () if status.is_invalid() || status.is_already_exists() || status.code == 500 => 0,
             // A user would run kubectl again, by when what it lacked may be there.

@@ -1,9 +1,8 @@
 //! Which parts of a cluster are followed: all of one that the harness started, and of the user's only where the stack is.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::BTreeSet;
+
+use parking_lot::Mutex;
 
 use crate::{
     client::{Api, ApiError, Feed, answer},
@@ -50,12 +49,8 @@ impl<'a> Watchlist<'a> {
             return Ok(());
         }
         // In the stack's namespaces, any other kind is followed if it has objects.
-        let (served, namespaces) = (self.as_stored(self.api.resources().await?).await?, self.namespaces().clone());
+        let (served, namespaces) = (self.as_stored(self.api.resources().await?).await?, self.namespaces.lock().clone());
         self.start(within(&served, &namespaces).map(|feed| Feed { is_wanted_empty: false, ..feed })).await
-    }
-
-    fn namespaces(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.namespaces.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn start(&self, feeds: impl IntoIterator<Item = Feed>) -> Result<(), ApiError> {
@@ -86,7 +81,7 @@ impl<'a> Watchlist<'a> {
         let namespaces = {
             let homes = objects.iter().map(|o| if o.is("Namespace") { o.name() } else { o.namespace() }.to_owned());
             let backends = Webhook::all(objects).filter_map(|hook| Some(hook.service()?.0.namespace));
-            let mut namespaces = self.namespaces();
+            let mut namespaces = self.namespaces.lock();
             namespaces.extend(homes.chain(backends).chain(places.into_iter().map(|(namespace, ..)| namespace)));
             namespaces.remove("");
             namespaces.clone()

@@ -9,16 +9,8 @@ use crate::{
     provider::ClusterError,
 };
 
-/// A fault of the machine. Whatever the stack does wrong is evidence instead.
-#[derive(Debug, thiserror::Error)]
-pub enum ProbeError {
-    #[error(transparent)]
-    Api(#[from] ApiError),
-    #[error(transparent)]
-    Cluster(#[from] ClusterError),
-}
-
-pub async fn run(subject: Subject<'_>) -> Result<ProbeEvidence, ProbeError> {
+/// Fails only for a fault of the machine. Whatever the stack does wrong is evidence instead.
+pub async fn run(subject: Subject<'_>) -> Result<ProbeEvidence, ClusterError> {
     let Subject { cluster, stack, live, .. } = subject;
     if !subject.runs_pods() {
         return Ok(ProbeEvidence { hooks: webhook::call_all(subject).await?, ..ProbeEvidence::default() });
@@ -41,12 +33,12 @@ pub async fn await_hooks(
     api: &Api,
     stack: &Objects,
     earlier: &[WebhookCall],
-) -> Result<Vec<WebhookCall>, ProbeError> {
+) -> Result<Vec<WebhookCall>, ApiError> {
     if Webhook::all(stack).next().is_none() {
         return Ok(Vec::new());
     }
     let (served, seen) = (api.resources().await?, cluster.cache().objects());
     let mut live: Objects = Webhook::all(stack).map(|hook| hook.owner).collect();
     live.extend(["Namespace", "Service", "Pod"].into_iter().flat_map(|kind| seen.of_kind(kind)).cloned());
-    Ok(webhook::call_all(Subject { cluster, api, stack, live: &live, served: &served, earlier }).await?)
+    webhook::call_all(Subject { cluster, api, stack, live: &live, served: &served, earlier }).await
 }

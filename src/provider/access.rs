@@ -10,6 +10,7 @@ use kube::{
     Api, Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use serde_json::{Value, json};
 
 use super::ClusterError;
 use crate::{
@@ -53,6 +54,18 @@ impl Access {
         let version = info.git_version.parse().ok().or_else(minor).ok_or(ClusterError::Version(info.git_version))?;
         Ok(Self::new(client, path.to_owned(), version))
     }
+}
+
+/// A kubeconfig of one context, whose cluster and user have the same name.
+pub fn kubeconfig(name: &str, cluster: &Value, user: &Value, namespace: Option<&str>) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
+    })
 }
 
 /// A client for a server that need not be up yet.

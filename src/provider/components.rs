@@ -8,7 +8,7 @@ use std::{fs::File, io::BufReader, net::IpAddr, path::PathBuf};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
-use super::{ClusterError, audit, profile_flags::api_server_flags};
+use super::{ClusterError, access, audit, profile_flags::api_server_flags};
 use crate::{
     host::{
         FileError, Scratch,
@@ -73,20 +73,10 @@ impl Components {
     ) -> Result<PathBuf, ClusterError> {
         let identity = self.authority.client(user, group)?;
         let data = |pem: &str| BASE64_STANDARD.encode(pem);
-        let config = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "shakedown",
-            "contexts": [{"name": "shakedown", "context": {"cluster": "shakedown", "user": "shakedown"}}],
-            "clusters": [{"name": "shakedown", "cluster": {
-                "server": server,
-                "certificate-authority-data": data(&self.authority.certificate),
-            }}],
-            "users": [{"name": "shakedown", "user": {
-                "client-certificate-data": data(&identity.certificate),
-                "client-key-data": data(&identity.key),
-            }}],
-        });
+        let cluster = json!({"server": server, "certificate-authority-data": data(&self.authority.certificate)});
+        let user =
+            json!({"client-certificate-data": data(&identity.certificate), "client-key-data": data(&identity.key)});
+        let config = access::kubeconfig("shakedown", &cluster, &user, None);
         Ok(self.scratch.write(file, format!("{config:#}"))?)
     }
 
@@ -110,7 +100,7 @@ impl Components {
     /// Waits for etcd's socket. An API server that starts before it is there backs off for a whole second.
     pub async fn until_etcd_listens(&self) -> Result<(), ClusterError> {
         let socket = self.scratch.path().join(ETCD_SOCKET);
-        super::access::until("etcd", || std::future::ready(socket.metadata())).await.map(drop)
+        access::until("etcd", || std::future::ready(socket.metadata())).await.map(drop)
     }
 
     pub fn api_server(&self, address: IpAddr, port: u16, profile: Profile) -> Vec<String> {

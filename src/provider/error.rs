@@ -23,8 +23,6 @@ pub enum ClusterError {
     #[error(transparent)]
     Died(#[from] Exit),
     #[error("a request to the API server failed")]
-    Api(#[source] Box<kube::Error>),
-    #[error("a request to the API server failed")]
     Request(#[from] ApiError),
     #[error("the kubeconfig cannot be used")]
     Kubeconfig(#[source] Box<kube::config::KubeconfigError>),
@@ -54,7 +52,7 @@ impl ClusterError {
 
 impl From<kube::Error> for ClusterError {
     fn from(error: kube::Error) -> Self {
-        Self::Api(Box::new(error))
+        Self::Request(error.into())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use super::ClusterError;
+use super::{ClusterError, docker::Containers};
 use crate::{
     host::{Leftover, Scratch, programs},
     model::ProviderKind,
@@ -29,8 +29,8 @@ pub async fn clean(leftover: Leftover) -> Result<(), ClusterError> {
     match ProviderKind::from_str(&leftover.label, false) {
         #[cfg(target_os = "linux")]
         Ok(ProviderKind::Native) => super::native::clean(&leftover.path).await?,
-        Ok(ProviderKind::Kind) => super::kind::clean(&leftover.path)?,
-        Ok(ProviderKind::K3s) => super::k3s::clean(&leftover.path)?,
+        // That is all that `kind delete cluster` does to Docker, too.
+        Ok(provider @ (ProviderKind::Kind | ProviderKind::K3s)) => Containers::remove_of(provider, &leftover.path)?,
         _ => {}
     }
     Ok(leftover.remove()?)

@@ -1,11 +1,12 @@
 //! Watching over the daemons of a cluster that the harness runs itself.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -32,22 +33,22 @@ impl Supervisor {
                 death.send_modify(|first| *first = first.take().or(Some(exit)));
             }
         });
-        self.daemons().push(daemon);
+        self.daemons.lock().push(daemon);
     }
 
     /// Ends the daemons of this name.
     pub fn end(&self, name: &str) {
-        self.daemons().retain(|daemon| daemon.name() != name);
+        self.daemons.lock().retain(|daemon| daemon.name() != name);
     }
 
     /// Kills the newest first, so that none sees what it depends on die. Only dropping waits until they are gone.
     pub fn kill_all(&self) {
-        self.daemons().iter().rev().for_each(Daemon::kill);
+        self.daemons.lock().iter().rev().for_each(Daemon::kill);
     }
 
     pub fn end_all(&self) {
         self.kill_all();
-        self.daemons().clear();
+        self.daemons.lock().clear();
     }
 
     /// Resolves with the first death.
@@ -63,10 +64,6 @@ impl Supervisor {
             exit = self.died() => Err(exit.into()),
             result = work => result,
         }
-    }
-
-    fn daemons(&self) -> MutexGuard<'_, Vec<Daemon>> {
-        self.daemons.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

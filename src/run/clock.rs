@@ -1,9 +1,8 @@
 //! The timeline of a run.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
 
 use crate::{host::Progress, model::Phase, report::PhaseTime};
 
@@ -23,15 +22,11 @@ impl Clock {
     pub async fn time<T>(&self, phase: Phase, work: impl Future<Output = T>) -> T {
         let start = self.started.elapsed().as_secs_f64();
         let result = work.await;
-        self.phases.lock().unwrap_or_else(PoisonError::into_inner).push(PhaseTime {
-            phase,
-            start,
-            seconds: self.started.elapsed().as_secs_f64() - start,
-        });
+        self.phases.lock().push(PhaseTime { phase, start, seconds: self.started.elapsed().as_secs_f64() - start });
         result
     }
 
     pub fn phases(&self) -> Vec<PhaseTime> {
-        self.phases.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.phases.lock().clone()
     }
 }

@@ -5,7 +5,6 @@ use crate::{
     host::{FileError, OwnError, with_causes},
     install::InstallError,
     manifest::{InputError, LoadError},
-    probe::ProbeError,
     provider::ClusterError,
     redact::Redactor,
     scenario::ScenarioError,
@@ -74,6 +73,5 @@ machine_faults!(
     FileError,
     InstallError,
     LoadError unless Input,
-    ProbeError,
     ScenarioError unless Input
 );

@@ -31,37 +31,27 @@ pub fn publish(objects: &Objects, server: &Server<'_>, version: KubeVersion) -> 
         .collect();
     // The ports come back with defaults filled in and blanks left out, so a note of them is what is compared.
     let note = Value::from(ports.clone()).to_string();
-    let mut wanted = match endpoints_kind(version).kind {
-        "Endpoints" => own::object(
-            "v1",
-            "Endpoints",
-            service.namespace(),
-            service.name(),
-            json!({
-                "subsets": [{"addresses": [{"ip": NOWHERE}], "ports": ports}],
-            }),
-        ),
-        kind => own::object(
-            "discovery.k8s.io/v1",
-            kind,
-            service.namespace(),
-            &format!("{}-shakedown", service.name()),
-            json!({
-                "metadata": {"labels": {
-                    "kubernetes.io/service-name": service.name(),
-                    "endpointslice.kubernetes.io/managed-by": "shakedown",
-                }},
-                "addressType": "IPv4",
-                "endpoints": [{"addresses": [NOWHERE], "conditions": {"ready": true}}],
-                "ports": ports,
-            }),
-        ),
+    let owner = json!({"apiVersion": "v1", "kind": "Service", "name": service.name(), "uid": service.uid()});
+    let mut metadata = json!({"annotations": {"shakedown/ports": note}, "ownerReferences": [owner]});
+    let wanted = match endpoints_kind(version).kind {
+        "Endpoints" => {
+            let content = json!({"metadata": metadata, "subsets": [{"addresses": [{"ip": NOWHERE}], "ports": ports}]});
+            own::object("v1", "Endpoints", service.namespace(), service.name(), content)
+        }
+        kind => {
+            metadata["labels"]["kubernetes.io/service-name"] = service.name().into();
+            metadata["labels"]["endpointslice.kubernetes.io/managed-by"] = "shakedown".into();
+            let endpoints = json!([{"addresses": [NOWHERE], "conditions": {"ready": true}}]);
+            let content = json!({"metadata": metadata, "addressType": "IPv4", "endpoints": endpoints, "ports": ports});
+            own::object(
+                "discovery.k8s.io/v1",
+                kind,
+                service.namespace(),
+                &format!("{}-shakedown", service.name()),
+                content,
+            )
+        }
     };
-    wanted = wanted.edited(|json| {
-        json["metadata"]["annotations"]["shakedown/ports"] = note.as_str().into();
-        json["metadata"]["ownerReferences"] =
-            json!([{"apiVersion": "v1", "kind": "Service", "name": service.name(), "uid": service.uid()}]);
-    });
     let is_current =
         |live: &Object| live.annotation("shakedown/ports").text() == note && live.owners().eq([service.uid()]);
     let action = match objects.get(wanted.id()) {

@@ -56,7 +56,7 @@ pub async fn serve(state: Arc<State>, stream: Box<dyn Stream>) -> Result<(), Ser
         Err(Silence::Unfollowed(why)) => {
             let objects = state.watched.objects();
             let callers = Webhook::all(&objects).filter(|hook| is_called_at(&objects, hook, &host));
-            state.log().unfollowed.extend(callers.map(|hook| hook.owner.id().clone()));
+            state.log.lock().unfollowed.extend(callers.map(|hook| hook.owner.id().clone()));
             refuse(stream, &format!("not reachable at depth api: {why}")).await
         }
     }

@@ -1,7 +1,8 @@
 //! Starting the stand-ins of a cluster, and handing them over.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
@@ -77,12 +78,12 @@ impl StandIns {
     }
 
     pub fn log(&self) -> StandInLog {
-        self.state.log().clone()
+        self.state.log.lock().clone()
     }
 
     /// Stops playing, and lets go of the socket.
     pub async fn hand_over(&self) -> Handover {
-        let mut tasks = std::mem::take(&mut *self.tasks.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
         Handover { authority: self.state.authority.identity(), egress: self.state.egress.clone() }
     }

@@ -1,12 +1,9 @@
 //! What the stand-ins share, and the loop that writes what they want whenever the cluster changes.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 
 use super::{
     aggregated, cert_manager,
@@ -56,7 +53,7 @@ pub struct State {
     version: KubeVersion,
     /// Set where no pods run, so that servers are played as well as cert-manager.
     pub egress: Option<EgressAddress>,
-    log: Mutex<StandInLog>,
+    pub log: Mutex<StandInLog>,
     /// Two passes at once would each issue a key.
     turn: tokio::sync::Mutex<()>,
 }
@@ -72,12 +69,8 @@ impl State {
         Self { watched, authority, api: access.api(), version: access.version, egress, log, turn }
     }
 
-    pub fn log(&self) -> MutexGuard<'_, StandInLog> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn count_call(&self, by: StandIn) {
-        let mut log = self.log();
+        let mut log = self.log.lock();
         log.calls += 1;
         log.took_part.insert(by.to_string());
     }
@@ -112,7 +105,7 @@ impl State {
             for (change, result) in changes.iter().zip(results) {
                 match answer(result)? {
                     Ok(object) => {
-                        self.log().took_part.insert(change.by.to_string());
+                        self.log.lock().took_part.insert(change.by.to_string());
                         written.push(object);
                     }
                     Err(status) => tracing::debug!(%status, object = %change.object.id(), "a stand-in's write failed"),
@@ -138,7 +131,7 @@ impl State {
         let mut changes = cert_manager::issue(objects, &self.authority);
         let owners = Webhook::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind));
         for injection in owners.filter_map(|owner| cert_manager::inject(objects, owner)) {
-            self.log().supplied.remove(injection.object.id());
+            self.log.lock().supplied.remove(injection.object.id());
             changes.push(injection);
         }
         if self.egress.is_some() {
@@ -154,7 +147,7 @@ impl State {
         for hooks in server.hooks.chunk_by(|a, b| a.owner.id() == b.owner.id()) {
             let bundles: Vec<_> =
                 hooks.iter().filter_map(|hook| Some((hook, server.supplied_bundle(hook, &self.authority)?))).collect();
-            self.log().supplied.extend(bundles.first().map(|(hook, _)| hook.owner.id().clone()));
+            self.log.lock().supplied.extend(bundles.first().map(|(hook, _)| hook.owner.id().clone()));
             changes.extend(Change::inject(
                 StandIn::WebhookServer,
                 bundles.iter().map(|(hook, pem)| (*hook, pem.as_str())),

@@ -26,8 +26,8 @@ async fn recorded(replies: Vec<Value>, last: &str) -> (Recording, Vec<String>) {
     let (replies, queries) = (Arc::new(Mutex::new(replies.into_iter())), Arc::new(Mutex::new(Vec::new())));
     let asked = queries.clone();
     let server = tower::service_fn(move |request: Request<Body>| {
-        lock(&asked).push(request.uri().query().unwrap_or_default().to_owned());
-        let reply = lock(&replies).next();
+        asked.lock().push(request.uri().query().unwrap_or_default().to_owned());
+        let reply = replies.lock().next();
         async move {
             let Some(reply) = reply else { return std::future::pending().await };
             Ok::<_, Infallible>(Response::new(Body::from(format!("{reply}\n").into_bytes())))
@@ -39,7 +39,7 @@ async fn recorded(replies: Vec<Value>, last: &str) -> (Recording, Vec<String>) {
     let is_there =
         || cache.get(&ObjectId::core("ConfigMap", "n", "a")).is_some_and(|map| map.resource_version() == last);
     assert!(cache.wait(Duration::from_secs(60)).until(is_there).await);
-    let queries = lock(&queries).clone();
+    let queries = queries.lock().clone();
     (recording, queries)
 }
 

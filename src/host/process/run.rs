@@ -96,8 +96,8 @@ async fn supervise(mut command: tokio::process::Command, options: RunOptions) ->
     else {
         unreachable!("all three were piped above");
     };
-    let (mut out, mut err) = (Tail::new(options.capture), Tail::new(options.capture));
-    let input = options.stdin;
+    let (mut out, mut err) = (VecDeque::new(), VecDeque::new());
+    let RunOptions { stdin: input, capture: limit, .. } = options;
     // A program need not read its input, so a broken pipe is no fault.
     let feed = async move { stdin.write_all(&input).await.ok() };
     let wait = async {
@@ -107,7 +107,8 @@ async fn supervise(mut command: tokio::process::Command, options: RunOptions) ->
         status
     };
     let status = {
-        let pipes = async { tokio::join!(feed, out.fill(stdout), err.fill(stderr)) };
+        let pipes =
+            async { tokio::join!(feed, read_tail(stdout, limit, &mut out), read_tail(stderr, limit, &mut err)) };
         tokio::pin!(pipes, wait);
         tokio::select! {
             _ = &mut pipes => wait.await,
@@ -117,32 +118,15 @@ async fn supervise(mut command: tokio::process::Command, options: RunOptions) ->
             }
         }
     };
-    Ok(Finished { status: status?, stdout: out.into(), stderr: err.into() })
+    Ok(Finished { status: status?, stdout: Captured { bytes: out.into() }, stderr: Captured { bytes: err.into() } })
 }
 
-struct Tail {
-    bytes: VecDeque<u8>,
-    limit: usize,
-}
-
-impl Tail {
-    fn new(limit: usize) -> Self {
-        Self { bytes: VecDeque::new(), limit }
-    }
-
-    async fn fill(&mut self, mut pipe: impl AsyncRead + Unpin) {
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
-            self.bytes.extend(&buffer[..length]);
-            let excess = self.bytes.len().saturating_sub(self.limit);
-            self.bytes.drain(..excess);
-        }
-    }
-}
-
-impl From<Tail> for Captured {
-    fn from(tail: Tail) -> Self {
-        Self { bytes: tail.bytes.into() }
+/// Keeps the last `limit` bytes, also if it is not run to its end.
+async fn read_tail(mut pipe: impl AsyncRead + Unpin, limit: usize, tail: &mut VecDeque<u8>) {
+    let mut buffer = vec![0; 1 << 16];
+    while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+        tail.extend(&buffer[..length]);
+        tail.drain(..tail.len().saturating_sub(limit));
     }
 }
 

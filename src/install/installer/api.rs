@@ -19,7 +19,7 @@ pub async fn send(
     let options = WriteOptions { metadata_only: true, ..WriteOptions::default() };
     let one = async |(index, object): (usize, &Object)| {
         // A namespace that the harness made ahead of its turn is not the installer's to find in its way.
-        let creates = mode == ApplyMode::Create && !target.inventory.known().made_namespaces.contains(object.id());
+        let creates = mode == ApplyMode::Create && !target.inventory.known.lock().made_namespaces.contains(object.id());
         let reply = match creates {
             true => answer(target.api.create(object, options).await)?,
             false => answer(target.api.apply(object, options).await)?,

@@ -46,7 +46,7 @@ async fn of_chart(target: &Target<'_>, first: &mut Prepared) -> Result<(), Insta
     if target.run(release.with_chart(&["upgrade", "--install"], &[]), first.timeout()).await?.success() {
         first.sent_ahead.clone_from(&early);
     }
-    target.inventory.known().made_early = early;
+    target.inventory.known.lock().made_early = early;
     Ok(())
 }
 
@@ -55,8 +55,8 @@ async fn of_manifests(target: &Target<'_>, first: &mut Prepared) -> Result<(), I
     let early = first.stage.objects.iter().take_while(|o| o.is("CustomResourceDefinition") || is_new_namespace(o));
     let (early, mut attempt) = (Vec::from_iter(early.cloned()), Attempt::default());
     api::send(target, &early, ApplyMode::ServerSide, &mut attempt).await?;
-    target.inventory.known().made_early = early.iter().map(|object| object.id().clone()).collect();
-    first.sent_ahead.clone_from(&target.inventory.known().made_early);
+    target.inventory.known.lock().made_early = early.iter().map(|object| object.id().clone()).collect();
+    first.sent_ahead.clone_from(&target.inventory.known.lock().made_early);
     for id in attempt.refusals.iter().map(|(id, _)| id).chain(attempt.warnings.iter().map(|remark| &remark.object)) {
         first.sent_ahead.remove(id);
     }

@@ -46,7 +46,7 @@ impl Manifests<'_> {
         let refused: BTreeSet<_> = attempt.refusals.iter().filter(|r| r.1.is_kind_unknown()).map(|r| &r.0).collect();
         let helped = awaiting.iter().filter(|id| !refused.contains(id));
         attempt.interventions.extend(helped.map(|id| Intervention::new(id, Workaround::WaitedForCrd)));
-        target.inventory.known().made_namespaces.retain(|namespace| !objects.contains(namespace));
+        target.inventory.known.lock().made_namespaces.retain(|namespace| !objects.contains(namespace));
         Ok(attempt)
     }
 

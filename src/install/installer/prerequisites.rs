@@ -43,9 +43,9 @@ pub async fn create_namespaces<'o>(
     let mut interventions = Vec::new();
     for (namespace, needs) in needs {
         if create_namespace(target, &namespace, stack).await? {
-            target.inventory.known().made_namespaces.insert(namespace.clone());
+            target.inventory.known.lock().made_namespaces.insert(namespace.clone());
         }
-        if target.inventory.known().made_namespaces.contains(&namespace) {
+        if target.inventory.known.lock().made_namespaces.contains(&namespace) {
             interventions.extend(needs);
         }
     }

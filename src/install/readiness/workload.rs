@@ -26,26 +26,14 @@ impl Rollout {
         let wanted = workload.at("/spec/replicas").parse().unwrap_or(0);
         match workload.id().kind.as_str() {
             "Deployment" => {
-                let DeploymentStatus { observed_generation, available_replicas, updated_replicas, replicas, .. } =
-                    status_of(workload);
-                Self {
-                    observed_generation,
-                    wanted,
-                    ready: available_replicas,
-                    updated: updated_replicas,
-                    all: replicas,
-                }
+                let status: DeploymentStatus = status_of(workload);
+                let (ready, updated) = (status.available_replicas, status.updated_replicas);
+                Self { observed_generation: status.observed_generation, wanted, ready, updated, all: status.replicas }
             }
             "StatefulSet" => {
-                let StatefulSetStatus { observed_generation, ready_replicas, updated_replicas, replicas, .. } =
-                    status_of(workload);
-                Self {
-                    observed_generation,
-                    wanted,
-                    ready: ready_replicas,
-                    updated: updated_replicas,
-                    all: Some(replicas),
-                }
+                let status: StatefulSetStatus = status_of(workload);
+                let (ready, updated, all) = (status.ready_replicas, status.updated_replicas, Some(status.replicas));
+                Self { observed_generation: status.observed_generation, wanted, ready, updated, all }
             }
             "DaemonSet" => {
                 let status: DaemonSetStatus = status_of(workload);

@@ -9,7 +9,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Api, ApiError, WriteOptions, answer},
+    client::{Api, ApiError, WriteOptions, answer, own},
     evidence::{Resource, probe::Answer},
     host::{Wait, timeouts},
     model::{
@@ -42,12 +42,13 @@ pub async fn run(api: &Api, trials: &[Trial<'_>]) -> Result<Vec<Answer>, ApiErro
         webhooks.extend(trial.copy(&name, &index.to_string()));
         webhooks.push(stop(&name, &index.to_string(), &trial.wanted));
     }
-    let configuration = Object::new(json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": name, "labels": {"app.kubernetes.io/managed-by": "shakedown"}},
-        "webhooks": webhooks,
-    }));
+    let configuration = own::object(
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+        "",
+        &name,
+        json!({"webhooks": webhooks}),
+    );
     let mut temporary = Temporary { api: api.clone(), object: Some(configuration.clone()) };
     let untried = |reason: String| vec![Answer::Untried(reason); trials.len()];
     let answers = match refusal(api.create(&configuration, WriteOptions::default()).await)? {
@@ -55,12 +56,8 @@ pub async fn run(api: &Api, trials: &[Trial<'_>]) -> Result<Vec<Answer>, ApiErro
         None => match await_uptake(api, &marked(&Object::new(canary), &name, "canary")).await? {
             Some(obstacle) => untried(obstacle),
             None => {
-                let mut answers = Vec::new();
                 let calls = trials.iter().enumerate().map(|(index, trial)| trial.make(api, &name, index.to_string()));
-                for answer in futures::future::join_all(calls).await {
-                    answers.push(answer?);
-                }
-                answers
+                futures::future::try_join_all(calls).await?
             }
         },
     };

@@ -14,7 +14,7 @@ impl Shared {
     pub async fn is_own(&self, object: &Object) -> bool {
         let mut object = object.clone();
         for _ in 0..GENERATIONS {
-            if self.ledger().has_made(&object) {
+            if self.ledger.lock().has_made(&object) {
                 return true;
             }
             let Some(owner) = self.owner_of(&object).await else { break };

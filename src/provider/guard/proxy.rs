@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::Ipv4Addr,
     path::Path,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -13,6 +13,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use kube::{Client, client::Body};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -88,48 +89,41 @@ impl Guard {
     /// A kubeconfig that leads here, with a context of this name and namespace.
     pub fn kubeconfig(&self, context: &str, namespace: Option<&str>) -> Value {
         let [cluster, user] = &self.entries;
-        json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": context,
-            "contexts": [{"name": context, "context": {"cluster": "guard", "user": "guard", "namespace": namespace}}],
-            "clusters": [{"name": "guard", "cluster": cluster}],
-            "users": [{"name": "guard", "user": user}],
-        })
+        access::kubeconfig(context, cluster, user, namespace)
     }
 
     /// Returns the mode that held until now.
     pub fn switch(&self, mode: Mode) -> Mode {
-        std::mem::replace(&mut self.shared.ledger().mode, mode)
+        std::mem::replace(&mut self.shared.ledger.lock().mode, mode)
     }
 
     /// Whether the run created an object, its owner or its namespace.
     pub fn has_made(&self, object: &Object) -> bool {
-        self.shared.ledger().has_made(object)
+        self.shared.ledger.lock().has_made(object)
     }
 
     pub fn has_written(&self, object: &Object) -> bool {
-        self.shared.ledger().written.contains(object.uid())
+        self.shared.ledger.lock().written.contains(object.uid())
     }
 
     /// Each namespace that was written to, or none, with the version and the plural of what was written.
     pub fn places(&self) -> BTreeSet<(String, String, String)> {
-        self.shared.ledger().places.clone()
+        self.shared.ledger.lock().places.clone()
     }
 
     /// Every Secret that was read, since a command may print one of any namespace.
     pub fn secrets(&self) -> Vec<Object> {
-        self.shared.ledger().secrets.values().cloned().collect()
+        self.shared.ledger.lock().secrets.values().cloned().collect()
     }
 
     /// What was to be done to objects that the run did not make, since this was last asked.
     pub fn take_changes(&self) -> BTreeMap<ObjectId, String> {
-        std::mem::take(&mut self.shared.ledger().changes)
+        std::mem::take(&mut self.shared.ledger.lock().changes)
     }
 
     /// What an uninstall wanted to remove, and is not the run's alone.
     pub fn spared(&self) -> BTreeSet<ObjectId> {
-        self.shared.ledger().spared.clone()
+        self.shared.ledger.lock().spared.clone()
     }
 
     /// Resolves once a write was refused.
@@ -180,7 +174,7 @@ impl Shared {
         if rules::reads_secrets(&request) {
             let response = rules::exchange(&client, request).await?;
             let secrets = rules::objects_in(&response).into_iter().filter(|object| object.is("Secret"));
-            self.ledger().secrets.extend(secrets.map(|secret| (secret.uid().into(), secret)));
+            self.ledger.lock().secrets.extend(secrets.map(|secret| (secret.uid().into(), secret)));
             return Ok(response.map(Body::from));
         }
         let mut response = client.send(request.map(Body::from)).await?;

@@ -76,7 +76,7 @@ impl Write<'_> {
         }
         // The reply must be read here, and every client takes whole objects in JSON.
         self.request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-        let mode = self.shared.ledger().mode;
+        let mode = self.shared.ledger.lock().mode;
         match mode {
             Mode::Closed => return Ok(refusal(StatusCode::FORBIDDEN, "shakedown: the run is over")),
             Mode::Allow => return self.pass_on().await,
@@ -107,7 +107,7 @@ impl Write<'_> {
     }
 
     fn refuse(&self, objects: &[Object], change: &str) -> Response<Bytes> {
-        let mut ledger = self.shared.ledger();
+        let mut ledger = self.shared.ledger.lock();
         ledger.changes.extend(objects.iter().map(|object| (object.id().clone(), change.into())));
         if ledger.mode == Mode::Refuse {
             self.shared.refused.cancel();
@@ -117,7 +117,7 @@ impl Write<'_> {
 
     /// To an uninstall they seem to be gone. A collection that holds any is left whole.
     fn spare(&self, objects: &[Object]) -> Response<Bytes> {
-        self.shared.ledger().spared.extend(objects.iter().map(|object| object.id().clone()));
+        self.shared.ledger.lock().spared.extend(objects.iter().map(|object| object.id().clone()));
         let mut response = refusal(StatusCode::NOT_FOUND, "shakedown: it is not this run's, and is left alone");
         if self.target.name.is_none() {
             let done = json!({"kind": "Status", "apiVersion": "v1", "status": "Success"});
@@ -134,7 +134,7 @@ impl Write<'_> {
             return Ok(None);
         }
         let object = object_in(&exchange(self.client, self.with(&Method::POST, "dryRun=All")).await?);
-        Ok(self.shared.ledger().upgrades_users_release(&object).then_some(object))
+        Ok(self.shared.ledger.lock().upgrades_users_release(&object).then_some(object))
     }
 
     fn is_deletion(&self) -> bool {
@@ -202,7 +202,11 @@ impl Write<'_> {
         let is_deletion = self.is_deletion();
         let response = exchange(self.client, self.request).await?;
         if response.status().is_success() && !is_deletion {
-            self.shared.ledger().note(&self.target, &object_in(&response), response.status() == StatusCode::CREATED);
+            self.shared.ledger.lock().note(
+                &self.target,
+                &object_in(&response),
+                response.status() == StatusCode::CREATED,
+            );
         }
         Ok(response)
     }

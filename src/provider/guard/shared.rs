@@ -1,8 +1,7 @@
 //! What all of the guard's connections share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use kube::Client;
+use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::ledger::Ledger;
@@ -19,10 +18,4 @@ pub struct Shared {
     /// A write goes on when its sender is gone, so that nothing is made unnoted.
     pub writes: TaskTracker,
     pub refused: CancellationToken,
-}
-
-impl Shared {
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }

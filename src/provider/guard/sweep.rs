@@ -23,7 +23,7 @@ use crate::{
 pub async fn all(shared: &Shared) -> Vec<Made> {
     let client = &shared.client;
     let (made, sets) = {
-        let ledger = shared.ledger();
+        let ledger = shared.ledger.lock();
         (ledger.made.clone(), ledger.stateful_sets.clone())
     };
     let (custom, mut rest): (Vec<_>, Vec<_>) = made.into_iter().rev().partition(|made| !made.id.is_built_in());

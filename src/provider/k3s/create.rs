@@ -158,11 +158,6 @@ fn split_tag(image: &str) -> (&str, &str) {
     image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
 }
 
-/// Removes the container of the ended run in `folder`.
-pub fn clean(folder: &Path) -> Result<(), ClusterError> {
-    Containers::remove_of(KIND, folder)
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

@@ -1,6 +1,6 @@
 //! Having kind make a cluster.
 
-use std::{path::Path, process::Command};
+use std::process::Command;
 
 use super::config::Config;
 use crate::{
@@ -73,9 +73,4 @@ async fn create(containers: &mut Containers, config: &Config) -> Result<Boot, Cl
         networked: config.is_networked(),
         pulls_provisioner: false,
     })
-}
-
-/// Removes the nodes of the ended run in `folder`, which is all that `kind delete cluster` does to Docker.
-pub fn clean(folder: &Path) -> Result<(), ClusterError> {
-    Containers::remove_of(KIND, folder)
 }

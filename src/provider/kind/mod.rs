@@ -3,4 +3,4 @@
 mod config;
 mod create;
 
-pub use create::{clean, prerequisites, start};
+pub use create::{prerequisites, start};

@@ -19,10 +19,9 @@ use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpSocket, TcpStream, UnixStream},
-    task::JoinSet,
 };
 
-use crate::provider::components::SERVICE_RANGE;
+use crate::{host::tls::https::serve_all, provider::components::SERVICE_RANGE};
 
 pub const NODE_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 244, 255, 1);
 pub const POD_RANGE: &str = "10.244.0.0/20";
@@ -93,21 +92,16 @@ impl Network {
 
     /// Passes each connection to `door` on to the API server, until this future is dropped.
     pub async fn relay_api(self, door: TcpListener) {
-        let mut connections = JoinSet::new();
-        loop {
-            let Ok((mut client, _)) = door.accept().await else {
-                // Out of descriptors, most likely, until another connection ends.
-                connections.join_next().await;
-                continue;
-            };
+        let relay = |(mut client, _): (TcpStream, _)| {
             let network = self.clone();
-            connections.spawn(async move {
+            async move {
                 client.set_nodelay(true)?;
                 let mut server = network.connect((NODE_ADDRESS, API_PORT).into()).await?;
-                tokio::io::copy_bidirectional_with_sizes(&mut client, &mut server, 1 << 16, 1 << 16).await
-            });
-            while connections.try_join_next().is_some() {}
-        }
+                tokio::io::copy_bidirectional_with_sizes(&mut client, &mut server, 1 << 16, 1 << 16).await?;
+                Ok(())
+            }
+        };
+        serve_all(|| door.accept(), relay).await;
     }
 
     /// The command that joins the node to the outside. The host's own loopback stays out of the pods' reach.

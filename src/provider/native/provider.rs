@@ -1,12 +1,9 @@
 //! A native cluster from start to end.
 
-use std::{
-    net::Ipv4Addr,
-    path::Path,
-    sync::{Mutex, PoisonError},
-};
+use std::{net::Ipv4Addr, path::Path};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::{net::TcpListener, task::JoinSet};
 
 use super::{
@@ -92,7 +89,7 @@ impl Native {
     }
 
     async fn end_tasks(&self) {
-        let mut tasks = std::mem::take(&mut *self.tasks.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     check,
     evidence::{Evidence, Omission},
     model::Phase,
-    run::{Failure, Plan, Rendered, Session},
+    run::{Failure, Plan, Rendered, Session, Skippable, options::spelling},
     scenario::Scenarios,
     verdict::{self, Policy, Verdict},
 };
@@ -32,8 +32,23 @@ pub fn not_applicable(reason: &str) -> Option<Omission> {
     Some(Omission::NotApplicable(reason.into()))
 }
 
-pub fn not_run(reason: &str) -> Option<Omission> {
+fn not_run(reason: &str) -> Option<Omission> {
     Some(Omission::NotRun(reason.into()))
+}
+
+/// For a phase that `--skip` names.
+pub fn skipped(plan: &Plan, phase: Skippable) -> Option<Omission> {
+    let is_skipped = plan.options.cluster.as_ref()?.skip.contains(&phase);
+    is_skipped.then(|| Omission::NotRun(format!("left out by --skip {}", spelling(phase))))
+}
+
+/// For a phase that takes the stack away, where the user wants it to stay.
+pub fn stays_installed(plan: &Plan) -> Option<Omission> {
+    match plan.options.cluster.as_ref()? {
+        flags if flags.keep => not_run("left out by --keep"),
+        flags if flags.uninstall || plan.capabilities().is_disposable => None,
+        _ => not_run("on a cluster of yours it needs --uninstall"),
+    }
 }
 
 /// Whether the install has a fault that no waiver or baseline accepts.

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{
     RunPhase,
-    definition::{left_to_fresh_install, not_applicable, not_run},
+    definition::{left_to_fresh_install, not_applicable, skipped},
 };
 use crate::{
     evidence::Omission,
@@ -24,10 +24,9 @@ impl RunPhase for HelmTest {
 
     fn omission(&self, plan: &Plan, rendered: &Rendered) -> Option<Omission> {
         let mut charts = rendered.stages.iter().filter_map(|prepared| prepared.stage.chart.as_ref());
-        let is_skipped = plan.options.cluster.as_ref().is_some_and(|flags| flags.skip.contains(&Skippable::HelmTest));
         (not_applicable("no chart has tests").filter(|_| charts.all(|chart| chart.tests.is_empty())))
             .or(left_to_fresh_install(plan, rendered))
-            .or(not_run("left out by --skip helm-test").filter(|_| is_skipped))
+            .or(skipped(plan, Skippable::HelmTest))
     }
 
     fn is_due(&self, session: &Session<'_>) -> bool {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{
     RunPhase,
-    definition::{left_to_fresh_install, not_run},
+    definition::{left_to_fresh_install, skipped},
 };
 use crate::{
     evidence::Omission,
@@ -23,8 +23,7 @@ impl RunPhase for Reinstall {
     }
 
     fn omission(&self, plan: &Plan, rendered: &Rendered) -> Option<Omission> {
-        let is_skipped = plan.options.cluster.as_ref()?.skip.contains(&Skippable::Reinstall);
-        left_to_fresh_install(plan, rendered).or(not_run("left out by --skip reinstall").filter(|_| is_skipped))
+        left_to_fresh_install(plan, rendered).or(skipped(plan, Skippable::Reinstall))
     }
 
     async fn run(&self, session: &mut Session<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{
     RunPhase,
-    definition::{has_install_failed, left_to_fresh_install, not_applicable, not_run},
+    definition::{has_install_failed, left_to_fresh_install, not_applicable, skipped},
 };
 use crate::{
     check,
@@ -39,7 +39,7 @@ impl RunPhase for Resilience {
             () if !expected.is_empty() && !check::all().iter().any(|check| is_expected(check.id)) => {
                 not_applicable("the reproduction is of another fault")
             }
-            () if flags.skip.contains(&Skippable::Resilience) => not_run("left out by --skip resilience"),
+            () if let Some(skipped) = skipped(plan, Skippable::Resilience) => Some(skipped),
             () if !plan.capabilities().is_disposable && !flags.resilience => {
                 Some(Omission::OnRequest("on a cluster of yours it needs --resilience".into()))
             }

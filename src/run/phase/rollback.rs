@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{
     RunPhase,
-    definition::{not_applicable, not_run},
+    definition::{not_applicable, skipped, stays_installed},
 };
 use crate::{
     evidence::Omission,
@@ -24,18 +24,13 @@ impl RunPhase for Rollback {
     }
 
     fn omission(&self, plan: &Plan, rendered: &Rendered) -> Option<Omission> {
-        let (flags, expected) = (plan.options.cluster.clone().unwrap_or_default(), &plan.policy.expectations);
+        let expected = &plan.policy.expectations;
         match () {
             () if rendered.previous.is_empty() => not_applicable("no previous release was given with --upgrade-from"),
             () if !expected.is_empty() && !expected.iter().any(|one| one.check.matches("rollback/failed")) => {
                 not_applicable("the reproduction is of another fault")
             }
-            () if flags.skip.contains(&Skippable::Rollback) => not_run("left out by --skip rollback"),
-            () if flags.keep => not_run("left out by --keep"),
-            () if plan.options.cluster.is_some() && !plan.capabilities().is_disposable && !flags.uninstall => {
-                not_run("on a cluster of yours it needs --uninstall")
-            }
-            () => None,
+            () => skipped(plan, Skippable::Rollback).or(stays_installed(plan)),
         }
     }
 

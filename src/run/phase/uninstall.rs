@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{
     RunPhase,
-    definition::{left_to_fresh_install, not_run},
+    definition::{left_to_fresh_install, skipped, stays_installed},
 };
 use crate::{
     check,
@@ -25,15 +25,7 @@ impl RunPhase for Uninstall {
     }
 
     fn omission(&self, plan: &Plan, rendered: &Rendered) -> Option<Omission> {
-        let flags = plan.options.cluster.as_ref()?;
-        left_to_fresh_install(plan, rendered).or(match () {
-            () if flags.skip.contains(&Skippable::Uninstall) => not_run("left out by --skip uninstall"),
-            () if flags.keep => not_run("left out by --keep"),
-            () if !plan.capabilities().is_disposable && !flags.uninstall => {
-                not_run("on a cluster of yours it needs --uninstall")
-            }
-            () => None,
-        })
+        left_to_fresh_install(plan, rendered).or(skipped(plan, Skippable::Uninstall)).or(stays_installed(plan))
     }
 
     async fn run(&self, session: &mut Session<'_>, scenarios: &mut Scenarios<'_>) -> Result<(), Failure> {

@@ -1,16 +1,13 @@
 //! Serving a profile's webhooks, and putting them in force.
 
-use std::{
-    collections::BTreeSet,
-    net::TcpListener,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeSet, net::TcpListener, sync::Arc};
 
 use futures::future::try_join_all;
 use kube::core::{
     DynamicObject, Status,
     admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
 };
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
 use tokio_util::task::AbortOnDropHandle;
@@ -125,15 +122,11 @@ async fn create_unless_given(api: &Api, object: &Object) -> Result<(), ApiError>
 }
 
 impl Judge {
-    fn called(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.called.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The API server takes up a new configuration a moment after it has stored it.
     async fn is_in_force(&self, api: &Api) -> Result<(), String> {
         let trial = own::object("v1", "Namespace", "", "shakedown-profile-trial", json!({}));
         let outcome = api.create(&trial, WriteOptions { dry_run: true, ..WriteOptions::default() }).await;
-        let called = self.called();
+        let called = self.called.lock();
         // A webhook that was given may refuse the trial between our two.
         if called.contains(MUTATE) && (called.contains(VALIDATE) || outcome.is_err()) {
             return Ok(());
@@ -163,7 +156,7 @@ impl Judge {
             (MUTATE | VALIDATE, _) => {}
             _ => return None,
         }
-        self.called().insert(path);
+        self.called.lock().insert(path);
         Some(json!(response.into_review()))
     }
 
