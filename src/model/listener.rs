@@ -70,19 +70,6 @@ impl<'a> Listener<'a> {
     pub fn of(container: &Field<'a>) -> Vec<Self> {
         let declared: Vec<_> = container.get("ports").items().filter_map(|p| p.get("containerPort").int()).collect();
         let mut flags = Flag::of(container);
-        let is_url = |flag: &Flag<'_>| {
-            flag.value.as_deref().is_some_and(|value| value.starts_with("http://") || value.starts_with("https://"))
-        };
-        // A URL on loopback tells a client in the pod where to connect.
-        let is_of_client = |flag: &Flag<'_>| {
-            is_url(flag)
-                && !says_listen(flag)
-                && flag
-                    .value
-                    .as_deref()
-                    .and_then(split_address)
-                    .is_some_and(|(host, _)| host.map(reach_of) == Some(Reach::Loopback))
-        };
         flags.retain(|flag| flag.has_any(&ADDRESS) && !is_of_client(flag));
         let hosts: Vec<_> = flags.iter().filter_map(|flag| Some((flag, bare_host(flag)?))).collect();
         let listener = |flag: &Flag<'a>, port, reach, host: &Flag<'a>| Self {
@@ -118,6 +105,13 @@ impl<'a> Listener<'a> {
 
 fn says_listen(flag: &Flag<'_>) -> bool {
     flag.has_any(&["bind", "binding", "listen", "listening"])
+}
+
+/// A URL on loopback tells a client in the pod where to connect.
+fn is_of_client(flag: &Flag<'_>) -> bool {
+    let url = flag.value.as_deref().filter(|value| value.starts_with("http://") || value.starts_with("https://"));
+    let host = url.and_then(split_address).and_then(|(host, _)| host);
+    !says_listen(flag) && host.map(reach_of) == Some(Reach::Loopback)
 }
 
 fn is_about_itself(flag: &Flag<'_>) -> bool {

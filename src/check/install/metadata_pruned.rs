@@ -20,8 +20,8 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for crd in facts.stack.of_kind("CustomResourceDefinition") {
         out.judged();
-        let specs = schemas::served(crd).map(|(_, schema)| schema.at("/properties/spec"));
-        if let Some(field) = specs.into_iter().find_map(|spec| Some(spec.at(&pruned(spec.value)?))) {
+        let mut specs = schemas::served(crd).map(|(_, schema)| schema.at("/properties/spec"));
+        if let Some(field) = specs.find_map(|spec| Some(spec.at(&pruned(spec.value)?))) {
             let finding = Finding::warning(format!("{} drops the labels and annotations of a pod template", crd.id()));
             out.report(finding.at(&field).label("no properties").alike_in(crd.at("/spec/group").text()));
         }

@@ -1,9 +1,5 @@
 use super::moved;
-use crate::{
-    check::{Check, Facts, Outcome},
-    evidence::chart::Move,
-    model::Depth,
-};
+use crate::{check::Check, evidence::chart::Move, model::Depth};
 
 pub const CHECK: Check = Check {
     id: "install/release-name",
@@ -15,12 +11,8 @@ pub const CHECK: Check = Check {
             not find otherwise. Mostly one name is written out while the others follow the release, or a suffix is \
             added after `trunc 63`.",
     remediation: "derive every name from the same helper, and truncate last",
-    rule,
+    rule: |facts, out| moved::compare(facts, out, &[Move::OtherName, Move::LongName]),
 };
-
-fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    moved::compare(facts, out, &[Move::OtherName, Move::LongName]);
-}
 
 #[cfg(test)]
 mod tests {

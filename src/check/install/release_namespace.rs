@@ -1,9 +1,5 @@
 use super::moved;
-use crate::{
-    check::{Check, Facts, Outcome},
-    evidence::chart::Move,
-    model::Depth,
-};
+use crate::{check::Check, evidence::chart::Move, model::Depth};
 
 pub const CHECK: Check = Check {
     id: "install/release-namespace",
@@ -15,12 +11,8 @@ pub const CHECK: Check = Check {
             Mostly a subject, a webhook or a certificate has the namespace written out. A chart whose values name \
             its namespace is left alone.",
     remediation: "use `.Release.Namespace`",
-    rule,
+    rule: |facts, out| moved::compare(facts, out, &[Move::OtherNamespace]),
 };
-
-fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    moved::compare(facts, out, &[Move::OtherNamespace]);
-}
 
 #[cfg(test)]
 mod tests {

@@ -116,8 +116,8 @@ fn known_cause<'a>(running: &Running<'_>, trouble: &'a ContainerTrouble) -> Opti
 /// An injected proxy with a UID of its own that starts only after this init container has finished.
 fn proxy_after(running: &Running<'_>, init: &str) -> Option<(String, i64)> {
     running.pod.spec().get("initContainers").items().find(|container| container.get("name").text() == init)?;
-    let later = running.pod.all_containers().skip_while(|container| container.get("name").text() != init).skip(1);
-    later.into_iter().find_map(|container| {
+    let mut later = running.pod.all_containers().skip_while(|container| container.get("name").text() != init).skip(1);
+    later.find_map(|container| {
         let name = container.get("name").text();
         let is_injected = running.written(name).is_none() || running.workload.object.is("Pod");
         let is_proxy = ["proxy", "envoy", "sidecar"].iter().any(|word| name.contains(word));

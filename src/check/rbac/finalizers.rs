@@ -64,9 +64,6 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             grant.rule.get("resources").strings().any(|resource| resource.ends_with("/finalizers"))
                 && grant.rule.get("verbs").strings().any(|verb| verb == "update" || verb == "*")
         });
-        let is_covered = |kind: &Reconciled<'_>| {
-            permissions.allows(Request::new("update", kind.group, &format!("{}/finalizers", kind.resource)))
-        };
         // Where owner references are enforced and nothing was refused, children show that it does without.
         let is_enforced = facts.setting.profile == Profile::Openshift && facts.probe.refusals.is_some();
         // Under another profile it takes the full shape of a controller: it owns all that it reports on, and may change that.
@@ -78,7 +75,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         });
         if has_rule
             || (facts.setting.profile != Profile::Openshift && !is_controller)
-            || kinds.iter().any(is_covered)
+            || kinds.iter().any(|kind| kind.is_covered_by(&permissions))
             || (is_enforced && kinds.iter().all(|kind| kind.has_children(facts)))
         {
             continue;
@@ -91,9 +88,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 fn refused(facts: &Facts<'_>, account: &ObjectId) -> Finding {
     let permissions = Permissions::of(facts.world, account);
     let mut kinds = reconciled(&permissions);
-    kinds.retain(|kind| {
-        !permissions.allows(Request::new("update", kind.group, &format!("{}/finalizers", kind.resource)))
-    });
+    kinds.retain(|kind| !kind.is_covered_by(&permissions));
     match kinds.iter().min_by_key(|kind| (kind.objects(facts).next().is_none(), kind.group, kind.resource)) {
         Some(kind) => kind.finding(Severity::Error, account),
         None => {
@@ -112,6 +107,10 @@ impl Reconciled<'_> {
         );
         let help = format!("add a rule with apiGroups [{group}], resources [{resource}/finalizers] and verbs [update]");
         Finding::new(severity, message).at(field).label("status, but no finalizers").help(help).key(resource)
+    }
+
+    fn is_covered_by(&self, permissions: &Permissions<'_>) -> bool {
+        permissions.allows(Request::new("update", self.group, &format!("{}/finalizers", self.resource)))
     }
 
     fn objects<'f>(&self, facts: &'f Facts<'_>) -> impl Iterator<Item = &'f Object> {
@@ -141,15 +140,10 @@ fn reconciled<'a>(permissions: &Permissions<'a>) -> Vec<Reconciled<'a>> {
 
 /// Another project's kind of one of these names, such as a serverless Service, is a child all the same.
 fn makes_children(permissions: &Permissions<'_>) -> bool {
-    let in_any_group = |resource: &str| {
-        let groups = permissions.grants.iter().flat_map(|grant| grant.rule.get("apiGroups").strings());
-        groups
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .any(|group| permissions.allows(Request::new("create", group, resource)))
-    };
-    CHILDREN.iter().any(|(group, resource)| permissions.allows(Request::new("create", group, resource)))
-        || in_any_group("services")
+    let groups: BTreeSet<_> =
+        permissions.grants.iter().flat_map(|grant| grant.rule.get("apiGroups").strings()).collect();
+    let mut children = CHILDREN.into_iter().chain(groups.into_iter().map(|group| (group, "services")));
+    children.any(|(group, resource)| permissions.allows(Request::new("create", group, resource)))
 }
 
 #[cfg(test)]

@@ -154,13 +154,10 @@ impl<'a> Admission<'a> {
         if self.constraint.users == Users::NonRoot && context.get("runAsNonRoot").bool() == Some(false) {
             self.refuse(context.get("runAsNonRoot"), "must be true");
         }
-        let labels = ["type", "user", "role"].map(|key| context.get("seLinuxOptions").get(key));
-        for label in labels
-            .into_iter()
-            .filter(|label| !label.text().is_empty() && !self.constraint.any_selinux)
-            .collect::<Vec<_>>()
-        {
-            self.refuse(label, "must be the namespace's SELinux label");
+        for label in ["type", "user", "role"].map(|key| context.get("seLinuxOptions").get(key)) {
+            if !label.text().is_empty() && !self.constraint.any_selinux {
+                self.refuse(label, "must be the namespace's SELinux label");
+            }
         }
     }
 
