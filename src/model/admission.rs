@@ -77,9 +77,7 @@ impl<'a> Request<'a> {
     fn meets(&self, condition: &Field<'_>) -> Option<bool> {
         let id = self.object.id();
         let groups = match self.user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
-            Some((home, _)) => {
-                json!(["system:serviceaccounts", format!("system:serviceaccounts:{home}"), "system:authenticated"])
-            }
+            Some((home, _)) => json!(rbac::groups_in(home)),
             None => json!(["system:masters", "system:authenticated"]),
         };
         let request = json!({

@@ -85,7 +85,7 @@ pub fn remove(json: &mut Value, pointer: &str) {
     if let Some((parent, key)) = pointer.rsplit_once('/')
         && let Some(Value::Object(map)) = json.pointer_mut(parent)
     {
-        map.remove(&key.replace("~1", "/").replace("~0", "~"));
+        map.remove(&Field::unescape(key));
     }
 }
 
@@ -125,7 +125,7 @@ impl Change {
     fn spelled(&self, mut value: &Value) -> String {
         const KEYS: [&str; 6] = ["name", "type", "mountPath", "containerPort", "port", "key"];
         let mut field = String::new();
-        for step in self.path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")) {
+        for step in self.path.split('/').skip(1).map(Field::unescape) {
             let (list, index) = (value.as_array(), step.parse::<usize>().ok());
             value = list.zip(index).map_or(&value[&step], |(_, index)| &value[index]);
             let is_key = |key: &&str| {
@@ -140,7 +140,7 @@ impl Change {
                         value[key].as_str().map_or_else(|| value[key].to_string(), str::to_owned)
                     );
                 }
-                _ if step.parse::<usize>().is_ok() => field += &format!("[{step}]"),
+                _ if index.is_some() => field += &format!("[{step}]"),
                 _ if step.contains(['.', '/']) => field += &format!("[{step:?}]"),
                 _ if field.is_empty() => field = step,
                 _ => field += &format!(".{step}"),

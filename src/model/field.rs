@@ -29,6 +29,11 @@ impl<'a> Field<'a> {
         key.replace('~', "~0").replace('/', "~1")
     }
 
+    /// The key that one step of a JSON pointer stands for.
+    pub fn unescape(step: &str) -> String {
+        step.replace("~1", "/").replace("~0", "~")
+    }
+
     fn step(&self, key: &str, value: &'a Value) -> Self {
         let escaped = key.bytes().any(|byte| matches!(byte, b'~' | b'/')).then(|| Self::escape(key));
         Self { object: self.object, pointer: [&self.pointer, "/", escaped.as_deref().unwrap_or(key)].concat(), value }

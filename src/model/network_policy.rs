@@ -43,8 +43,7 @@ impl<'a> Isolations<'a> {
 
 fn selected<'a>(objects: &'a Objects, policy: &'a Object) -> impl Iterator<Item = &'a ObjectId> {
     let (wanted, namespace) = (policy.at("/spec/podSelector"), policy.namespace());
-    let labels = wanted.get("matchLabels").entries().map(|(key, v)| Key::PodLabel { namespace, key, value: v.text() });
-    let keys = match objects.rarest(labels) {
+    let keys = match objects.rarest_label(&wanted.get("matchLabels")) {
         Some(label) => vec![label],
         None => Workload::KINDS.map(|kind| Key::InNamespace { kind, namespace }).into(),
     };

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CERT_MANAGER, Object, ObjectId, Workload,
+    CERT_MANAGER, Field, Object, ObjectId, Workload,
     index::{Index, Key},
 };
 
@@ -79,8 +79,10 @@ impl Objects {
         self.at(self.index().places(key))
     }
 
-    /// The key that the fewest objects have.
-    pub fn rarest<'k>(&self, keys: impl Iterator<Item = Key<'k>>) -> Option<Key<'k>> {
+    /// Of the labels that a selector wants, the one that the fewest workloads in its namespace give their pods.
+    pub fn rarest_label<'k>(&self, wanted: &Field<'k>) -> Option<Key<'k>> {
+        let namespace = wanted.object.namespace();
+        let keys = wanted.entries().map(|(key, value)| Key::PodLabel { namespace, key, value: value.text() });
         keys.min_by_key(|key| self.index().places(*key).len())
     }
 

@@ -124,12 +124,20 @@ pub fn role_of<'a>(objects: &'a Objects, binding: &Object) -> Option<&'a Object>
     objects.find(kind, if kind == "Role" { binding.namespace() } else { "" }, binding.at("/roleRef/name").text())
 }
 
+/// The user that an account's requests come from.
+pub fn user_of(account: &ObjectId) -> String {
+    format!("system:serviceaccount:{}:{}", account.namespace, account.name)
+}
+
+/// The groups that every account of a namespace is in.
+pub fn groups_in(namespace: &str) -> [String; 3] {
+    ["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}"), "system:authenticated".into()]
+}
+
 fn bindings_of<'a>(objects: &'a Objects, account: &ObjectId) -> Vec<&'a Object> {
     let ObjectId { namespace, name, .. } = account;
-    let (user, group) =
-        (format!("system:serviceaccount:{namespace}:{name}"), format!("system:serviceaccounts:{namespace}"));
-    let others = [&*user, &group, "system:serviceaccounts", "system:authenticated"];
-    let subjects = others.map(|name| Key::Subject { namespace: "", name }).into_iter();
+    let (user, groups) = (user_of(account), groups_in(namespace));
+    let subjects = groups.iter().chain([&user]).map(|name| Key::Subject { namespace: "", name });
     let mut bindings = Vec::from_iter(
         [Key::Subject { namespace, name }].into_iter().chain(subjects).flat_map(|key| objects.with(key)),
     );

@@ -70,6 +70,11 @@ pub fn probed<'a>(container: &Field<'a>) -> Vec<Field<'a>> {
     actions.filter(|action| action.get("host").text().is_empty()).map(|a| a.get("port")).filter(Field::exists).collect()
 }
 
+/// Whether one of a container's probes asks a port, by number or by name.
+pub fn is_probed(workload: &Workload<'_>, container: &Field<'_>, port: i64) -> bool {
+    probed(container).iter().any(|probe| wiring::port_number(workload, probe) == Some(port))
+}
+
 /// A container's entry of `ports` for a TCP port.
 pub fn declaration<'a>(container: &Field<'a>, port: i64) -> Option<Field<'a>> {
     container.get("ports").items().find(|p| p.get("containerPort").int() == Some(port) && wiring::protocol(p) == "TCP")

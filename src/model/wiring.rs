@@ -37,9 +37,8 @@ pub fn resolve<'a>(objects: &'a Objects, service: &ObjectId, port: i64) -> Resul
 
 /// The workloads whose pods a Service selects, or `None` if it has no selector.
 pub fn selected<'a>(objects: &'a Objects, service: &Object) -> Option<Vec<Workload<'a>>> {
-    let (wanted, namespace) = (service.at("/spec/selector"), service.namespace());
-    let label = objects.rarest(wanted.entries().map(|(key, v)| Key::PodLabel { namespace, key, value: v.text() }))?;
-    let near = objects.with(label).filter_map(Workload::of);
+    let wanted = service.at("/spec/selector");
+    let near = objects.with(objects.rarest_label(&wanted)?).filter_map(Workload::of);
     let mut workloads = Vec::from_iter(near.filter(|w| selector::has_all(wanted.value, w.pod_labels().value)));
     workloads.sort_by_key(|workload| Workload::KINDS.iter().position(|kind| workload.object.is(kind)));
     Some(workloads)

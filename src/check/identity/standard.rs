@@ -1,6 +1,6 @@
 //! The Pod Security standards, held against a pod template.
 
-use crate::model::{Field, Workload};
+use crate::model::{Field, Workload, scc::SAFE_VOLUMES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -45,18 +45,6 @@ const SAFE_SYSCTLS: [&str; 12] = [
     "net.ipv4.tcp_wmem",
 ];
 
-const RESTRICTED_VOLUMES: [&str; 9] = [
-    "configMap",
-    "csi",
-    "downwardAPI",
-    "emptyDir",
-    "ephemeral",
-    "image",
-    "persistentVolumeClaim",
-    "projected",
-    "secret",
-];
-
 struct Audit<'a> {
     level: Level,
     violations: Vec<Violation<'a>>,
@@ -98,7 +86,7 @@ impl<'a> Audit<'a> {
         for (kind, source) in spec.get("volumes").items().flat_map(|volume| volume.entries()) {
             let is_allowed = match self.level {
                 Level::Baseline => kind != "hostPath",
-                Level::Restricted => kind == "name" || RESTRICTED_VOLUMES.contains(&kind),
+                Level::Restricted => kind == "name" || SAFE_VOLUMES.contains(&kind),
             };
             self.demand(is_allowed || !source.exists(), source, format!("no {kind} volume"));
         }

@@ -109,8 +109,7 @@ fn is_operated(object: &Object) -> bool {
 /// What it may select: all that has its rarest label, and if that is not it, all in its namespace.
 fn near<'a>(facts: &Facts<'a>, object: &Object, pairs: &Field<'_>, of_services: bool) -> Vec<&'a Object> {
     let namespace = object.namespace();
-    let label =
-        facts.world.rarest(pairs.entries().map(|(key, value)| Key::PodLabel { namespace, key, value: value.text() }));
+    let label = facts.world.rarest_label(pairs);
     let labelled = label.filter(|_| !of_services).into_iter().flat_map(|label| facts.world.with(label));
     let labelled: Vec<_> = labelled.filter(|other| selector::has_all(pairs.value, labels(other).value)).collect();
     let kinds: &[&str] = if of_services { &["Service"] } else { &Workload::KINDS };

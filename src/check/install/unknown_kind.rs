@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::removals::Removal;
 use crate::{
-    check::{Check, Facts, Outcome, phrase::and_more},
+    check::{Check, Facts, Outcome, phrase::and_more, schemas},
     model::{Depth, Finding, Object, ObjectId, Symptom},
 };
 
@@ -63,8 +63,7 @@ fn is_from_elsewhere(id: &ObjectId) -> bool {
 
 /// Why a CRD is of no use to an object of its kind in a stage.
 fn flaw(facts: &Facts<'_>, definition: &Object, object: &Object, stage: usize) -> Option<String> {
-    let listed = definition.at("/spec/versions").items().filter(|version| version.get("served").bool() != Some(false));
-    let mut served: Vec<_> = listed.map(|version| version.get("name").text()).collect();
+    let mut served: Vec<_> = schemas::served(definition).map(|(version, _)| version).collect();
     if served.is_empty() {
         served.extend(definition.at("/spec/version").str());
     }

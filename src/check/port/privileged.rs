@@ -5,7 +5,7 @@ use crate::{
         Check, Facts, Outcome,
         pods::{self, Cause, Failing, Running},
     },
-    model::{Depth, Field, Finding, Profile, Severity, Workload, listener::Listener, routes, scc, wiring},
+    model::{Depth, Field, Finding, Profile, Severity, Workload, listener::Listener, routes, scc},
 };
 
 pub const CHECK: Check = Check {
@@ -147,8 +147,7 @@ fn is_used<'a>(facts: &Facts<'a>, workload: &Workload<'a>, container: &Field<'a>
     if routes.iter().any(|route| route.is_hook) {
         routes.retain(|route| route.is_hook);
     }
-    routes.iter().any(|route| route.port == Some(port))
-        || routes::probed(container).iter().any(|probe| wiring::port_number(workload, probe) == Some(port))
+    routes.iter().any(|route| route.port == Some(port)) || routes::is_probed(workload, container, port)
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for role in facts.stack.of_kind("ClusterRole").filter(|role| role.at("/aggregationRule").exists()) {
+    for role in facts.stack.of_kind("ClusterRole").filter(|role| rbac::is_aggregated(role)) {
         out.judged();
         let kept = rbac::rules_of(facts.world, role);
         let Some((lost, rule)) = role.at("/rules").items().find_map(|rule| Some((first_lost(&rule, &kept)?, rule)))

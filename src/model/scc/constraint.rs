@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::UidRange;
 use crate::model::{
     Field, Object, ObjectId, Objects,
-    rbac::{Permissions, Request},
+    rbac::{self, Permissions, Request},
 };
 
 pub const GROUP: &str = "security.openshift.io";
@@ -14,7 +14,8 @@ pub const RESOURCE: &str = "securitycontextconstraints";
 /// With a built-in constraint's name, the name of the ClusterRole that grants it.
 pub const ROLE_PREFIX: &str = "system:openshift:scc:";
 
-const SAFE_VOLUMES: [&str; 9] = [
+/// The kinds of volume that `restricted-v2` allows, as does the Pod Security standard `restricted`.
+pub const SAFE_VOLUMES: [&str; 9] = [
     "configMap",
     "csi",
     "downwardAPI",
@@ -229,9 +230,7 @@ fn includes(list: &[String], wanted: &str) -> bool {
 
 /// Whether a constraint grants itself to the account, by its own `users` or `groups`.
 fn lists(constraint: &Object, account: &ObjectId) -> bool {
-    let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
-    let groups =
-        ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{}", account.namespace)];
+    let (user, groups) = (rbac::user_of(account), rbac::groups_in(&account.namespace));
     constraint.at("/users").strings().any(|name| name == user)
-        || constraint.at("/groups").strings().any(|name| groups.contains(&name))
+        || constraint.at("/groups").strings().any(|name| groups.iter().any(|group| group == name))
 }

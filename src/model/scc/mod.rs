@@ -7,5 +7,5 @@ mod range;
 mod tests;
 
 pub use admission::{Admission, Refusal};
-pub use constraint::{Constraint, GROUP, KIND, RESOURCE, ROLE_PREFIX};
+pub use constraint::{Constraint, GROUP, KIND, RESOURCE, ROLE_PREFIX, SAFE_VOLUMES};
 pub use range::UidRange;
