@@ -109,6 +109,11 @@ impl Finding {
         Self::new(Severity::Warning, message)
     }
 
+    /// An error if the fault was observed or is certain, and else a warning.
+    pub(crate) fn error_if(is_certain: bool, message: impl Into<String>) -> Self {
+        Self::new(if is_certain { Severity::Error } else { Severity::Warning }, message)
+    }
+
     /// Blames a field: its object, and its line.
     pub(crate) fn at(self, field: &Field<'_>) -> Self {
         Self { object: Some(field.object.id().clone()), source: field.source(), ..self }
@@ -153,6 +158,12 @@ impl Finding {
         self
     }
 
+    /// Points to the object of the stack that a dangling reference was meant for, if there is one.
+    pub(crate) fn suggests(self, meant: Option<&Object>) -> Self {
+        let Some(meant) = meant else { return self };
+        self.help(format!("the stack defines {}", meant.id())).related(meant.id())
+    }
+
     /// What tells this finding from others of its check on its object, such as a port or a
     /// container's name. It goes into the fingerprint, so it holds no line and no generated name.
     pub(crate) fn key(self, key: impl ToString) -> Self {
@@ -179,6 +190,10 @@ impl Finding {
     pub(crate) fn explains(mut self, symptom: Symptom) -> Self {
         self.explains.push(symptom);
         self
+    }
+
+    pub(crate) fn explains_if(self, is_cause: bool, symptom: Symptom) -> Self {
+        if is_cause { self.explains(symptom) } else { self }
     }
 
     /// Marks this finding as a mere symptom, to be reported only if no other finding explains it.

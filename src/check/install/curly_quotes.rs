@@ -24,12 +24,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let id = object.id();
         for field in values::find(object, is_in_curly_quotes) {
             let message = format!("in {id}, the value of `{}` includes its curly quotes", name_of(&field));
-            let mut finding = Finding::warning(message).at(&field).label("not quotes to YAML").key(&field.pointer);
+            let finding = Finding::warning(message).at(&field).label("not quotes to YAML").key(&field.pointer);
             let is_about_it = |words: &str| words.contains(CURLY) || words.contains(&name_of(&field));
-            if facts.refusals().any(|refusal| refusal.object == *id && is_about_it(&refusal.status.message)) {
-                finding = finding.explains(Symptom::Refused(id.clone()));
-            }
-            out.report(finding);
+            let is_refused = facts.refusals().any(|one| one.object == *id && is_about_it(&one.status.message));
+            out.report(finding.explains_if(is_refused, Symptom::Refused(id.clone())));
         }
     }
 }
@@ -48,7 +46,7 @@ fn is_in_curly_quotes(text: &str) -> bool {
 /// The last key on the way to a field. Its value is not shown, since it may be a secret.
 fn name_of(field: &Field<'_>) -> String {
     let key = field.pointer.rsplit('/').find(|step| step.parse::<usize>().is_err());
-    key.unwrap_or_default().replace("~1", "/").replace("~0", "~")
+    Field::unescape(key.unwrap_or_default())
 }
 
 #[cfg(test)]

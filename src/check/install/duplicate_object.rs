@@ -42,10 +42,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         if let Some(source) = earlier.source_at("/metadata/name") {
             finding = finding.label(format!("also at {source}"));
         }
-        if facts.refusals().any(|refusal| refusal.object == *id && refusal.status.is_already_exists()) {
-            finding = finding.explains(Symptom::Refused(id.clone()));
-        }
-        out.report(finding.on(object));
+        let is_refused = facts.refusals().any(|refusal| refusal.object == *id && refusal.status.is_already_exists());
+        out.report(finding.on(object).explains_if(is_refused, Symptom::Refused(id.clone())));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     check::{Check, Facts, Outcome, webhook::WebhookBackend},
     evidence::install::NotReadyReason,
     model::{
-        Depth, Field, Finding, Object, ObjectId, Severity, Symptom, Workload,
+        Depth, Field, Finding, Object, ObjectId, Symptom, Workload,
         rbac::{self, Request},
     },
 };
@@ -94,14 +94,11 @@ fn missing_object(facts: &Facts<'_>, target: &ObjectId, reference: &Reference<'_
         && is_needed(reference)
         && !reference.is_often_given;
     let message = format!("{} references {target}, which does not exist", reference.name.object.id());
-    let finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message)
+    Finding::error_if(is_certain, message)
         .at(&reference.name)
         .label(format!("no such {}", target.kind))
-        .key(target);
-    match facts.lookalike(target) {
-        Some(meant) => finding.help(format!("the stack defines {}", meant.id())).related(meant.id()),
-        None => finding,
-    }
+        .key(target)
+        .suggests(facts.lookalike(target))
 }
 
 /// Whether the stack has what was meant instead. Secrets of like names are common, and cert-manager makes those of an Ingress.

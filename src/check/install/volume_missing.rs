@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Severity, Symptom},
+    model::{Depth, Finding, Symptom},
 };
 
 pub const CHECK: Check = Check {
@@ -32,10 +32,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             if volumes.contains(&name.text()) || was_admitted {
                 continue;
             }
-            let severity = if is_checked_late { Severity::Warning } else { Severity::Error };
+            let message = format!("{id} mounts the volume {}, and has none of that name", name.text());
             let finding =
-                Finding::new(severity, format!("{id} mounts the volume {}, and has none of that name", name.text()));
-            let finding = finding.at(&name).label("no such volume").key(name.text());
+                Finding::error_if(!is_checked_late, message).at(&name).label("no such volume").key(name.text());
             out.report(finding.explains(Symptom::Refused(id.clone())).explains(Symptom::NotReady(id.clone())));
         }
     }

@@ -2,7 +2,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     evidence::install::NotReadyReason,
     model::{
-        Depth, Field, Finding, Severity, Symptom,
+        Depth, Field, Finding, Symptom,
         listener::{Listener, Reach},
         wiring,
     },
@@ -40,11 +40,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let (one, other, port) = (rival.container, claim.container, claim.port.0);
             let message =
                 format!("containers {one} and {other} of {id} both want port {port}, and only one can have it");
-            let mut finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message);
             let mut unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled);
-            if unsettled.any(|one| one.object == *id && one.kind == NotReadyReason::PodsFailing) {
-                finding = finding.explains(Symptom::NotReady(id.clone()));
-            }
+            let is_failing = unsettled.any(|one| one.object == *id && one.kind == NotReadyReason::PodsFailing);
+            let finding = Finding::error_if(is_certain, message).explains_if(is_failing, Symptom::NotReady(id.clone()));
             out.report(finding.at(&claim.field).label(format!("also a port of {one}")).key(port));
         }
     }

@@ -57,8 +57,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             } else {
                 continue;
             };
-            let finding = finding.at(&field).key(port);
-            out.report(if refusal.is_some() { finding.explains(Symptom::Refused(id.clone())) } else { finding });
+            out.report(finding.at(&field).key(port).explains_if(refusal.is_some(), Symptom::Refused(id.clone())));
         }
     }
 }

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Installer,
-    model::{ApplyMode, Depth, Finding, Severity, Symptom, Workload, wiring},
+    model::{ApplyMode, Depth, Finding, Symptom, Workload, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -39,12 +39,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                     let name = container.get("name").text();
                     let message =
                         format!("container {name} of {id} lists port {port} twice, which server-side apply refuses");
-                    let mut finding =
-                        Finding::new(if is_refused { Severity::Error } else { Severity::Warning }, message);
-                    finding.explains.extend(is_refused.then(|| Symptom::Refused(id.clone())));
-                    out.report(
-                        finding.at(&entry.get("containerPort")).label("listed before").key(format!("{name}:{port}")),
-                    );
+                    let finding = Finding::error_if(is_refused, message).at(&entry.get("containerPort"));
+                    let finding = finding.label("listed before").key(format!("{name}:{port}"));
+                    out.report(finding.explains_if(is_refused, Symptom::Refused(id.clone())));
                 }
             }
         }

@@ -5,9 +5,9 @@ use crate::{
         webhook,
     },
     model::{
-        Depth, Finding, ObjectId, Severity, exposure,
+        Depth, Finding, ObjectId, exposure,
         listener::{Listener, Reach},
-        routes, wiring,
+        routes,
     },
 };
 
@@ -43,8 +43,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 continue;
             }
             let route = facts.routes_to(&workload).into_iter().filter(|r| r.leads_to(port)).min_by_key(|r| !r.is_hook);
-            let probes = routes::probed(&listener.container);
-            let is_probed = probes.iter().any(|probe| wiring::port_number(&workload, probe) == Some(port));
+            let is_probed = routes::is_probed(&workload, &listener.container, port);
             let service = route.as_ref().map(|route| (route.service(), route.is_hook));
             if let Some(finding) = out_of_reach(id, port, service, is_probed) {
                 out.report(finding.at(&listener.host));
@@ -59,7 +58,7 @@ fn out_of_reach(id: &ObjectId, port: i64, service: Option<(&ObjectId, bool)>, is
     // Whether anything ever uses a plain Service cannot be told.
     let is_needed = is_probed || service.is_some_and(|(_, is_hook)| is_hook);
     let message = format!("{id} listens on port {port} of loopback only, where {caller} cannot reach it");
-    let mut finding = Finding::new(if is_needed { Severity::Error } else { Severity::Warning }, message);
+    let mut finding = Finding::error_if(is_needed, message);
     finding.related.extend(service.map(|(service, _)| service.clone()));
     Some(finding.label("only reachable from inside the pod").key(port))
 }
@@ -76,9 +75,8 @@ fn observe(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
         let way =
             entries.map(|entry| (entry.object.id(), pods::hooks_behind(facts, entry))).max_by_key(|way| way.1.len());
         let (workload, port) = (&running.workload, i64::from(port));
-        let troubled = workload.containers().filter(|container| running.is_troubled(container.get("name").text()));
-        let mut probes = troubled.flat_map(|container| routes::probed(&container));
-        let is_probed = probes.any(|probe| wiring::port_number(workload, &probe) == Some(port));
+        let mut troubled = workload.containers().filter(|container| running.is_troubled(container.get("name").text()));
+        let is_probed = troubled.any(|container| routes::is_probed(workload, &container, port));
         let service = way.as_ref().map(|(service, hooks)| (*service, !hooks.is_empty()));
         let Some(finding) = out_of_reach(running.id(), port, service, is_probed) else { continue };
         let told = Listener::all(workload).into_iter().find(|listener| listener.port == port).map(|told| told.host);

@@ -5,7 +5,7 @@ use crate::{
         webhook,
     },
     model::{
-        Depth, Finding, Phase, Severity, Symptom,
+        Depth, Finding, Phase, Symptom,
         exposure::{self, Exposure},
         routes, wiring,
     },
@@ -50,9 +50,8 @@ fn services(facts: &Facts<'_>, running: &Running<'_>, out: &mut Outcome) {
         if is_spare && failure.is_none() {
             continue;
         }
-        let severity = if failure.is_some() { Severity::Error } else { Severity::Warning };
         let message = format!("{service} sends to port {}, on which {} does not listen", exposed.port, running.id());
-        let finding = Finding::new(severity, message)
+        let finding = Finding::error_if(failure.is_some(), message)
             .at(&wiring::target(&exposed.entry))
             .label("nothing listens here")
             .key(exposed.entry.get("port").value)

@@ -20,6 +20,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for workload in facts.workloads() {
         let id = workload.object.id();
         let trouble = facts.install.iter().flat_map(|pass| &pass.unsettled).find(|one| one.object == *id);
+        let is_failing = trouble.is_some_and(|trouble| trouble.kind != NotReadyReason::PodsRefused);
         let was_ready = facts.setting.depth == Depth::Pods && trouble.is_none();
         for container in workload.containers() {
             let (name, probes) = (container.get("name").text(), routes::probed(&container));
@@ -36,13 +37,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                     Some(port) => meant_instead(&workload, &container, port)
                         .map(|meant| Finding::warning(format!("{asks}, but the container has {meant} instead"))),
                 };
-                let Some(mut finding) = finding else { continue };
-                if trouble.is_some_and(|trouble| trouble.kind != NotReadyReason::PodsRefused) {
-                    finding = finding.explains(Symptom::NotReady(id.clone()));
-                }
-                out.report(
-                    finding.at(probe).label("not a port of the container").key(format!("{name}:{}", probe.value)),
-                );
+                let Some(finding) = finding else { continue };
+                let finding =
+                    finding.at(probe).label("not a port of the container").key(format!("{name}:{}", probe.value));
+                out.report(finding.explains_if(is_failing, Symptom::NotReady(id.clone())));
             }
         }
     }

@@ -48,12 +48,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                     continue;
                 }
                 let finding = Finding::warning(format!("{caller} connects to {service}, which does not exist"));
-                Some(
-                    finding
-                        .label("no such Service")
-                        .help(format!("the stack defines {}", meant.id()))
-                        .related(meant.id()),
-                )
+                Some(finding.label("no such Service").suggests(Some(meant)))
             }
         };
         out.judged();

@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Field, Finding, Key, Object, ObjectId, Severity,
+        Depth, Field, Finding, Key, Object, ObjectId,
         rbac::{self, Permissions},
     },
 };
@@ -75,16 +75,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let is_certain = wrong == "namespace"
                 && binding.template().is_some()
                 && meant.is_some_and(|meant| runs_as(meant) && !is_bound(meant));
-            let severity = if is_certain { Severity::Error } else { Severity::Warning };
-            let mut finding =
-                Finding::new(severity, format!("{} is for {account}, which does not exist", binding.id()))
-                    .at(&subject.get(wrong))
-                    .label("no such ServiceAccount")
-                    .key(&account);
-            if let Some(meant) = meant {
-                finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
-            }
-            out.report(finding);
+            let message = format!("{} is for {account}, which does not exist", binding.id());
+            let finding = Finding::error_if(is_certain, message).at(&subject.get(wrong));
+            out.report(finding.label("no such ServiceAccount").key(&account).suggests(meant));
         }
     }
 }

@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Finding, Severity, Symptom,
+        Depth, Finding, Symptom,
         flags::Flag,
         rbac::{Permissions, Request},
     },
@@ -58,7 +58,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let may_hold_it_elsewhere = namespace.is_none() && lacking("coordination.k8s.io", "leases", None).is_empty();
         let is_certain = !has_old_lock && !may_hold_it_elsewhere && permissions.unresolved.is_empty();
         let message = format!("{id} elects a leader, but {account} may not {} leases in {home}", lacks.join(", "));
-        let mut finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message);
+        let mut finding = Finding::error_if(is_certain, message);
         finding.related.extend(permissions.grants.iter().map(|grant| grant.rule.object.id().clone()));
         out.report(finding.at(&switch.field).label("needs a Lease").explains(Symptom::Refused(account)));
     }

@@ -5,7 +5,7 @@ use crate::{
     check::{Check, Facts, Outcome, pods},
     evidence::{Observation, cluster::AuditEntry},
     model::{
-        Depth, Finding, ObjectId, Phase, Severity, Symptom,
+        Depth, Finding, ObjectId, Phase, Symptom,
         rbac::{Permissions, Request},
     },
 };
@@ -34,8 +34,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             permissions.grants.iter().map(|grant| grant.rule.object).find(|role| facts.stack.contains(role.id()));
         let finding = match (lasting.iter().min_by_key(|lack| lack.is_tolerated()), healed.first()) {
             (Some(lack), _) => {
-                let severity = if lack.is_tolerated() { Severity::Warning } else { Severity::Error };
-                let finding = Finding::new(severity, format!("{account} may not {}", lack.action()))
+                let finding = Finding::error_if(!lack.is_tolerated(), format!("{account} may not {}", lack.action()))
                     .observed(if lack.entry.message.is_empty() { "403 Forbidden" } else { lack.entry.message.as_str() })
                     .help(help(&lasting, own_role.map(|role| role.id())))
                     .causes(lasting.iter().map(|lack| format!("resources: [{}]", lack.target())));

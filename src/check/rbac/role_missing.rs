@@ -29,20 +29,14 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             out.not_checked(reason);
             continue;
         }
-        let mut finding = Finding::warning(format!("{} grants nothing: there is no {role}", binding.id()))
+        let finding = Finding::warning(format!("{} grants nothing: there is no {role}", binding.id()))
             .at(&reference.get("name"))
             .label(format!("no such {kind}"));
         let of_kind = |kind: &str| facts.lookalike(&ObjectId { kind: kind.into(), ..role.clone() });
-        if let Some(meant) = of_kind(kind).or_else(|| of_kind("ClusterRole")).or_else(|| of_kind("Role")) {
-            finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
-        }
-        if facts
-            .refusals()
-            .any(|refusal| refusal.object == *binding.id() && refusal.status.message.contains("not found"))
-        {
-            finding = finding.explains(Symptom::Refused(binding.id().clone()));
-        }
-        out.report(finding);
+        let meant = of_kind(kind).or_else(|| of_kind("ClusterRole")).or_else(|| of_kind("Role"));
+        let is_refused =
+            facts.refusals().any(|one| one.object == *binding.id() && one.status.message.contains("not found"));
+        out.report(finding.suggests(meant).explains_if(is_refused, Symptom::Refused(binding.id().clone())));
     }
 }
 
