@@ -6,6 +6,11 @@ use crate::model::{
     rbac::{self, Permissions, Request},
 };
 
+/// A hook runs at every install, and a Job with a time to live is gone by the next.
+pub fn is_transient(object: &Object) -> bool {
+    object.annotation("helm.sh/hook").exists() || object.at("/spec/ttlSecondsAfterFinished").exists()
+}
+
 impl Facts<'_> {
     /// Why an outcome is open: a hook for one of these events did not run, and may change `object`, if one is named.
     pub fn skipped_hook(&self, events: &[&str], object: Option<&ObjectId>) -> Option<String> {

@@ -9,7 +9,7 @@ use crate::{
     },
     model::{
         Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status, Workload,
-        rbac::{Powers, Request},
+        rbac::{self, Powers, Request},
         routes::{Route, Routes},
         webhook::Webhook,
     },
@@ -20,6 +20,8 @@ pub struct Facts<'a> {
     evidence: &'a Evidence,
     /// The objects under judgement, as the user wrote them.
     pub stack: &'a Objects,
+    /// The same of the previous release, if there is one.
+    pub previous_stack: &'a Objects,
     /// All that a reference may resolve to: what is live, given and in the stack. The user's text wins.
     pub world: &'a Objects,
     /// All checks, for a rule that asks what they say of a changed stack.
@@ -33,12 +35,13 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     /// Works the views out once, and lends them to `then`.
     pub fn with<T>(evidence: &Evidence, lint: fn(&Evidence) -> Vec<Finding>, then: impl FnOnce(&Facts<'_>) -> T) -> T {
-        let stack = evidence.stack();
+        let stack = &evidence.stack();
+        let previous_stack = &Stage::objects_of(&evidence.previous);
         let given = Stage::objects_of(&evidence.given);
         let live = evidence.live.iter().filter(|object| !object.is_of_harness()).collect();
-        let world = Objects::joined([&live, &given, &stack]);
+        let world = &Objects::joined([&live, &given, stack]);
         let ((powers, lineage, routes), workloads) = (Default::default(), stack.workloads().collect());
-        then(&Facts { evidence, stack: &stack, world: &world, lint, powers, lineage, routes, workloads })
+        then(&Facts { evidence, stack, previous_stack, world, lint, powers, lineage, routes, workloads })
     }
 
     /// Those of the stack. Many checks walk them, so they are found once.
@@ -54,6 +57,12 @@ impl<'a> Facts<'a> {
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.
     pub fn stack_may(&self, request: Request<'_>) -> bool {
         self.powers.get_or_init(|| Powers::of(self.world, self.stack)).allow(request)
+    }
+
+    /// Whether one of them may patch or update an object.
+    pub fn stack_may_change(&self, id: &ObjectId) -> bool {
+        let resource = rbac::resource_of(self.world, id);
+        ["patch", "update"].iter().any(|verb| self.stack_may(Request::new(verb, &id.group, &resource).on(id)))
     }
 
     /// The refusals that a retry mended. Where no pods run, what was not up yet can only have been a stand-in.

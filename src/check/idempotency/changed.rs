@@ -3,17 +3,13 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::{
-    check::{Check, Facts, Outcome},
+    check::{Check, Facts, Outcome, charts},
     evidence::{
         Installer, Observation,
         chart::Chart,
         install::{Verb, Workaround, Write},
     },
-    model::{
-        Depth, Finding, ObjectId, Phase, Severity, Symptom,
-        diff::Change,
-        rbac::{self, Request},
-    },
+    model::{Depth, Finding, ObjectId, Phase, Severity, Symptom, diff::Change},
 };
 
 pub const CHECK: Check = Check {
@@ -36,26 +32,22 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut blamed = Vec::new();
     for (&id, writes) in &by_object {
         let is_conflict = pass.needing(Workaround::ForcedConflict).any(|conflict| conflict.object == *id);
-        if let Some(finding) = judge(facts, id, writes).filter(|_| !is_conflict && !is_meant_to_recur(facts, id)) {
+        if let Some(mut finding) = judge(facts, id, writes).filter(|_| !is_conflict && !is_meant_to_recur(facts, id)) {
             let is_meant =
                 !finding.diff.is_empty() && finding.diff.iter().all(|change| is_meant_by_chart(facts, id, change));
-            let resource = rbac::resource_of(facts.world, id);
-            let may = |verb| facts.stack_may(Request::new(verb, &id.group, &resource).on(id));
             if is_meant
                 && facts.setting.depth < Depth::Pods
                 && finding.diff.iter().all(|change| is_handed_over(facts, id, change))
-                && (may("update") || may("patch"))
+                && facts.stack_may_change(id)
             {
                 out.not_checked(format!(
                     "after the first install the chart leaves a field of {id} to its pods, which do not run"
                 ));
                 continue;
             }
-            let mut finding = if is_meant || facts.first_checksum(id).is_some() {
-                Finding { severity: Severity::Warning, ..finding }
-            } else {
-                finding
-            };
+            if is_meant || facts.first_checksum(id).is_some() {
+                finding.severity = Severity::Warning;
+            }
             finding.explains.extend(
                 facts.stack.get(id).filter(|_| is_gone(writes)).into_iter().flat_map(|crd| facts.lost_with(crd)),
             );
@@ -103,10 +95,8 @@ fn is_meant_by_chart(facts: &Facts<'_>, id: &ObjectId, change: &Change) -> bool 
         || (chart.uses_revision && before.zip(after).is_some_and(counts_up))
 }
 
-/// A hook runs at every install, and a Job with a time to live is gone by the next.
 fn is_meant_to_recur(facts: &Facts<'_>, id: &ObjectId) -> bool {
-    let marks = ["/spec/ttlSecondsAfterFinished", "/metadata/annotations/helm.sh~1hook"];
-    marks.iter().any(|mark| facts.written(id, mark).is_some_and(|field| field.exists())) || facts.was_refused(id)
+    facts.stack.get(id).is_some_and(charts::is_transient) || facts.was_refused(id)
 }
 
 fn judge(facts: &Facts<'_>, id: &ObjectId, writes: &[&Write]) -> Option<Finding> {

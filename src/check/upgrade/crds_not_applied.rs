@@ -2,7 +2,7 @@ use serde_json::Value;
 
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Object, Phase, Symptom, diff, rbac::Request},
+    model::{Depth, Finding, Object, Phase, Symptom, diff},
 };
 
 pub const CHECK: Check = Check {
@@ -18,7 +18,6 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let previous = crate::evidence::Stage::objects_of(&facts.previous);
     for (index, stage) in facts.stages.iter().enumerate() {
         let is_upgraded = facts
             .previous
@@ -30,24 +29,18 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         {
             out.judged();
             let id = new.id();
+            let old = facts.previous_stack.get(id);
             let now = match &facts.install {
                 Some(_) => facts.live.get(id),
-                None => facts.stages[..index]
-                    .iter()
-                    .rev()
-                    .chain(&facts.given)
-                    .find_map(|s| s.objects.get(id))
-                    .or(previous.get(id)),
+                None => facts.stages[..index].iter().rev().chain(&facts.given).find_map(|s| s.objects.get(id)).or(old),
             };
             // A server fills defaults in, so only what the two releases spell differently counts.
-            let mut changes =
-                previous.get(id).map(|old| diff::between(&schemas(old), &schemas(new))).unwrap_or_default();
+            let mut changes = old.map(|old| diff::between(&schemas(old), &schemas(new))).unwrap_or_default();
             changes.retain(|change| now.is_none_or(|now| schemas(now).pointer(&change.path) == change.before.as_ref()));
             if now.is_some() && changes.is_empty() {
                 continue;
             }
-            let may = |verb| facts.stack_may(Request::new(verb, &id.group, "customresourcedefinitions").on(id));
-            if facts.setting.depth < Depth::Pods && (may("patch") || may("update")) {
+            if facts.setting.depth < Depth::Pods && facts.stack_may_change(id) {
                 let by = facts.skipped_hook(&["pre-upgrade", "post-upgrade"], Some(id));
                 out.not_checked(by.unwrap_or(format!("the stack may apply {id} itself, which needs running pods")));
                 continue;

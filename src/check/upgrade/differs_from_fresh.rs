@@ -16,8 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let Some(states) = facts.end_states() else { return };
-    let Ok((upgraded, fresh)) = states.map_err(|reason| out.not_checked(reason)) else { return };
+    let Some((upgraded, fresh)) = facts.end_states(out) else { return };
     out.judged();
     for (fresh, upgraded) in facts.stack.iter().filter_map(|o| Some((fresh.get(o.id())?, upgraded.get(o.id())?))) {
         // `upgrade/crds-not-applied` has the first, and a hook is made anew for each event.

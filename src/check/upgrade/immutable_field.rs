@@ -1,6 +1,5 @@
 use crate::{
-    check::{Check, Facts, Outcome},
-    evidence::Stage,
+    check::{Check, Facts, Outcome, charts},
     model::{
         Depth, Finding, Object, Phase,
         diff::{self, Change},
@@ -47,8 +46,7 @@ const SIGNS: [&str; 7] = [
 ];
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let previous = Stage::objects_of(&facts.previous);
-    for (old, new) in facts.stack.iter().filter_map(|new| Some((previous.get(new.id())?, new))) {
+    for (old, new) in facts.stack.iter().filter_map(|new| Some((facts.previous_stack.get(new.id())?, new))) {
         out.judged();
         let changes = fixed_changes(old, new);
         // A field that only one release spells out may be a default, which only the server knows.
@@ -61,8 +59,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 || (is_inside && is_plain)
                 || change.after == Some("None".into())
         };
-        let is_transient = new.at("/spec/ttlSecondsAfterFinished").exists() || new.annotation("helm.sh/hook").exists();
-        let suspect = changes.iter().any(is_certain) && !is_transient;
+        let suspect = changes.iter().any(is_certain) && !charts::is_transient(new);
         let finding = Finding::error(format!("the upgrade is rejected: {} changes an immutable field", new.id()));
         let finding = match changes.first() {
             Some(change) => finding.at(&new.at(&change.path)).label("immutable"),

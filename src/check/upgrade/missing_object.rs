@@ -16,11 +16,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let fresh = match facts.end_states() {
-        Some(Ok((_, fresh))) => fresh,
-        Some(Err(reason)) => return out.not_checked(reason),
-        None => return,
-    };
+    let Some((_, fresh)) = facts.end_states(out) else { return };
     out.judged();
     let is_lasting = |object: &&Object| !object.is_helm_hook() && !object.is("Job") && !object.is_in_crds_folder();
     for object in

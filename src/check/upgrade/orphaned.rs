@@ -1,6 +1,6 @@
 use crate::{
-    check::{Check, Facts, Outcome},
-    evidence::{Installer, Stage},
+    check::{Check, Facts, Outcome, charts},
+    evidence::Installer,
     model::{Depth, Finding, Object, Phase, Severity, webhook::Webhook, wiring},
 };
 
@@ -19,15 +19,14 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     out.judged();
     let prunes = facts.stages.iter().any(|stage| !matches!(stage.installer, Installer::Manifests(_)));
-    let (now, previous) = (facts.world, Stage::objects_of(&facts.previous));
-    for old in previous.iter().filter(|old| !facts.stack.contains(old.id()) && !is_harmless(old)) {
+    for old in facts.previous_stack.iter().filter(|old| !facts.stack.contains(old.id()) && !is_harmless(old)) {
         let stays = if facts.install.is_some() { facts.live.contains(old.id()) } else { !prunes };
         if !stays {
             continue;
         }
         let is_dead = |hook: &Webhook<'_>| {
             let leads_nowhere = |(service, port)| {
-                wiring::resolve(now, &service, port).is_err_and(|end| !matches!(end, wiring::DeadEnd::Opaque))
+                wiring::resolve(facts.world, &service, port).is_err_and(|end| !matches!(end, wiring::DeadEnd::Opaque))
             };
             facts.install.is_some() && hook.fails_closed() && hook.service().is_some_and(leads_nowhere)
         };
@@ -44,10 +43,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 fn is_harmless(old: &Object) -> bool {
     let suffix = old.name().rsplit('-').next().unwrap_or_default();
     let is_hashed = suffix.len() == 10 && suffix.chars().all(|c| "bcdfghkmt2456789".contains(c));
-    old.at("/spec/ttlSecondsAfterFinished").exists()
-        || old.annotation("helm.sh/hook").exists()
-        || old.is("Job")
-        || is_hashed
+    charts::is_transient(old) || old.is("Job") || is_hashed
 }
 
 #[cfg(test)]

@@ -1,21 +1,21 @@
 //! What the cluster made of an upgrade.
 
 use crate::{
-    check::Facts,
+    check::{Facts, Outcome},
     model::{Finding, ObjectId, Objects, Symptom},
 };
 
 impl Facts<'_> {
-    /// The resources after the upgrade and after a fresh install, or why they cannot be compared.
-    pub(super) fn end_states(&self) -> Option<Result<(&Objects, &Objects), &'static str>> {
+    /// The resources after the upgrade and after a fresh install, if they can be compared. Why not is noted in `out`.
+    pub(super) fn end_states(&self, out: &mut Outcome) -> Option<(&Objects, &Objects)> {
         let upgrade = self.upgrade.as_ref()?;
-        Some(match &upgrade.fresh {
-            None => Err("there was no fresh install to compare with"),
-            _ if self.install.as_ref().is_some_and(|pass| pass.first_fault().is_some()) => {
-                Err("the upgrade did not go through")
-            }
-            Some(fresh) => Ok((&upgrade.upgraded, fresh)),
-        })
+        let has_failed = self.install.as_ref().is_some_and(|pass| pass.first_fault().is_some());
+        match &upgrade.fresh {
+            None => out.not_checked("there was no fresh install to compare with"),
+            Some(_) if has_failed => out.not_checked("the upgrade did not go through"),
+            Some(fresh) => return Some((&upgrade.upgraded, fresh)),
+        }
+        None
     }
 
     /// Lets the cluster decide a finding. With no cluster it stands if the manifests `suspect` it; with one, only

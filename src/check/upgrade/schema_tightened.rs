@@ -2,7 +2,6 @@ use serde_json::Value;
 
 use crate::{
     check::{Check, Facts, Outcome, phrase::and_more, schemas},
-    evidence::Stage,
     model::{Depth, Field, Finding, Phase},
 };
 
@@ -19,10 +18,8 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let previous = Stage::objects_of(&facts.previous);
-    for (old, new) in
-        facts.stack.of_kind("CustomResourceDefinition").filter_map(|new| Some((previous.get(new.id())?, new)))
-    {
+    for new in facts.stack.of_kind("CustomResourceDefinition") {
+        let Some(old) = facts.previous_stack.get(new.id()) else { continue };
         out.judged();
         let mut breaks = Vec::new();
         for (version, schema) in schemas::served(new) {

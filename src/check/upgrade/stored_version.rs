@@ -1,6 +1,5 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::Stage,
     model::{Depth, Finding, Object, Phase},
 };
 
@@ -17,9 +16,8 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let previous = Stage::objects_of(&facts.previous);
     for new in facts.stack.of_kind("CustomResourceDefinition") {
-        let Some(old) = previous.get(new.id()) else { continue };
+        let Some(old) = facts.previous_stack.get(new.id()) else { continue };
         out.judged();
         let stored = stored_version(old);
         let versions = new.at("/spec/versions");

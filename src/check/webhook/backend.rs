@@ -6,7 +6,6 @@ use crate::{
     check::{Facts, Outcome, phrase::and_more},
     model::{
         Depth, Finding, ObjectId, Symptom,
-        rbac::{self, Request},
         webhook::{CaSource, Webhook, WebhookKind},
         wiring::{self, Backend, DeadEnd},
     },
@@ -88,13 +87,10 @@ pub fn has_answered(facts: &Facts<'_>, hook: &Webhook<'_>) -> bool {
 
 /// Whether something other than cert-manager is to fill the hook in once the stack runs.
 pub fn is_completed_at_run_time(facts: &Facts<'_>, hook: &Webhook<'_>) -> bool {
-    let id = hook.owner.id();
-    let resource = rbac::resource_of(facts.world, id);
     let by_platform = ["beta", "alpha"]
         .iter()
         .any(|stage| hook.owner.annotation(&format!("service.{stage}.openshift.io/inject-cabundle")).exists());
-    let may = |verb| facts.stack_may(Request::new(verb, &id.group, &resource).on(id));
-    CaSource::of(hook.owner).is_none() && (by_platform || may("patch") || may("update"))
+    CaSource::of(hook.owner).is_none() && (by_platform || facts.stack_may_change(hook.owner.id()))
 }
 
 /// Leaves a question to the stack's own pods. Where they ran, `webhook/unreachable` has the answer.
