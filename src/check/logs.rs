@@ -6,7 +6,7 @@ use super::Facts;
 use crate::{
     evidence::runtime::{Cause, ContainerLog},
     model::{
-        Field, Finding, ObjectId, Source, Workload,
+        Field, Finding, ObjectId, Severity, Source, Workload,
         rbac::{self, Permissions, Request},
     },
 };
@@ -26,11 +26,19 @@ fn controllers<'f>(facts: &'f Facts<'_>, object: &ObjectId) -> Vec<&'f Container
 }
 
 /// The name of a container in its workload's text, or else the workload's own.
-pub fn place<'a>(facts: &Facts<'a>, log: &ContainerLog) -> Option<Field<'a>> {
+fn place<'a>(facts: &Facts<'a>, log: &ContainerLog) -> Option<Field<'a>> {
     let shipped = facts.shipped_ancestor(&log.workload)?;
     let mut containers = Workload::of(shipped).into_iter().flat_map(|workload| workload.all_containers());
     let name = containers.find(|container| container.get("name").text() == log.container).map(|it| it.get("name"));
     name.or(Some(shipped.at("/metadata/name")))
+}
+
+/// A finding that says `what` of a container, at its line.
+pub fn about_container(facts: &Facts<'_>, log: &ContainerLog, severity: Severity, what: &str) -> Finding {
+    let ContainerLog { workload, container, .. } = log;
+    let finding = Finding::new(severity, format!("container {container} of {workload} {what}"));
+    let source = place(facts, log).and_then(|place| place.source());
+    finding.about(workload).source(source).label("this container").key(container)
 }
 
 /// For an object that has no line of its own.

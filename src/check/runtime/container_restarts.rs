@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome, logs},
     evidence::runtime::{Cause, ContainerLog, Ending},
-    model::{Depth, Finding, Phase, Severity},
+    model::{Depth, Phase, Severity},
 };
 
 pub const CHECK: Check = Check {
@@ -35,7 +35,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         out.judged();
     }
     for (log, Ending { reason, exit_code, words, .. }) in restarts(facts) {
-        let ContainerLog { workload, container, restarts, .. } = log;
+        let ContainerLog { workload, restarts, .. } = log;
         let mut troubles =
             facts.probe.pods.iter().filter(|pod| pod.workload == *workload).flat_map(|pod| &pod.troubles);
         let says = |signs: &[&str]| words.iter().any(|line| signs.iter().any(|sign| line.contains(sign)));
@@ -50,12 +50,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         let is_grave = *restarts > 1 || reason == "OOMKilled" || says(&["panic", "  File \""]);
         let severity = if is_grave { Severity::Error } else { Severity::Warning };
-        let finding = Finding::new(
-            severity,
-            format!("container {container} of {workload} ran, and then ended with {reason} (exit code {exit_code})"),
-        );
-        let source = logs::place(facts, log).and_then(|place| place.source());
-        let mut finding = finding.about(workload).source(source).label("this container").key(container);
+        let what = format!("ran, and then ended with {reason} (exit code {exit_code})");
+        let mut finding = logs::about_container(facts, log, severity, &what);
         finding.observed = Some(words.join("\n")).filter(|words| !words.is_empty());
         out.report(finding);
     }

@@ -35,10 +35,7 @@ pub fn all<'f>(facts: &'f Facts<'_>, out: &mut Outcome, excuses: &[Cause]) -> Ve
 
 impl Recurring<'_> {
     pub fn finding(&self, facts: &Facts<'_>, severity: Severity, what: &str) -> Finding {
-        let ContainerLog { workload, container, .. } = self.log;
-        let source = logs::place(facts, self.log).and_then(|place| place.source());
-        let finding = Finding::new(severity, format!("container {container} of {workload} {what}"));
-        let finding = finding.about(workload).source(source).label("this container").key(container);
+        let finding = logs::about_container(facts, self.log, severity, what);
         finding.observed(format!("{} times:\n{}", self.times.len(), self.complaint.lines.join("\n")))
     }
 }
