@@ -41,4 +41,5 @@ pub use coverage::is_required;
 pub use definition::{Check, Outcome};
 pub use facts::Facts;
 pub use judge::{CheckResult, Judgement, Status, judge};
+pub use phrase::and_more;
 pub use uninstall::leftovers;

@@ -75,12 +75,9 @@ fn left_unchecked(judgement: &Judgement, evidence: &Evidence, required: Depth) -
     };
     let mut missed = judgement.checks.iter().filter(|result| result.status == Status::NotChecked).filter(was_due);
     let first = missed.next()?;
-    let others = match missed.count() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
+    let checks = check::and_more(&first.id, 1 + missed.count());
     let reason = first.reason.as_deref().unwrap_or_default();
-    Some(format!("depth {required} is required, and {}{others} could not be checked: {reason}", first.id))
+    Some(format!("depth {required} is required, and {checks} could not be checked: {reason}"))
 }
 
 fn tally(new: &[&Finding], baselined: usize, waived: usize) -> String {

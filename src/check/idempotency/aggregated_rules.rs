@@ -1,7 +1,7 @@
 use super::second_install::Occurrence;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Phase, Symptom},
+    model::{Depth, Finding, Phase, Symptom, rbac},
 };
 
 pub const CHECK: Check = Check {
@@ -17,7 +17,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for role in facts.stack.of_kind("ClusterRole").filter(|role| role.at("/aggregationRule").exists()) {
+    for role in facts.stack.of_kind("ClusterRole").filter(|role| rbac::is_aggregated(role)) {
         out.judged();
         let rules = role.at("/rules");
         if !rules.value.as_array().is_some_and(Vec::is_empty) {

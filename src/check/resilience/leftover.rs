@@ -29,10 +29,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let signs = removal.deletions.iter().filter_map(|one| Some((made_for::sign(object, &one.object)?, one)));
         let Some((sign, deletion)) = signs.max_by_key(|(sign, one)| (*sign, one.object.name().len())) else { continue };
         let (id, resource) = (object.id(), deletion.object.id());
-        let finding = Finding::new(Severity::Warning, format!("{id} stays after {resource} is deleted"));
         let is_certain = sign == Sign::Identity && id.is_built_in() && !object.is("Secret");
-        let mut finding = finding.about(resource).related(id).key(&id.kind).source(deletion.source.clone());
-        finding.severity = if is_certain { Severity::Error } else { Severity::Warning };
+        let severity = if is_certain { Severity::Error } else { Severity::Warning };
+        let finding = Finding::new(severity, format!("{id} stays after {resource} is deleted"));
+        let finding = finding.about(resource).related(id).key(&id.kind).source(deletion.source.clone());
         let by = Vec::from_iter(object.managers()).join(" and ");
         let finding =
             finding.label("made here").observed(format!("it was written by {by}, and has no owner reference"));

@@ -23,21 +23,15 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
     let Some(again) = &uninstall.again else { return };
     out.judged();
-    let by_hook = facts.skipped_hook(&["pre-delete", "post-delete"], None);
-    if let Some(reason) = by_hook.filter(|_| again.first_fault().is_some()) {
-        out.not_checked(reason);
-    } else if let Some(fault) = again.first_fault() {
-        let mut finding = Finding::error("the stack cannot be installed again after it was removed").observed(fault);
-        let mut objects = again
-            .refusals
-            .iter()
-            .filter(|refusal| !refusal.healed)
-            .map(|refusal| &refusal.object)
-            .chain(again.unsettled.iter().map(|u| &u.object));
-        finding.object = objects.next().cloned();
-        finding.symptom = uninstall.failures.first().map(|failure| Symptom::NotRemoved(failure.stage));
-        out.report(finding);
+    let Some(fault) = again.first_fault() else { return };
+    if let Some(reason) = facts.skipped_hook(&["pre-delete", "post-delete"], None) {
+        return out.not_checked(reason);
     }
+    let mut finding = Finding::error("the stack cannot be installed again after it was removed").observed(fault);
+    let refused = again.refusals.iter().find(|refusal| !refusal.healed).map(|refusal| &refusal.object);
+    finding.object = refused.or(again.unsettled.first().map(|unsettled| &unsettled.object)).cloned();
+    finding.symptom = uninstall.failures.first().map(|failure| Symptom::NotRemoved(failure.stage));
+    out.report(finding);
 }
 
 #[cfg(test)]

@@ -19,19 +19,13 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let Some(uninstall) = &facts.uninstall else { return };
     out.judged();
     for refusal in &uninstall.refusals {
-        let finding = Finding::error(format!("{} cannot be deleted", refusal.object)).about(&refusal.object);
+        let mut finding = Finding::error(format!("{} cannot be deleted", refusal.object)).about(&refusal.object);
         let blamed = Webhook::all(facts.stack).find(|hook| hook.is_blamed_by(&refusal.status.message));
-        out.report(
-            match blamed {
-                Some(hook) => finding.symptom(Symptom::Unreachable(hook.owner.id().clone())),
-                None => finding,
-            }
-            .observed(&refusal.status.message),
-        );
+        finding.symptom = blamed.map(|hook| Symptom::Unreachable(hook.owner.id().clone()));
+        out.report(finding.observed(&refusal.status.message));
     }
-    for (failure, stage) in
-        uninstall.failures.iter().filter_map(|failure| Some((failure, facts.stages.get(failure.stage)?)))
-    {
+    for failure in &uninstall.failures {
+        let Some(stage) = facts.stages.get(failure.stage) else { continue };
         let finding = Finding::error(format!("uninstalling {} fails", stage.name)).source(stage.source.clone());
         let blamed = Webhook::all(&stage.objects).find(|hook| hook.is_blamed_by(&failure.output));
         if let Some(reason) =

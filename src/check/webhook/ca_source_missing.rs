@@ -49,24 +49,17 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let severity = if hooks.iter().all(has_own) { Severity::Warning } else { Severity::Error };
         let finding = Finding::new(severity, format!("nothing will inject a CA into {}", owner.name()));
         let finding = finding.at(source.annotation());
-        let finding = match (&source, source.reference()) {
+        let exists = source.resolve(facts.world).is_some();
+        let finding = match (&source, named_by(&source)) {
             (CaSource::ApiServer(_), _) => None,
             (_, None) => Some(finding.label("not of the form namespace/name")),
-            (_, Some(named))
-                if source.resolve(facts.world).is_none()
-                    && let Some(reason) = unseen(facts, &source, named) =>
-            {
+            (_, Some(named)) if !exists && let Some(reason) = unseen(facts, &named) => {
                 out.not_checked(reason);
                 None
             }
-            (CaSource::Secret(_), Some((namespace, name))) => {
-                of_secret(finding, facts, &ObjectId::core("Secret", namespace, name), out)
-            }
-            _ if source.resolve(facts.world).is_some() => None,
-            (_, Some((namespace, name))) => {
-                let missing = ObjectId::new("cert-manager.io", "Certificate", namespace, name);
-                Some(of_certificate(finding, facts, &missing, &hooks))
-            }
+            (CaSource::Secret(_), Some(secret)) => of_secret(finding, facts, &secret, out),
+            _ if exists => None,
+            (_, Some(missing)) => Some(of_certificate(finding, facts, &missing, &hooks)),
         };
         if let Some(finding) = finding {
             out.report(blame(finding, facts, &hooks, NO_CA));
@@ -102,12 +95,17 @@ fn of_secret(finding: Finding, facts: &Facts<'_>, secret: &ObjectId, out: &mut O
     }
 }
 
-fn unseen(facts: &Facts<'_>, source: &CaSource<'_>, (namespace, name): (&str, &str)) -> Option<String> {
+fn named_by(source: &CaSource<'_>) -> Option<ObjectId> {
+    let (namespace, name) = source.reference()?;
     let is_secret = matches!(source, CaSource::Secret(_));
     let (group, kind) = if is_secret { ("", "Secret") } else { ("cert-manager.io", "Certificate") };
+    Some(ObjectId::new(group, kind, namespace, name))
+}
+
+fn unseen(facts: &Facts<'_>, named: &ObjectId) -> Option<String> {
     // A namespace that was looked into, and in which that kind is not served, has no such object.
-    facts.blind_to(&ObjectId::core("Secret", namespace, name))?;
-    facts.blind_to(&ObjectId::new(group, kind, namespace, name))
+    facts.blind_to(&ObjectId::core("Secret", &named.namespace, &named.name))?;
+    facts.blind_to(named)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Object, ObjectId, Workload, rbac::Request, wiring::DeadEnd},
+    model::{Depth, Object, ObjectId, Workload, rbac::Request, wiring, wiring::DeadEnd},
 };
 
 pub const CHECK: Check = Check {
@@ -49,7 +49,7 @@ fn nearest<'a>(facts: &Facts<'a>, service: &Object) -> Option<Workload<'a>> {
         let shared =
             service.at("/spec/selector").entries().filter(|(key, wanted)| labels[key] == *wanted.value).count();
         let has_port = service.at("/spec/ports").items().any(|port| {
-            let target = port.get("targetPort").or(port.get("port")).value;
+            let target = wiring::target(&port).value;
             workload.ports().any(|own| own.value["name"] == *target || own.value["containerPort"] == *target)
         });
         shared + usize::from(has_port)

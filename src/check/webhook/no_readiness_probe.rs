@@ -1,7 +1,7 @@
-use super::{WebhookBackend, backend::is_called};
+use super::WebhookBackend;
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, wiring},
+    model::{Depth, Field, Finding, webhook::Webhook, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -20,7 +20,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut reported = Vec::new();
     for callee in WebhookBackend::all(facts) {
         let Some(backend) = callee.backend() else { continue };
-        if !callee.hooks.iter().any(|hook| hook.fails_closed() && is_called(hook)) {
+        if !callee.hooks.iter().any(Webhook::fails_closed) {
             continue;
         }
         for workload in backend.workloads.iter().filter(|workload| facts.stack.contains(workload.object.id())) {
