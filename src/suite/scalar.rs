@@ -1,18 +1,17 @@
 //! Values that a suite writes as one string.
 
 use std::{
-    borrow::Cow,
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use regex::Regex;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A duration such as `90s` or `5m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A duration such as 90s or 5m.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Timeout(pub Duration);
 
@@ -45,18 +44,8 @@ impl From<Timeout> for String {
     }
 }
 
-impl JsonSchema for Timeout {
-    fn schema_name() -> Cow<'static, str> {
-        "Timeout".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "description": "A duration such as 90s or 5m."})
-    }
-}
-
 /// A CEL expression that is true or false.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Condition {
     pub text: String,
@@ -152,30 +141,12 @@ impl From<Condition> for String {
     }
 }
 
-impl JsonSchema for Condition {
-    fn schema_name() -> Cow<'static, str> {
-        "Condition".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "description": "A CEL expression that is true or false."})
-    }
-}
-
 /// A CEL expression with any value.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Expression(#[schemars(with = "String")] pub Condition);
 
 /// For the schema only: what is read as text need not be quoted.
+#[derive(JsonSchema)]
+#[schemars(description = "Read as it is written.", extend("type" = ["string", "number", "boolean"]))]
 pub struct Word;
-
-impl JsonSchema for Word {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Word".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": ["string", "number", "boolean"], "description": "Read as it is written."})
-    }
-}

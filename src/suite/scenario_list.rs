@@ -27,17 +27,15 @@ pub(super) fn read(suite: &Template, entries: Value, open: &Cell) -> Result<Vec<
             scenarios.extend(rows(suite, &pointer, entry)?);
             continue;
         };
-        for file in files(&suite.dir().join(&path))
-            .map_err(|error| error.named_at(suite.origin.source_at(&pointer).as_ref()))?
-        {
+        let named = suite.dir().join(&path);
+        for file in files(&named).map_err(|error| error.named_at(suite.origin.source_at(&pointer).as_ref()))? {
             let file = Template::read(&file, KIND)?;
             let mut keys = file.filled(open)?;
             keys.as_object_mut()
                 .into_iter()
                 .for_each(|keys| keys.retain(|key, _| key != "apiVersion" && key != "kind"));
             // Steps name their files from the suite's folder.
-            let named = manifest::tidy(&suite.dir().join(&path));
-            let below = Path::new(&*file.masked.name).strip_prefix(&named).unwrap_or(Path::new(""));
+            let below = Path::new(&*file.masked.name).strip_prefix(manifest::tidy(&named)).unwrap_or(Path::new(""));
             let home = manifest::tidy(&Path::new(&path).join(below)).with_file_name("");
             for mut scenario in rows(&file, "", keys)? {
                 for action in scenario.all_steps_mut().map(|step| &mut step.action) {
@@ -76,7 +74,7 @@ fn files(path: &Path) -> Result<Vec<SourceFile>, InputError> {
 }
 
 /// Each keeps its own row as its only one.
-fn rows(file: &Template, pointer: &str, keys: Value) -> Result<Vec<Scenario>, InputError> {
+fn rows(file: &Template, pointer: &str, mut keys: Value) -> Result<Vec<Scenario>, InputError> {
     let at = format!("{pointer}/parameters");
     let table: Vec<serde_json::Map<String, Value>> = match &keys["parameters"] {
         Value::Null => vec![Default::default()],
@@ -87,7 +85,6 @@ fn rows(file: &Template, pointer: &str, keys: Value) -> Result<Vec<Scenario>, In
     }
     let (origin, is_numbered) =
         (Arc::new(file.origin.clone()), table.len() > 1 && !keys["name"].to_string().contains("${params."));
-    let mut keys = keys;
     keys.as_object_mut().into_iter().for_each(|keys| _ = keys.remove("parameters"));
     let one = |(index, row): (usize, serde_json::Map<String, Value>)| {
         let mut keys = keys.clone();

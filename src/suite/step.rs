@@ -128,7 +128,7 @@ impl Action {
     pub fn is_read_only(&self) -> bool {
         match self {
             Self::Assert(_) | Self::Reject(_) | Self::Infer(_) | Self::Logs(_) => true,
-            Self::Http(http) => http.is_read_only(),
+            Self::Http(http) => http.method().is_safe(),
             Self::Apply(_) | Self::Patch(_) | Self::Delete(_) | Self::Exec(_) | Self::Command(_) => false,
         }
     }

@@ -195,10 +195,6 @@ impl Http {
         written.unwrap_or(if self.body.is_some() { Method::POST } else { Method::GET })
     }
 
-    pub(super) fn is_read_only(&self) -> bool {
-        self.method().is_safe()
-    }
-
     pub(super) fn validate(&self) -> Result<(), String> {
         match &self.method {
             Some(method) if method.parse::<Method>().is_err() => Err(format!("`{method}` is not an HTTP method")),
