@@ -74,6 +74,19 @@ pub struct Reply {
     pub(super) arrivals: Vec<(usize, Duration)>,
 }
 
+impl Reply {
+    /// Turns a reply with any status but success into a fault.
+    pub(super) fn accept(self) -> Result<Self, Fault> {
+        if self.status.is_success() {
+            return Ok(self);
+        }
+        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let openai = body["error"]["message"].is_string() || body["object"] == "error";
+        let well_formed = body["error"].is_string() || openai;
+        Err(Fault::Http { status: self.status.as_u16(), body: quote(&self.body), well_formed })
+    }
+}
+
 /// Every request has a connection of its own, so each is routed afresh, and none follows a redirect.
 pub struct Client {
     pub endpoint: Endpoint,
@@ -137,32 +150,18 @@ impl Client {
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Reply, Fault> {
-        self.accept(self.send(Method::GET, path, HeaderMap::new(), Vec::new()).await?)
+        self.send(Method::GET, path, HeaderMap::new(), Vec::new()).await?.accept()
     }
 
     pub(super) async fn post(&self, path: &str, body: &Value) -> Result<Reply, Fault> {
         let headers =
             HeaderMap::from_iter([(http::header::CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        self.accept(self.send(Method::POST, path, headers, body.to_string().into_bytes()).await?)
+        self.send(Method::POST, path, headers, body.to_string().into_bytes()).await?.accept()
     }
+}
 
-    /// Turns a reply with any status but success into a fault.
-    pub(super) fn accept(&self, reply: Reply) -> Result<Reply, Fault> {
-        if reply.status.is_success() {
-            return Ok(reply);
-        }
-        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let openai = body["error"]["message"].is_string() || body["object"] == "error";
-        let well_formed = body["error"].is_string() || openai;
-        Err(Fault::Http { status: reply.status.as_u16(), body: quote(&reply.body), well_formed })
-    }
-
-    /// Reads a reply's JSON as `T`, or says which part does not fit.
-    pub(super) fn parse<T: serde::de::DeserializeOwned>(&self, json: &[u8]) -> Result<T, Fault> {
-        let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json));
-        parsed.map_err(|error| {
-            let (error, json) = (quote(error.to_string().as_bytes()), quote(json));
-            Fault::Malformed(format!("{error}, in: {json}"))
-        })
-    }
+/// Reads a reply's JSON as `T`, or says which part does not fit.
+pub(super) fn parse<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, Fault> {
+    let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json));
+    parsed.map_err(|error| Fault::Malformed(format!("{}, in: {}", quote(error.to_string().as_bytes()), quote(json))))
 }

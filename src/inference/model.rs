@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{
     Client, Endpoint, Input, InputError,
-    client::milliseconds,
+    client::{milliseconds, parse},
     grpc,
     input::{Declared, Tensors},
     messages::{About, ModelMetadata, ServerMetadata},
@@ -177,33 +177,19 @@ impl Model {
         let start = Instant::now();
         let (request, outcome) = match &question.0 {
             Payload::V1(body) => {
-                let path = format!("{}:predict", v1::model_path(model, self.version.as_deref()));
+                let path = format!("{}:predict", self.model_path("v1", model));
                 (post(&path), v1::predict(&self.rest, &path, body).await)
             }
             Payload::Rest { tensors, binary } => {
-                let path = format!("{}/infer", v2::model_path(model, self.version.as_deref()));
-                (
-                    post(&path),
-                    v2::infer(
-                        &self.rest,
-                        &path,
-                        &id,
-                        tensors.fitted(&self.signature).as_ref().unwrap_or(tensors),
-                        *binary,
-                    )
-                    .await,
-                )
+                let path = format!("{}/infer", self.model_path("v2", model));
+                let fitted = tensors.fitted(&self.signature);
+                (post(&path), v2::infer(&self.rest, &path, &id, fitted.as_ref().unwrap_or(tensors), *binary).await)
             }
-            Payload::Grpc(tensors) => (
-                grpc::describe(&self.grpc, "ModelInfer"),
-                grpc::infer(
-                    &self.grpc,
-                    self.about(model),
-                    &id,
-                    tensors.fitted(&self.signature).as_ref().unwrap_or(tensors),
-                )
-                .await,
-            ),
+            Payload::Grpc(tensors) => {
+                let fitted = tensors.fitted(&self.signature);
+                let outcome = grpc::infer(&self.grpc, self.about(model), &id, fitted.as_ref().unwrap_or(tensors)).await;
+                (grpc::describe(&self.grpc, "ModelInfer"), outcome)
+            }
             Payload::Openai { body, stream } => {
                 let path = self.openai_path(openai::route(body));
                 (post(&path), openai::create(&self.rest, &path, model, body, *stream).await)
@@ -221,9 +207,9 @@ impl Model {
     }
 
     async fn about_rest(&self, protocol: Protocol, duty: Duty) -> Option<(String, Result<Value, Fault>)> {
-        let model = v2::model_path(&self.name, self.version.as_deref());
+        let model = self.model_path("v2", &self.name);
         let path = match (protocol, duty) {
-            (Protocol::V1, Duty::ModelReady) => v1::model_path(&self.name, self.version.as_deref()),
+            (Protocol::V1, Duty::ModelReady) => self.model_path("v1", &self.name),
             (Protocol::Openai, Duty::ServerMetadata) => self.openai_path("/v1/models"),
             (Protocol::V1 | Protocol::Openai, _) | (_, Duty::UnknownModel | Duty::BadInput) => return None,
             (_, Duty::ServerLive) => "/v2/health/live".into(),
@@ -238,7 +224,7 @@ impl Model {
             reply = self.rest.get("/v2/").await.or(reply);
         }
         let metadata = matches!(duty, Duty::ServerMetadata | Duty::ModelMetadata);
-        let outcome = reply.and_then(|reply| if metadata { self.rest.parse(&reply.body) } else { Ok(Value::Null) });
+        let outcome = reply.and_then(|reply| if metadata { parse(&reply.body) } else { Ok(Value::Null) });
         Some((format!("GET {}", self.rest.endpoint.describe(&path)), outcome))
     }
 
@@ -261,6 +247,11 @@ impl Model {
 
     fn about(&self, model: &str) -> About {
         About { name: model.into(), version: self.version.clone().unwrap_or_default() }
+    }
+
+    fn model_path(&self, api: &str, model: &str) -> String {
+        let version = self.version.as_ref().map(|version| format!("/versions/{version}")).unwrap_or_default();
+        format!("/{api}/models/{model}{version}")
     }
 
     fn openai_path(&self, route: &str) -> String {

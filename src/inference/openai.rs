@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Client, Reply,
-    client::{milliseconds, quote},
+    client::{milliseconds, parse, quote},
     datatype::Datatype,
 };
 use crate::evidence::inference::{Answer, Fault, Output, Pacing, flatten};
@@ -72,13 +72,13 @@ pub async fn create(
     }
     let reply = client.post(path, &request.into()).await?;
     if is_embedding(body) {
-        return embeddings(client.parse(&reply.body)?);
+        return embeddings(parse(&reply.body)?);
     }
     let mut texts = Texts::default();
     let pacing = if stream {
-        Some(read_stream(client, &reply, &mut texts)?)
+        Some(read_stream(&reply, &mut texts)?)
     } else {
-        texts.add(client.parse(&reply.body)?);
+        texts.add(parse(&reply.body)?);
         None
     };
     if texts.by_choice.is_empty() {
@@ -147,7 +147,7 @@ fn embeddings(Embeddings { mut data }: Embeddings) -> Result<Answer, Fault> {
     Ok(Answer { outputs: vec![Output { name: "embedding".into(), values, ..Output::default() }], ..Answer::default() })
 }
 
-fn read_stream(client: &Client, reply: &Reply, texts: &mut Texts) -> Result<Pacing, Fault> {
+fn read_stream(reply: &Reply, texts: &mut Texts) -> Result<Pacing, Fault> {
     let kind = reply.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("untyped");
     if !kind.starts_with("text/event-stream") {
         return Err(Fault::Malformed(format!(
@@ -160,11 +160,11 @@ fn read_stream(client: &Client, reply: &Reply, texts: &mut Texts) -> Result<Paci
         if done {
             break;
         }
-        let event: Value = client.parse(&data)?;
+        let event: Value = parse(&data)?;
         if !event["error"].is_null() || event["object"] == "error" {
             return Err(Fault::InStream(quote(&data)));
         }
-        if texts.add(client.parse(&data)?) {
+        if texts.add(parse(&data)?) {
             let read = reply.arrivals.partition_point(|(length, _)| *length < end);
             times.extend(reply.arrivals.get(read).map(|(_, time)| milliseconds(*time)));
         }

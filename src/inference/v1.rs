@@ -6,17 +6,13 @@ use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Client, input::columns};
+use super::{Client, client::parse, input::columns};
 use crate::evidence::inference::{Answer, Fault, Output, flatten};
 
 #[derive(Deserialize)]
 struct Response {
     #[serde(alias = "outputs")]
     predictions: Value,
-}
-
-pub fn model_path(model: &str, version: Option<&str>) -> String {
-    version.map_or_else(|| format!("/v1/models/{model}"), |version| format!("/v1/models/{model}/versions/{version}"))
 }
 
 /// TensorFlow Serving and Python write numbers that JSON does not have. They are read as text.
@@ -29,7 +25,7 @@ fn with_quoted_infinities(json: &[u8]) -> Cow<'_, [u8]> {
 }
 
 pub async fn predict(client: &Client, path: &str, body: &Value) -> Result<Answer, Fault> {
-    let response: Response = client.parse(&with_quoted_infinities(&client.post(path, body).await?.body))?;
+    let response: Response = parse(&with_quoted_infinities(&client.post(path, body).await?.body))?;
     let named = match response.predictions {
         Value::Array(rows) => columns(&rows, ""),
         Value::Object(named) => named.into_iter().collect(),

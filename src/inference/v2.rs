@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Client, Reply,
+    client::parse,
     datatype::Datatype,
     input::{Tensors, WrittenOutput},
 };
@@ -37,10 +38,6 @@ struct OutputParameters {
     binary_data_size: Option<usize>,
 }
 
-pub fn model_path(model: &str, version: Option<&str>) -> String {
-    version.map_or_else(|| format!("/v2/models/{model}"), |version| format!("/v2/models/{model}/versions/{version}"))
-}
-
 pub async fn infer(client: &Client, path: &str, id: &str, tensors: &Tensors, binary: bool) -> Result<Answer, Fault> {
     let header = request(id, tensors, binary);
     let reply = if binary {
@@ -48,11 +45,11 @@ pub async fn infer(client: &Client, path: &str, id: &str, tensors: &Tensors, bin
         let kind = (CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
         let headers = HeaderMap::from_iter([kind, (JSON_LENGTH, body.len().into())]);
         body.extend(tensors.inputs.iter().flat_map(|tensor| &tensor.raw));
-        client.accept(client.send(Method::POST, path, headers, body).await?)?
+        client.send(Method::POST, path, headers, body).await?.accept()?
     } else {
         client.post(path, &header).await?
     };
-    answer(client, &reply)
+    answer(&reply)
 }
 
 fn request(id: &str, tensors: &Tensors, binary: bool) -> Value {
@@ -87,7 +84,7 @@ fn request(id: &str, tensors: &Tensors, binary: bool) -> Value {
     request
 }
 
-fn answer(client: &Client, reply: &Reply) -> Result<Answer, Fault> {
+fn answer(reply: &Reply) -> Result<Answer, Fault> {
     let (json, mut raw) = match reply.headers.get(JSON_LENGTH) {
         None => (&reply.body[..], &[][..]),
         Some(length) => (length.to_str().ok().and_then(|length| reply.body.split_at_checked(length.parse().ok()?)))
@@ -95,7 +92,7 @@ fn answer(client: &Client, reply: &Reply) -> Result<Answer, Fault> {
                 Fault::Malformed(format!("{JSON_LENGTH} is {length:?}, in a body of {} bytes", reply.body.len()))
             })?,
     };
-    let response: Response = client.parse(json)?;
+    let response: Response = parse(json)?;
     let mut outputs = Vec::new();
     for output in response.outputs {
         let values = values(&output, &mut raw);
