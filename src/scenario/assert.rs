@@ -10,6 +10,7 @@ use super::{
     context::{Attempt, Mode},
     error::Stop,
     matching,
+    saved::require,
     wait::{End, Seen, Watched},
 };
 use crate::{
@@ -76,11 +77,7 @@ impl Pattern<'_> {
         if let Some(that) = &self.step.that {
             let mut scope = self.scope.clone();
             (scope["object"], scope["self"]) = (object.json().clone(), object.json().clone());
-            match that.holds(&scope) {
-                Ok(true) => {}
-                Ok(false) => miss.remarks.push(format!("`{}` is false", that.text)),
-                Err(error) => miss.remarks.push(error.to_string()),
-            }
+            miss.remarks.extend(require(that, &scope).err());
         }
         miss
     }
@@ -177,11 +174,8 @@ impl Attempt<'_, '_> {
         let (deleted, mutable, gap) = {
             let history = self.context.history();
             let deleted = history.deleted.iter().any(|id| id.kind == pattern.resource.kind);
-            (
-                deleted,
-                nearest.as_ref().is_some_and(|(object, _)| history.unchecked.contains(object.id())),
-                history.has_gap,
-            )
+            let mutable = nearest.as_ref().is_some_and(|(object, _)| history.unchecked.contains(object.id()));
+            (deleted, mutable, history.has_gap)
         };
         let verbs: &[&str] = match &nearest {
             _ if met && deleted => return Ok(false),

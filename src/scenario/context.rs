@@ -164,7 +164,13 @@ pub enum Mode {
     Glance,
 }
 
-impl Attempt<'_, '_> {
+impl<'c, 'a> Attempt<'c, 'a> {
+    /// Its time runs from now.
+    pub fn new(context: &'c Context<'a>, record: StepRecord, mode: Mode, timeout: Duration) -> Self {
+        let deadline = Instant::now() + timeout;
+        Self { context, world: &context.world, timeout, deadline, mode, record, result: Value::Null }
+    }
+
     pub fn remaining(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }

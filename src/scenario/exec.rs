@@ -46,10 +46,7 @@ impl Attempt<'_, '_> {
             }
             let hopeless = stuck.for_good(&behind);
             if hopeless.is_some() || !self.may_retry().await {
-                let failure = match hopeless {
-                    Some(cause) => cause.ends("no such container runs, and"),
-                    None => Failure::new(format!("no such container runs after {}", self.patience())),
-                };
+                let failure = self.given_up("no such container runs", hopeless);
                 return Err(failure.observed(self.world.explain(&roots, false).await).into());
             }
         }

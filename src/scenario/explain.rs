@@ -78,9 +78,6 @@ impl World<'_> {
         lines.extend(self.warnings(&behind.owners).await);
         for pod in behind.pods.iter().filter(|pod| all_pods || !pod.has_condition("Ready")).take(MOST_PODS) {
             lines.extend(cannot_start(pod));
-            let has_run = |status: &Field<'_>| {
-                !status.at("/state/waiting").exists() || status.at("/lastState/terminated").exists()
-            };
             for status in
                 statuses(pod).filter(has_run).filter(|status| all_pods || status.get("ready").bool() != Some(true))
             {
@@ -157,6 +154,11 @@ impl Behind {
 
 pub fn statuses(pod: &Object) -> impl Iterator<Item = Field<'_>> {
     pod.at("/status/initContainerStatuses").items().chain(pod.at("/status/containerStatuses").items())
+}
+
+/// Whether the container of this status has started, now or earlier, and so has a log.
+pub fn has_run(status: &Field<'_>) -> bool {
+    !status.at("/state/waiting").exists() || status.at("/lastState/terminated").exists()
 }
 
 fn cannot_start(pod: &Object) -> Option<String> {

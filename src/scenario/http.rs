@@ -62,11 +62,8 @@ impl Attempt<'_, '_> {
         }
         let Some(load) = step.load.as_ref().filter(|_| self.mode == Mode::First) else { return Ok(()) };
         let send = async |_| {
-            judge(
-                self.context,
-                step,
-                client.send(step.method(), path, headers.clone(), body.clone().into_bytes()).await,
-            )
+            let reply = client.send(step.method(), path, headers.clone(), body.clone().into_bytes()).await;
+            judge(self.context, step, reply)
         };
         self.burst(load, &way, send).await
     }

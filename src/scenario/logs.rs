@@ -5,7 +5,7 @@ use kube::api::{ListParams, LogParams};
 use super::{
     context::{Attempt, Mode},
     error::Stop,
-    explain::statuses,
+    explain::{Hopeless, has_run, statuses},
     wait::Stuck,
 };
 use crate::{
@@ -53,14 +53,19 @@ impl Attempt<'_, '_> {
                     Some(text) => format!("no log has {text:?}"),
                     None => "no such container has started".into(),
                 };
-                let failure = match hopeless {
-                    Some(cause) => cause.ends(&format!("{what}, and")),
-                    None => Failure::new(format!("{what} after {}", self.patience())),
-                };
+                let failure = self.given_up(&what, hopeless);
                 let observed =
                     if self.mode == Mode::Glance { String::new() } else { self.world.explain(&roots, true).await };
                 return Err(failure.observed(observed).into());
             }
+        }
+    }
+
+    /// The failure of a step that has looked at pods until one was hopeless, or else until its time was up.
+    pub fn given_up(&self, what: &str, hopeless: Option<Hopeless>) -> Failure {
+        match hopeless {
+            Some(cause) => cause.ends(&format!("{what}, and")),
+            None => Failure::new(format!("{what} after {}", self.patience())),
         }
     }
 
@@ -79,10 +84,9 @@ impl Attempt<'_, '_> {
     /// Of the containers that have started.
     async fn logs_of(&self, pod: &Object, step: &Logs) -> Vec<String> {
         let mut logs = Vec::new();
-        for status in statuses(pod) {
+        for status in statuses(pod).filter(has_run) {
             let name = status.get("name").text();
-            let is_unstarted = status.at("/state/waiting").exists() && !status.at("/lastState/terminated").exists();
-            if is_unstarted || step.container.as_ref().is_some_and(|wanted| wanted != name) {
+            if step.container.as_ref().is_some_and(|wanted| wanted != name) {
                 continue;
             }
             let restarted = status.get("restartCount").int() > Some(0);

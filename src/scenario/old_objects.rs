@@ -1,7 +1,6 @@
 //! Whether the objects that were made under the previous release still work after the upgrade.
 
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::{
     context::{Attempt, Context, Mode},
@@ -36,16 +35,7 @@ impl Context<'_> {
 
     pub async fn examine(&self, old: &Object, source: Option<Source>) -> Result<OldObject, ScenarioError> {
         let record = StepRecord { title: format!("edit {}", old.id()), ..StepRecord::default() };
-        let deadline = Instant::now() + timeouts().pod_start;
-        let attempt = Attempt {
-            context: self,
-            world: &self.world,
-            timeout: timeouts().pod_start,
-            deadline,
-            mode: Mode::Again,
-            record,
-            result: serde_json::Value::Null,
-        };
+        let attempt = Attempt::new(self, record, Mode::Again, timeouts().pod_start);
         let outcome = match attempt.examine(old).await {
             Ok(()) => StepOutcome::Passed,
             Err(Stop::Failed(failure)) => StepOutcome::Failed(failure),

@@ -14,7 +14,7 @@ use super::{
     context::{Context, Mode, World},
     error::{ScenarioError, Stop},
     repeat::{self, Repeater},
-    step::Placed,
+    step::{Placed, failure_in},
 };
 use crate::{
     client::WriteOptions,
@@ -76,10 +76,6 @@ struct Play<'a> {
 fn placed<'a>(source_at: impl Fn(&str) -> Option<Source>, key: &str, steps: &'a [Step]) -> Vec<Placed<'a>> {
     let place = |(index, step)| Placed { step, source: source_at(&format!("/{key}/{index}")) };
     steps.iter().enumerate().map(place).collect()
-}
-
-fn failure_in(records: &[StepRecord]) -> Option<&StepRecord> {
-    records.iter().find(|record| matches!(record.outcome, StepOutcome::Failed(_)))
 }
 
 impl<'a> Scenarios<'a> {

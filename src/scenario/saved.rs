@@ -6,7 +6,7 @@ use super::{
     context::{Attempt, Context},
     error::Stop,
 };
-use crate::suite::{Condition, Step, step::Action};
+use crate::suite::{Condition, Step};
 
 impl Context<'_> {
     /// What every expression of the scenario knows, and `more`.
@@ -19,18 +19,22 @@ impl Context<'_> {
 
     /// Why a step's `that` does not hold of its result.
     pub fn require(&self, that: Option<&Condition>, result: &Value) -> Result<(), String> {
-        let Some(that) = that else { return Ok(()) };
-        match that.holds(&self.scope(result)) {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(format!("`{}` is false", that.text)),
-            Err(error) => Err(error.to_string()),
-        }
+        that.map_or(Ok(()), |that| require(that, &self.scope(result)))
     }
 
     /// Why a step cannot run: the one that was to save a value for it was skipped, or not checked.
     pub fn lacks_value_for(&self, step: &Step) -> Option<String> {
         let history = self.history();
         step.reads_saved().into_iter().find(|name| !history.saved.contains_key(name)).map(|name| not_saved(&name))
+    }
+}
+
+/// Why `that` does not hold of these variables.
+pub fn require(that: &Condition, scope: &Value) -> Result<(), String> {
+    match that.holds(scope) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(format!("`{}` is false", that.text)),
+        Err(error) => Err(error.to_string()),
     }
 }
 
@@ -45,7 +49,7 @@ impl Attempt<'_, '_> {
             let value = value.map_err(|error| Stop::failed(format!("`{name}` cannot be saved: {error}")))?;
             let redactor = &self.world.suite.redactor;
             redactor.learn_json(&json!({name: value}));
-            if self.result["object"]["kind"] == "Secret" && !matches!(step.action, Action::Http(_)) {
+            if self.result["object"]["kind"] == "Secret" {
                 redactor.learn_json(&self.result["object"]);
             }
             self.context.history().saved.insert(name.clone(), value);

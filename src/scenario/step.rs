@@ -92,6 +92,10 @@ fn title(action: &Action) -> String {
     }
 }
 
+pub fn failure_in(records: &[StepRecord]) -> Option<&StepRecord> {
+    records.iter().find(|record| matches!(record.outcome, StepOutcome::Failed(_)))
+}
+
 impl Context<'_> {
     pub fn holds(&self, when: Option<&Condition>, source: Option<Source>) -> Result<bool, InputError> {
         when.map_or(Ok(true), |when| {
@@ -108,9 +112,8 @@ impl Context<'_> {
         let end = limit.map(|limit| Instant::now() + limit);
         let mut records: Vec<StepRecord> = Vec::new();
         for step in steps {
-            let failed = records.iter().find(|record| matches!(record.outcome, StepOutcome::Failed(_)));
             let left = end.map(|end| end.saturating_duration_since(Instant::now()));
-            records.push(match failed {
+            records.push(match failure_in(&records) {
                 Some(failed) => step.record(StepOutcome::NotChecked(format!(
                     "the steps after `{}` did not run, as it failed",
                     failed.title
@@ -150,15 +153,7 @@ impl Context<'_> {
         };
         let timeout = placed.step.timeout.map_or(usual, |timeout| timeout.0).min(limit.unwrap_or(Duration::MAX));
         let start = Instant::now();
-        let mut attempt = Attempt {
-            context: self,
-            world: &self.world,
-            timeout,
-            deadline: start + timeout,
-            mode,
-            record,
-            result: Value::Null,
-        };
+        let mut attempt = Attempt::new(self, record, mode, timeout);
         let ended = Box::pin(attempt.act(placed.step)).await;
         let outcome = match ended {
             Ok(()) => StepOutcome::Passed,
