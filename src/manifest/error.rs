@@ -36,6 +36,10 @@ impl InputError {
         Self { file: file.to_string(), line: None, cause: cause.to_string(), help: None }
     }
 
+    pub fn unreadable(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::new(file, format!("cannot be read: {cause}"))
+    }
+
     /// An error at a line, or at no place if the value came from the command line.
     pub fn at(source: Option<Source>, cause: impl fmt::Display) -> Self {
         match source {

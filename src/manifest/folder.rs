@@ -71,7 +71,7 @@ pub fn yaml_files(folder: &Path) -> Result<Content, InputError> {
         let entry = match entry {
             Ok(entry) => entry,
             Err(error) if error.loop_ancestor().is_some() || error.path().is_some_and(is_stray_link) => continue,
-            Err(error) => return Err(InputError::new(folder.display(), format!("cannot be read: {error}"))),
+            Err(error) => return Err(InputError::unreadable(folder.display(), error)),
         };
         let path = entry.path().strip_prefix("./").unwrap_or(entry.path());
         let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");

@@ -58,8 +58,7 @@ impl Reader {
 
     /// Keeps the sum of a file that another part reads.
     pub fn note_file(&self, path: &Path) -> Result<(), InputError> {
-        let bytes =
-            std::fs::read(path).map_err(|error| InputError::new(path.display(), format!("cannot be read: {error}")))?;
+        let bytes = std::fs::read(path).map_err(|error| InputError::unreadable(path.display(), error))?;
         self.note_digest(&path.to_string_lossy(), &bytes);
         Ok(())
     }
@@ -104,7 +103,7 @@ async fn slurp(location: &str) -> Result<Vec<u8>, InputError> {
         source.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     });
     let bytes = read.await.unwrap_or_else(|error| Err(error.into()));
-    bytes.map_err(|error| InputError::new(shown(location), format!("cannot be read: {error}")))
+    bytes.map_err(|error| InputError::unreadable(shown(location), error))
 }
 
 async fn download(url: &str, name: &str) -> Result<Vec<u8>, LoadError> {
@@ -115,7 +114,7 @@ async fn download(url: &str, name: &str) -> Result<Vec<u8>, LoadError> {
     let client = host::http_client().timeout(timeouts().program).build().map_err(failed)?;
     let response = client.get(url).send().await.map_err(failed)?;
     if matches!(response.status().as_u16(), 404 | 410) {
-        return Err(InputError::new(name, format!("cannot be read: {}", response.status())).into());
+        return Err(InputError::unreadable(name, response.status()).into());
     }
     let mut body = response.error_for_status().map_err(failed)?.bytes_stream();
     let mut bytes = Vec::new();

@@ -87,13 +87,11 @@ async fn search(
 ) -> Result<Bisection, Failure> {
     let refuse = |cause: String| Failure::from(InputError::new("", cause));
     let mut open: Vec<&String> = values.iter().collect();
-    let none_judged = || Failure::Machine("fewer than two of the values can be judged".into());
     let mut end = async |is_first: bool| loop {
-        let value = if open.is_empty() {
-            return Err(none_judged());
-        } else {
-            open.remove(if is_first { 0 } else { open.len() - 1 })
-        };
+        if open.is_empty() {
+            return Err(Failure::Machine("fewer than two of the values can be judged".into()));
+        }
+        let value = open.remove(if is_first { 0 } else { open.len() - 1 });
         match judge(value).await? {
             Outcome::Good => return Ok((value, None)),
             Outcome::Bad(fault) => return Ok((value, Some(fault))),

@@ -133,26 +133,15 @@ fn events(evidence: &Evidence) -> String {
 
 fn logs(evidence: &Evidence) -> String {
     let mut text = String::new();
-    for (pod, trouble) in
-        evidence.probe.pods.iter().flat_map(|pod| pod.troubles.iter().map(move |trouble| (pod, trouble)))
-    {
-        _ = writeln!(
-            text,
-            "== {}, container {}: {}\n{}",
-            pod.pod,
-            trouble.container,
-            trouble.reason,
-            trouble.log.join("\n")
-        );
+    for pod in &evidence.probe.pods {
+        for trouble in &pod.troubles {
+            let log = trouble.log.join("\n");
+            _ = writeln!(text, "== {}, container {}: {}\n{log}", pod.pod, trouble.container, trouble.reason);
+        }
     }
     for log in evidence.runtime.logs.iter().filter(|log| !log.tail.is_empty()) {
-        _ = writeln!(
-            text,
-            "== {}, container {}\n{}",
-            log.pod,
-            log.container,
-            Vec::from_iter(log.tail.iter().map(|(at, line)| format!("{at:.3} {line}"))).join("\n")
-        );
+        let tail = Vec::from_iter(log.tail.iter().map(|(at, line)| format!("{at:.3} {line}"))).join("\n");
+        _ = writeln!(text, "== {}, container {}\n{tail}", log.pod, log.container);
     }
     for pass in evidence.install.iter().chain(&evidence.reinstall) {
         pass.failures.iter().for_each(|failure| {
@@ -186,8 +175,7 @@ pub fn replay(bundle: &Path) -> Result<RunReport, InputError> {
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T, InputError> {
     let help = "a failed run saves its bundle under shakedown-report/bundles";
-    let bytes = fs::read(path)
-        .map_err(|error| InputError::new(path.display(), format!("cannot be read: {error}")).help(help))?;
+    let bytes = fs::read(path).map_err(|error| InputError::unreadable(path.display(), error).help(help))?;
     serde_json::from_slice(&bytes).map_err(|error| {
         InputError::new(path.display(), format!("not part of a bundle: {error}")).line(error.line().max(1) as u32)
     })

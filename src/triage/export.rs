@@ -78,24 +78,16 @@ impl<'a> Export<'a> {
             suite[key] =
                 stages.iter().enumerate().map(|(index, stage)| export.stage(key, index, stage, specs)).collect();
         }
-        export.notes.extend(
-            spec.images.iter().map(|image| {
-                format!("the image archive {} is not included", image.archive.replace(&cache, "${cache}"))
-            }),
-        );
-        export.notes.extend(
-            spec.cluster.config.iter().map(|path| format!("the cluster's configuration {path} is not included")),
-        );
-        let has_values = |stage: &&Value| stage["helm"].is_object();
+        for image in &spec.images {
+            let archive = image.archive.replace(&cache, "${cache}");
+            export.notes.push(format!("the image archive {archive} is not included"));
+        }
+        if let Some(path) = &spec.cluster.config {
+            export.notes.push(format!("the cluster's configuration {path} is not included"));
+        }
         let of_charts = |suite: &Value| {
-            Vec::from_iter(
-                ["given", "upgradeFrom", "install"]
-                    .iter()
-                    .flat_map(|key| suite[key].as_array())
-                    .flatten()
-                    .filter(has_values)
-                    .cloned(),
-            )
+            let stages = ["given", "upgradeFrom", "install"].iter().flat_map(|key| suite[key].as_array()).flatten();
+            Vec::from_iter(stages.filter(|stage| stage["helm"].is_object()).cloned())
         };
         let unredacted = of_charts(&suite);
         export.withheld.extend(plan.suite.redactor.json(&mut suite));

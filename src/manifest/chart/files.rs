@@ -23,19 +23,17 @@ const MOST_LEVELS: usize = 10;
 
 pub fn read(chart: &Path) -> Result<Files, InputError> {
     let (mut files, mut room) = (Files::new(), MOST_BYTES as u64);
-    let unreadable =
-        |path: &Path, error: io::Error| InputError::new(path.display(), format!("cannot be read: {error}"));
     if chart.is_file() {
         fs::File::open(chart)
             .and_then(|archive| unpack("", archive, &mut files, &mut room))
-            .map_err(|e| unreadable(chart, e))?;
+            .map_err(|error| InputError::unreadable(chart.display(), error))?;
         return Ok(files);
     }
     for path in in_folder(chart)? {
         let name = path.strip_prefix(chart).unwrap_or(&path).to_string_lossy();
         fs::File::open(&path)
             .and_then(|file| add(&name, file, &mut files, &mut room))
-            .map_err(|e| unreadable(&path, e))?;
+            .map_err(|error| InputError::unreadable(path.display(), error))?;
     }
     Ok(files)
 }
@@ -93,7 +91,7 @@ pub fn in_folder(chart: &Path) -> Result<Vec<PathBuf>, InputError> {
     };
     let mut files = Vec::new();
     for entry in WalkDir::new(chart).follow_links(true).sort_by_file_name().into_iter().filter_entry(belongs) {
-        let entry = entry.map_err(|error| InputError::new(chart.display(), format!("cannot be read: {error}")))?;
+        let entry = entry.map_err(|error| InputError::unreadable(chart.display(), error))?;
         files.extend(entry.file_type().is_file().then(|| entry.into_path()));
     }
     Ok(files)

@@ -17,7 +17,6 @@ use crate::model::{Lines, SourceFile};
 const MOST_INCLUDES: usize = 4;
 
 /// Where a value may come from besides its template.
-#[derive(Default)]
 pub struct Outlines {
     /// The helpers, and the files that templates read.
     pub shared: Vec<Outline>,

@@ -29,12 +29,12 @@ pub struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     pub fn new(source: &'a ChartSource) -> Self {
-        let mut tracer = Self { source, outlines: Outlines::default(), places: RefCell::default() };
-        tracer
-            .outlines
-            .settings
-            .extend(source.set.keys().map(|key| format!("{key}=")).chain(source.args.iter().cloned()));
-        tracer.outlines.values.extend(source.values.iter().rev().map(|file| (None, Outline::of(file.clone()))));
+        let outlines = Outlines {
+            shared: Vec::new(),
+            values: source.values.iter().rev().map(|file| (None, Outline::of(file.clone()))).collect(),
+            settings: source.set.keys().map(|key| format!("{key}=")).chain(source.args.iter().cloned()).collect(),
+        };
+        let mut tracer = Self { source, outlines, places: RefCell::default() };
         let mut paths = Vec::from_iter(source.needed());
         paths.sort_by_key(|path| path.matches('/').count());
         for path in paths {
