@@ -8,7 +8,7 @@ use super::{
     Resource, Writers,
     chart::{Chart, HelmTest},
     cluster::StandInLog,
-    install::{ApplyResult, Intervention, Refusal, Uninstall, Upgrade, Workaround},
+    install::{ApplyResult, Intervention, NotReadyObject, Refusal, Uninstall, Upgrade, Workaround},
     probe::ProbeEvidence,
     resilience::Resilience,
     runtime::Runtime,
@@ -151,6 +151,11 @@ impl Evidence {
     /// What the API server refused for good in the first install.
     pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
         self.install.iter().flat_map(|pass| &pass.refusals).filter(|refusal| !refusal.healed)
+    }
+
+    /// What the first install left not ready.
+    pub fn unsettled(&self) -> impl Iterator<Item = &NotReadyObject> {
+        self.install.iter().flat_map(|pass| &pass.unsettled)
     }
 
     /// The hooks that run pods, if Helm was told to skip them since none can.

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     host::{self, RunOptions, programs},
-    model::{HelmMajor, Lines, Object, Origin, SourceFile},
+    model::{Field, HelmMajor, Lines, Object, Origin, SourceFile},
 };
 
 pub async fn build(reader: &Reader, folder: &Path, args: &[String]) -> Result<Vec<Object>, LoadError> {
@@ -121,7 +121,7 @@ fn patch_lines(rendered: &Value, lines: &mut Lines, patch: &Document, file: u16)
         // The operation becomes the merge patch that has the same effect.
         let (mut value, mut written) = (value.clone(), patch.lines.nearest(&format!("/{index}/value")).clone());
         for step in path.rsplit('/').take(path.matches('/').count()) {
-            let key = step.replace("~1", "/").replace("~0", "~");
+            let key = Field::unescape(step);
             value = Value::Object([(key.clone(), value)].into_iter().collect());
             written = Lines { line: written.line, file, children: vec![(key.into(), written)] };
         }

@@ -39,7 +39,18 @@ impl<'a> Webhook<'a> {
         ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "CustomResourceDefinition", "APIService"];
 
     pub fn all(objects: &'a Objects) -> impl Iterator<Item = Webhook<'a>> {
-        Self::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind)).flat_map(Self::of)
+        Self::owners(objects).flat_map(Self::of)
+    }
+
+    /// The objects of the kinds that can declare one.
+    pub fn owners(objects: &Objects) -> impl Iterator<Item = &Object> {
+        Self::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind))
+    }
+
+    /// Whether one of its rules takes an operation, such as `DELETE`.
+    pub fn takes(&self, operation: &str) -> bool {
+        let mut named = self.entry.get("rules").items().flat_map(|rule| rule.get("operations").strings());
+        named.any(|named| named == operation || named == "*")
     }
 
     /// Those among `live` that the stack does not ship, and that its own pods serve.

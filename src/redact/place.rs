@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::names::{Sign, is_setting, sign};
+use crate::model::Field;
 
 /// Maps whose keys are the user's, so that a `name` or a `key` in them is one value among others.
 const FREE_MAPS: [&str; 9] = ["annotations", "binaryData", "data", "env", "headers", "labels", "matrix", "set", "vars"];
@@ -98,7 +99,7 @@ impl Place {
             _ if !is_in_object && OWN_WORDS.contains(&key) && (is_scalar || key == "baselined") => Role::Fixed,
             "value" if matches!(self.role, Role::Credential(_)) => self.role,
             "value" => by(text("name")),
-            "before" | "after" => by(&text("path").rsplit('/').next().unwrap_or_default().replace("~1", "/")),
+            "before" | "after" => by(&Field::unescape(text("path").rsplit('/').next().unwrap_or_default())),
             "matchLabels" | "matchExpressions" | "selector" | "nodeSelector" => Role::Selector,
             "args" | "command" if !is_scalar => Role::Argument,
             "key" if has(&["name", "operator", "path", "effect"]) => Role::Name,

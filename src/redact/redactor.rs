@@ -1,13 +1,9 @@
 //! Learning credentials from documents and texts, and taking them out of both.
 
-use std::{
-    collections::BTreeSet,
-    env, fmt,
-    ops::Range,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeSet, env, fmt, ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -40,16 +36,12 @@ impl Redactor {
         redactor
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn learn_json(&self, json: &Value) {
-        self.known().learn(json, Place::default());
+        self.0.lock().learn(json, Place::default());
     }
 
     pub fn learn_objects<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
-        let mut known = self.known();
+        let mut known = self.0.lock();
         // Helm's record of a release is large, and holds nothing that its objects and values do not.
         for object in objects.into_iter().filter(|object| object.json()["type"] != "helm.sh/release.v1") {
             if known.is_new(object) {
@@ -62,17 +54,17 @@ impl Redactor {
     /// Learns from a file of any format, which may be one credential as a whole if its name says so.
     pub fn learn_file(&self, name: &str, text: &str) {
         let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
-        self.known().learn_text(text, sign(stem).filter(|_| !text.trim().contains(char::is_whitespace)));
+        self.0.lock().learn_text(text, sign(stem).filter(|_| !text.trim().contains(char::is_whitespace)));
     }
 
     /// Says that these are names, which are shown even if a credential is spelt alike.
     pub fn learn_names<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
-        let mut known = self.known();
+        let mut known = self.0.lock();
         names.into_iter().for_each(|name| known.add_name(name));
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.known().without(text, Place::default())
+        self.0.lock().without(text, Place::default())
     }
 
     /// The words of a command, before they are quoted.
@@ -85,7 +77,7 @@ impl Redactor {
     /// Keys and types stay, and a Secret can still be applied. Returns what had a value redacted, as `object: key`.
     pub fn json(&self, json: &mut Value) -> BTreeSet<String> {
         let mut withheld = BTreeSet::new();
-        self.known().redact(json, Place::default(), ("the suite", ""), &mut withheld);
+        self.0.lock().redact(json, Place::default(), ("the suite", ""), &mut withheld);
         withheld
     }
 
@@ -107,7 +99,7 @@ impl Redactor {
 
     /// Whether a stored text is this one with a value redacted that is shown now, since it is a name too.
     pub fn may_stand_for(&self, stored: &str, text: &str) -> bool {
-        self.known().may_stand_for(stored, text)
+        self.0.lock().may_stand_for(stored, text)
     }
 }
 

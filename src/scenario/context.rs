@@ -1,11 +1,9 @@
 //! What steps run in: what all scenarios share, and what each has of its own.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use kube::api::ListParams;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 use tokio::{sync::OnceCell, time::Instant};
 
@@ -138,7 +136,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn history(&self) -> MutexGuard<'_, History> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+        self.history.lock()
     }
 }
 

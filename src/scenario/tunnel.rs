@@ -1,11 +1,9 @@
 //! A local port that leads to a Service. Each connection goes to one of the pods that are ready at that moment.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    sync::{Mutex, PoisonError},
-};
+use std::net::{Ipv4Addr, SocketAddr};
 
 use futures::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -151,7 +149,7 @@ impl Tunnel {
     }
 
     pub fn take_trouble(&self) -> Option<String> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.trouble.lock().take()
     }
 
     /// Carries connections for as long as it is polled.
@@ -201,7 +199,7 @@ impl Tunnel {
         };
         // It is noted before the client's connection closes, and so before the client asks for it.
         if let Err::<(), String>(trouble) = relayed.await {
-            *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) = Some(trouble);
+            *self.trouble.lock() = Some(trouble);
         }
     }
 }

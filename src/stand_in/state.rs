@@ -129,7 +129,7 @@ impl State {
             return Vec::new();
         }
         let mut changes = cert_manager::issue(objects, &self.authority);
-        let owners = Webhook::OWNER_KINDS.iter().flat_map(|kind| objects.of_kind(kind));
+        let owners = Webhook::owners(objects);
         for injection in owners.filter_map(|owner| cert_manager::inject(objects, owner)) {
             self.log.lock().supplied.remove(injection.object.id());
             changes.push(injection);

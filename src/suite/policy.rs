@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::Condition;
-use crate::model::{Finding, ObjectId, Source};
+use crate::model::{Field, Finding, ObjectId, Source};
 
 /// A finding that is known and accepted. It stays in the report, and no longer decides the verdict.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -189,7 +189,7 @@ impl FromStr for FieldPattern {
     fn from_str(text: &str) -> Result<Self, String> {
         let steps = text.strip_prefix('/');
         let steps = steps.ok_or_else(|| format!("`{text}` is not a JSON pointer: write it like /spec/replicas"))?;
-        let globs = steps.split('/').map(|step| glob(&step.replace("~1", "/").replace("~0", "~"), false));
+        let globs = steps.split('/').map(|step| glob(&Field::unescape(step), false));
         Ok(Self { text: text.into(), globs: globs.collect::<Result<_, _>>()? })
     }
 }

@@ -21,7 +21,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+    for owner in Webhook::owners(facts.stack) {
         let hooks = Webhook::of(owner);
         let is_injected = CaSource::of(owner).is_some_and(|source| source.resolve(facts.world).is_some());
         if !hooks.is_empty() {

@@ -18,7 +18,7 @@ pub fn is_by_policy(words: &str) -> bool {
 /// supply what the manifests lack.
 pub fn report_refused(facts: &Facts<'_>, out: &mut Outcome, workload: &Workload<'_>, mut finding: Finding) {
     let id = workload.object.id();
-    let mut unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled);
+    let mut unsettled = facts.unsettled();
     let is_its_own = |pod: &Object| {
         pod.namespace() == id.namespace
             && pod.name().starts_with(&id.name)

@@ -1,6 +1,6 @@
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding},
+    model::{Depth, Field, Finding},
 };
 
 pub const CHECK: Check = Check {
@@ -18,7 +18,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for object in facts.stack.iter().filter(|object| object.template().is_some()) {
         out.judged();
         for pointer in object.origin().iter().flat_map(|origin| &origin.repeated_keys) {
-            let key = pointer.rsplit('/').next().unwrap_or_default().replace("~1", "/");
+            let key = Field::unescape(pointer.rsplit('/').next().unwrap_or_default());
             let finding =
                 Finding::warning(format!("{} has the key `{key}` twice", object.id())).at(&object.at(pointer));
             out.report(finding.label("this one counts").key(pointer).alike_in(key));

@@ -1,7 +1,6 @@
 use super::references;
 use crate::{
     check::{Check, Facts, Outcome},
-    evidence::Stage,
     model::{Depth, Finding, Key, Object, ObjectId, Objects, Severity, Symptom, rbac},
 };
 
@@ -18,7 +17,6 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let previous = Stage::objects_of(&facts.previous);
     for (index, stage) in facts.stages.iter().enumerate().filter(|(_, stage)| stage.chart.is_some()) {
         let is_earlier =
             |id: &ObjectId| facts.given.iter().chain(&facts.stages[..index]).any(|s| s.objects.contains(id));
@@ -29,7 +27,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             for event in hook.hook_events().filter(is_due) {
                 out.judged();
                 let is_missing =
-                    |needed: &&Object| !is_earlier(needed.id()) && !is_there(needed, hook, event, &previous);
+                    |needed: &&Object| !is_earlier(needed.id()) && !is_there(needed, hook, event, facts.previous_stack);
                 let when = if event == "post-delete" { "has deleted by then" } else { "creates only afterwards" };
                 let finding = |severity, needed: &Object| {
                     let message = format!("the {event} hook {} needs {}, which Helm {when}", hook.id(), needed.id());

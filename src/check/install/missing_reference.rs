@@ -68,7 +68,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             // No pod waits for it, so not even running pods tell when it is due.
             continue;
         }
-        for stuck in facts.install.iter().flat_map(|pass| &pass.unsettled) {
+        for stuck in facts.unsettled() {
             let is_its_user = references.iter().any(|reference| *reference.name.object.id() == stuck.object);
             if is_its_user && (stuck.cause.contains(&target.name) || stuck.kind == NotReadyReason::NotReady) {
                 finding = finding.explains(Symptom::NotReady(stuck.object.clone()));

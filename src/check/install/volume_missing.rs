@@ -22,8 +22,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let volumes: Vec<_> =
             workload.spec().get("volumes").items().chain(claims).map(|it| it.get("name").text()).collect();
         let is_checked_late = object.is("StatefulSet") || object.is("Pod");
-        let has_trouble =
-            facts.install.iter().flat_map(|pass| &pass.unsettled).any(|unsettled| unsettled.object == *id);
+        let has_trouble = facts.unsettled().any(|unsettled| unsettled.object == *id);
         // A webhook may have added the volume.
         let was_admitted = facts.live.contains(id) && !has_trouble;
         let mounts = workload.all_containers().flat_map(|container| container.get("volumeMounts").items());

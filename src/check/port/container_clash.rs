@@ -40,7 +40,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             let (one, other, port) = (rival.container, claim.container, claim.port.0);
             let message =
                 format!("containers {one} and {other} of {id} both want port {port}, and only one can have it");
-            let mut unsettled = facts.install.iter().flat_map(|pass| &pass.unsettled);
+            let mut unsettled = facts.unsettled();
             let is_failing = unsettled.any(|one| one.object == *id && one.kind == NotReadyReason::PodsFailing);
             let finding = Finding::error_if(is_certain, message).explains_if(is_failing, Symptom::NotReady(id.clone()));
             out.report(finding.at(&claim.field).label(format!("also a port of {one}")).key(port));

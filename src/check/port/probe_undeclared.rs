@@ -19,7 +19,7 @@ pub const CHECK: Check = Check {
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     for workload in facts.workloads() {
         let id = workload.object.id();
-        let trouble = facts.install.iter().flat_map(|pass| &pass.unsettled).find(|one| one.object == *id);
+        let trouble = facts.unsettled().find(|one| one.object == *id);
         let is_failing = trouble.is_some_and(|trouble| trouble.kind != NotReadyReason::PodsRefused);
         let was_ready = facts.setting.depth == Depth::Pods && trouble.is_none();
         for container in workload.containers() {

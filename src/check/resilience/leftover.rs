@@ -1,7 +1,7 @@
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Finding, Phase, Severity, Symptom,
+        Depth, Finding, Phase, Symptom,
         made_for::{self, Sign},
     },
 };
@@ -30,8 +30,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let Some((sign, deletion)) = signs.max_by_key(|(sign, one)| (*sign, one.object.name().len())) else { continue };
         let (id, resource) = (object.id(), deletion.object.id());
         let is_certain = sign == Sign::Identity && id.is_built_in() && !object.is("Secret");
-        let severity = if is_certain { Severity::Error } else { Severity::Warning };
-        let finding = Finding::new(severity, format!("{id} stays after {resource} is deleted"));
+        let finding = Finding::error_if(is_certain, format!("{id} stays after {resource} is deleted"));
         let finding = finding.about(resource).related(id).key(&id.kind).source(deletion.source.clone());
         let by = Vec::from_iter(object.managers()).join(" and ");
         let finding =

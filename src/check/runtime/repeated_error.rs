@@ -38,9 +38,7 @@ const HARMLESS: [&str; 9] = [
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let mut errors = recurring::all(facts, out, &[Cause::MadeUpRequest, Cause::BadRequest, Cause::Shake]);
     errors.iter_mut().for_each(|error| error.times.retain(|at| Some(*at) > facts.runtime.installed));
-    let has_failed = |error: &Recurring<'_>| {
-        facts.install.iter().flat_map(|pass| &pass.unsettled).any(|unsettled| unsettled.object == error.log.workload)
-    };
+    let has_failed = |error: &Recurring<'_>| facts.unsettled().any(|unsettled| unsettled.object == error.log.workload);
     errors.retain(|error @ Recurring { complaint, times, .. }| {
         times.len() >= TIMES
             && times[times.len() - 1].duration_since(times[0]).as_secs() >= SECONDS

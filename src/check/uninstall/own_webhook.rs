@@ -25,14 +25,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             |object: &&Object| !object.is_helm_hook() && !object.is_kept_by_helm() && !object.is_in_crds_folder();
         let is_own =
             |hook: &Webhook<'_>| hook.service().and_then(|(id, _)| stage.objects.get(&id).filter(is_deleted)).is_some();
-        let guards = |hook: &Webhook<'_>| {
-            hook.entry
-                .get("rules")
-                .items()
-                .flat_map(|rule| rule.get("operations").strings())
-                .any(|one| ["DELETE", "*"].contains(&one))
-        };
-        for hook in Webhook::all(&stage.objects).filter(|hook| hook.fails_closed() && is_own(hook) && guards(hook)) {
+        for hook in
+            Webhook::all(&stage.objects).filter(|hook| hook.fails_closed() && is_own(hook) && hook.takes("DELETE"))
+        {
             out.judged();
             // A CRD of the release takes its objects with it, unasked.
             let goes_with_crd = |object: &Object| stage.objects.definition_of(object.id()).filter(is_deleted).is_some();

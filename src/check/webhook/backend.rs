@@ -112,7 +112,7 @@ pub fn blame(mut finding: Finding, facts: &Facts<'_>, hooks: &[Webhook<'_>], sig
         [first, ..] => Some(format!("{} objects were refused: {}", refusals.len(), first.status.message)),
     };
     finding.explains.extend(refusals.iter().map(|refusal| Symptom::Refused(refusal.object.clone())));
-    for unsettled in facts.install.iter().flat_map(|pass| &pass.unsettled) {
+    for unsettled in facts.unsettled() {
         let is_owner = hooks.iter().any(|hook| *hook.owner.id() == unsettled.object);
         if is_ours(&unsettled.cause) || (is_owner && fits(&unsettled.cause)) {
             finding = finding.explains(Symptom::NotReady(unsettled.object.clone()));

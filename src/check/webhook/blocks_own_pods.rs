@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{WebhookBackend, backend::blame};
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Finding, Object, Severity, Workload, admission::Request},
+    model::{Depth, Finding, Object, Workload, admission::Request},
 };
 
 pub const CHECK: Check = Check {
@@ -44,7 +44,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 "{} must admit the pods of its own server, {server}: once they are gone, none can be made",
                 hook.owner.id()
             );
-            let finding = Finding::new(if is_certain { Severity::Error } else { Severity::Warning }, message)
+            let finding = Finding::error_if(is_certain, message)
                 .at(&selector.or(hook.entry.get("name")))
                 .label(format!("covers pods in {}", server.namespace))
                 .key(hook.name)

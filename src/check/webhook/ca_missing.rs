@@ -5,7 +5,7 @@ use super::{
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Finding, Severity,
+        Depth, Finding,
         webhook::{CaSource, Webhook},
     },
 };
@@ -24,7 +24,7 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+    for owner in Webhook::owners(facts.stack) {
         let mut hooks = Webhook::of(owner);
         if !hooks.is_empty() {
             out.judged();
@@ -39,11 +39,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         } else if let Some(reason) = facts.blind_to(owner.id()) {
             out.not_checked(reason);
         } else {
-            let severity = if is_called(hook) { Severity::Error } else { Severity::Warning };
             let bundle = hook.ca_bundle();
-            let finding = Finding::new(severity, format!("{} has no CA, and nothing will give it one", owner.id()))
-                .label(if bundle.exists() { "not a certificate" } else { "no caBundle" })
-                .at(&bundle);
+            let finding =
+                Finding::error_if(is_called(hook), format!("{} has no CA, and nothing will give it one", owner.id()))
+                    .label(if bundle.exists() { "not a certificate" } else { "no caBundle" })
+                    .at(&bundle);
             out.report(blame(finding, facts, &hooks, NO_CA));
         }
     }

@@ -33,7 +33,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     // A stale annotation on a webhook that is never called does no harm, unless it is one slip with others.
     let called = facts.hooks().filter(is_called);
     let in_use: HashSet<_> = called.filter_map(|hook| Some(CaSource::of(hook.owner)?.annotation().text())).collect();
-    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.stack.of_kind(kind)) {
+    for owner in Webhook::owners(facts.stack) {
         let hooks = Webhook::of(owner);
         let Some(source) =
             CaSource::of(owner).filter(|source| !hooks.is_empty() && in_use.contains(source.annotation().text()))

@@ -4,7 +4,7 @@ use super::{backend::blame, served::issuer_of};
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Finding, ObjectId, Severity, Symptom,
+        Depth, Finding, ObjectId, Symptom,
         webhook::{CaSource, Webhook},
     },
 };
@@ -38,14 +38,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         // A ClusterIssuer is often the cluster's own, and an Issuer can only be where its namespace was before.
         let is_certain = issuer.namespace_id().is_some_and(|home| facts.stack.contains(&home));
-        let severity = if is_certain { Severity::Error } else { Severity::Warning };
-        let mut finding = Finding::new(severity, format!("{} is never issued: there is no {issuer}", certificate.id()))
-            .at(&certificate.at("/spec/issuerRef/name"))
-            .label(format!("no such {}", issuer.kind));
+        let mut finding =
+            Finding::error_if(is_certain, format!("{} is never issued: there is no {issuer}", certificate.id()))
+                .at(&certificate.at("/spec/issuerRef/name"))
+                .label(format!("no such {}", issuer.kind));
         let of_kind = |kind: &str| facts.lookalike(&ObjectId { kind: kind.into(), ..issuer.clone() });
-        if let Some(meant) = of_kind("Issuer").or_else(|| of_kind("ClusterIssuer")) {
-            finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
-        }
+        finding = finding.suggests(of_kind("Issuer").or_else(|| of_kind("ClusterIssuer")));
         let secret = certificate.at("/spec/secretName").text();
         let waiting = facts.workloads().filter(|workload| {
             workload.object.namespace() == certificate.namespace()

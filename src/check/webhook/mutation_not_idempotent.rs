@@ -2,7 +2,7 @@ use crate::{
     check::{Check, Facts, Outcome},
     evidence::probe::{Answer, Repetition},
     model::{
-        Depth, Finding, Phase, Severity,
+        Depth, Finding, Phase,
         webhook::{Webhook, WebhookKind},
     },
 };
@@ -26,10 +26,12 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         match (&call.repetition, &call.answer) {
             (Some(Repetition::Unchanged), _) => out.judged(),
             (Some(Repetition::Changed { kind, changes }), _) => {
-                let severity = if meets_own_output(&hook) { Severity::Error } else { Severity::Warning };
                 let message = format!("{} changes a {kind} that it has already mutated", hook.name);
                 out.report(
-                    Finding::new(severity, message).at(&hook.entry.get("name")).key(hook.name).diff(changes.clone()),
+                    Finding::error_if(meets_own_output(&hook), message)
+                        .at(&hook.entry.get("name"))
+                        .key(hook.name)
+                        .diff(changes.clone()),
                 );
             }
             (Some(Repetition::Untried(why)), _) | (None, Answer::Untried(why)) => {
@@ -42,8 +44,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
 }
 
 fn meets_own_output(hook: &Webhook<'_>) -> bool {
-    let mut operations = hook.entry.get("rules").items().flat_map(|rule| rule.get("operations").strings());
-    hook.entry.get("reinvocationPolicy").text() == "IfNeeded" || operations.any(|verb| matches!(verb, "UPDATE" | "*"))
+    hook.entry.get("reinvocationPolicy").text() == "IfNeeded" || hook.takes("UPDATE")
 }
 
 #[cfg(test)]

@@ -31,14 +31,11 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             leave_to_pods(facts, out, format!("{service} may be made"));
         } else {
             let wrong = if meant.is_some_and(|meant| meant.name() == service.name) { "namespace" } else { "name" };
-            let mut finding = callee
+            let finding = callee
                 .fault(format!("calls for {} go to {service}, which does not exist", callee.callers()))
                 .at(&hook.client.get("service").get(wrong))
                 .label("no such Service");
-            if let Some(meant) = meant {
-                finding = finding.help(format!("the stack defines {}", meant.id())).related(meant.id());
-            }
-            out.report(blame(finding, facts, &callee.hooks, &[]));
+            out.report(blame(finding.suggests(meant), facts, &callee.hooks, &[]));
         }
     }
 }

@@ -19,7 +19,7 @@ pub const CHECK: Check = Check {
 
 /// The probe calls the hooks that the stack ships, and those that it registers at run time.
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    for owner in Webhook::OWNER_KINDS.iter().flat_map(|kind| facts.world.of_kind(kind)) {
+    for owner in Webhook::owners(facts.world) {
         let mut failed = Vec::new();
         for hook in Webhook::of(owner) {
             let has_stand_in = || {

@@ -84,10 +84,6 @@ pub fn waits_only_for_pods(object: &Object, live: &Objects, now: Timestamp) -> b
 /// They then always do, but the namespace controller alone waits 5 s before it begins, and the API server takes as
 /// long to remove a large CRD as to create it.
 pub fn is_unobstructed(live: &Objects, foreign: &BTreeSet<ObjectId>) -> bool {
-    let sees_deletions = |hook: &Webhook<'_>| {
-        let rules = hook.entry.get("rules").items();
-        rules.flat_map(|rule| rule.get("operations").strings()).any(|operation| matches!(operation, "DELETE" | "*"))
-    };
     let has_objects = |crd: &Object| {
         let (group, kind) = (crd.at("/spec/group").text(), crd.at("/spec/names/kind").text());
         live.iter().any(|object| object.id().kind == kind && object.id().group == group)
@@ -98,7 +94,7 @@ pub fn is_unobstructed(live: &Objects, foreign: &BTreeSet<ObjectId>) -> bool {
         WebhookKind::Conversion if hook.has_ca() && !has_objects(hook.owner) => false,
         _ if !foreign.contains(hook.owner.id()) => true,
         WebhookKind::AggregatedApi => !hook.owner.has_condition("Available"),
-        _ => sees_deletions(&hook),
+        _ => hook.takes("DELETE"),
     };
     let is_in_trouble = |namespace: &Object| {
         namespace.is_deleted()
