@@ -31,7 +31,7 @@ impl SecretValues {
     }
 
     pub fn has(&self, text: &str) -> bool {
-        let as_float = text.parse::<f64>().ok().map(|number| format!("{number:e}").replace('e', "e+0"));
+        let as_float = text.parse().ok().and_then(as_go_prints);
         let mut forms = text.lines().map(str::trim).map(String::from).chain(as_float);
         forms.any(|form| form.len() >= SHORTEST && self.of_secrets.contains(&form) && !self.of_others.contains(&form))
     }
@@ -48,6 +48,13 @@ impl SecretValues {
     }
 }
 
+/// Helm reads each number as a float, and Go prints a large or a small one with an exponent of two digits or more.
+fn as_go_prints(number: f64) -> Option<String> {
+    let text = format!("{number:e}");
+    let (digits, exponent) = text.split_once('e')?;
+    Some(format!("{digits}e{:+03}", exponent.parse::<i32>().ok()?))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -57,10 +64,13 @@ mod tests {
 
     #[test]
     fn a_part_of_a_secret_is_one_unless_other_objects_show_it() {
-        let stack = fixtures::named("v1", "Secret", "stringData: {a: 'u:robot-7@mail pin=1.2345678e+07'}")
-            + &fixtures::named("v1", "ConfigMap", "data: {a: mail}");
-        let mut values = json!({"login": "robot-7", "host": "mail", "pin": 12345678});
+        let stack = fixtures::named(
+            "v1",
+            "Secret",
+            "stringData: {a: 'u:robot-7@mail pin=1.2345678e+07 card=1.2345678901e+10'}",
+        ) + &fixtures::named("v1", "ConfigMap", "data: {a: mail}");
+        let mut values = json!({"login": "robot-7", "host": "mail", "pin": 12345678, "card": 12345678901_u64});
         assert!(SecretValues::of(&fixtures::objects(&stack)).redact(&mut values));
-        assert_eq!(values, json!({"login": WITHHELD, "host": "mail", "pin": 0}));
+        assert_eq!(values, json!({"login": WITHHELD, "host": "mail", "pin": 0, "card": 0}));
     }
 }
