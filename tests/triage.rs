@@ -20,7 +20,7 @@ fn refused_stack() -> String {
 fn a_bundle_holds_no_secret_and_reproduces_elsewhere() {
     let reporter = TestEnv::new();
     let ran =
-        reporter.write("report.yaml", refused_stack()).run(["run", "report.yaml", "--skip", "uninstall"]).exits(1);
+        reporter.write("report.yaml", refused_stack()).sh("run report.yaml --skip uninstall --image app.tar").exits(1);
     let files =
         walkdir::WalkDir::new(reporter.path("shakedown-report")).into_iter().flatten().filter(|e| e.path().is_file());
     let written: String = files.map(|entry| std::fs::read_to_string(entry.path()).unwrap()).collect();
@@ -32,6 +32,7 @@ fn a_bundle_holds_no_secret_and_reproduces_elsewhere() {
     std::fs::rename(reporter.path(ran.runs()[0]["bundle"].as_str().unwrap()), maintainer.path("bundle")).unwrap();
     drop(reporter);
     assert!(maintainer.read("bundle/README.txt").contains("withheld: Secret default/keys: a"));
+    assert!(maintainer.read("bundle/README.txt").contains("app.tar is not included"));
     let replayed = maintainer.run(["replay", "bundle"]).exits(1).only("install/refused");
     assert_eq!((replayed.line(), replayed.fingerprint), (7, ran.only("install/refused").fingerprint));
     let again = maintainer.run(["run", "bundle/suite.yaml", "--skip", "uninstall"]).exits(0);

@@ -49,7 +49,8 @@ impl<'a> Export<'a> {
         let of_scenarios = spec.scenarios.iter_mut().flat_map(Scenario::all_steps_mut);
         spec.setup.iter_mut().chain(of_scenarios).for_each(|step| export.step(step));
         let mut vars = plan.suite.vars.clone();
-        let cache = vars.remove("cache").unwrap_or_default();
+        let cache = vars.remove("cache").filter(|cache| !cache.is_empty());
+        let portable = |text: &str| cache.as_ref().map_or(text.into(), |cache| text.replace(cache, "${cache}"));
         vars.retain(|name, _| !crate::suite::CLUSTER_AXES.contains(&name.as_str()));
         // Where pods ran, manifests name the loaded images already.
         let charts =
@@ -79,8 +80,7 @@ impl<'a> Export<'a> {
                 stages.iter().enumerate().map(|(index, stage)| export.stage(key, index, stage, specs)).collect();
         }
         for image in &spec.images {
-            let archive = image.archive.replace(&cache, "${cache}");
-            export.notes.push(format!("the image archive {archive} is not included"));
+            export.notes.push(format!("the image archive {} is not included", portable(&image.archive)));
         }
         if let Some(path) = &spec.cluster.config {
             export.notes.push(format!("the cluster's configuration {path} is not included"));
@@ -100,9 +100,8 @@ impl<'a> Export<'a> {
             .replace("${", "$${")
             .replace("$${namespace}", "${namespace}")
             .replace("$${gateway}", "${gateway}");
-        let body = if cache.is_empty() { body } else { body.replace(&cache, "${cache}") };
         let head = format!("apiVersion: {API_VERSION}\nkind: Suite\nname: {}\n", json!(spec.name));
-        export.files.insert(SUITE.into(), (head + &body).into());
+        export.files.insert(SUITE.into(), (head + &portable(&body)).into());
         export
     }
 
