@@ -27,7 +27,12 @@ pub struct Recording(Arc<Mutex<Log>>);
 
 impl Recording {
     pub fn transitions(&self) -> Vec<Transition> {
-        self.0.lock().transitions.clone()
+        self.since(0)
+    }
+
+    /// Those after the first `read`.
+    pub fn since(&self, read: usize) -> Vec<Transition> {
+        self.0.lock().transitions[read..].to_vec()
     }
 
     /// Why some may be missing.

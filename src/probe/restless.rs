@@ -34,7 +34,7 @@ pub async fn find(subject: Subject<'_>, lineage: &Lineage<'_>) -> Vec<Restless> 
     while wait.elapsed() + if histories.is_empty() { before } else { Duration::ZERO } < latest + quiet
         && wait.again().await
     {
-        let new = recording.transitions().split_off(read);
+        let new = recording.since(read);
         read += new.len();
         for object in new.into_iter().filter_map(|change| change.after).filter(is_watched) {
             latest = wait.elapsed();

@@ -99,7 +99,7 @@ impl Rig<'_> {
                 let object = change.after.iter().chain(&change.before).next();
                 object.is_some_and(|o| !o.is_heartbeat() && lineage.is_of_stack(o) && !restless.contains(o.id()))
             };
-            let writes = || recording.transitions().iter().skip(recorded).filter(is_work).count();
+            let writes = || recording.since(recorded).iter().filter(is_work).count();
             for _ in 0..5 {
                 let earlier = writes();
                 // The silence may have begun while the webhooks were called.

@@ -103,14 +103,17 @@ impl Attempt<'_, '_> {
         let (recording, mut objects, mut read) = (cache.record(), Vec::from(cache.objects()), 0);
         let mut wait = cache.wait(time);
         while holds(&objects) {
-            match recording.transitions().into_iter().nth(read) {
-                Some(change) => {
-                    read += 1;
-                    objects.retain(|old| change.before.iter().chain(&change.after).all(|new| new.id() != old.id()));
-                    objects.extend(change.after);
+            let changes = recording.since(read);
+            if changes.is_empty() && !wait.again().await {
+                return Ok(None);
+            }
+            read += changes.len();
+            for change in changes {
+                objects.retain(|old| change.before.iter().chain(&change.after).all(|new| new.id() != old.id()));
+                objects.extend(change.after);
+                if !holds(&objects) {
+                    return Ok(Some(objects));
                 }
-                None if wait.again().await => {}
-                None => return Ok(None),
             }
         }
         Ok(Some(objects))
