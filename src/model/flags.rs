@@ -1,6 +1,11 @@
 //! What a container is told through its command, arguments and environment, in whichever spelling.
 
+use std::collections::HashMap;
+
 use super::Field;
+
+/// No port, address or switch is longer. Without a limit, each variable could double the one before it.
+const LONGEST_FILLED_IN: usize = 1024;
 
 /// One option, such as `--webhook-port=9443`, `-webhookPort 9443` or `WEBHOOK_PORT=9443`.
 #[derive(Clone, Debug)]
@@ -15,13 +20,14 @@ pub struct Flag<'a> {
 impl<'a> Flag<'a> {
     /// The options on a container's command line, shell scripts included, and then its variables.
     pub fn of(container: &Field<'a>) -> Vec<Self> {
-        let variables: Vec<_> = (container.get("env").items())
-            .filter_map(|entry| Some((entry.get("name").str()?, entry.get("value").str()?, entry.get("value"))))
-            .collect();
-        let expand = |text: &str| {
-            let filled = |text: String, (name, value, _): &(&str, &str, _)| text.replace(&format!("$({name})"), value);
-            if text.contains("$(") { variables.iter().fold(text.to_owned(), filled) } else { text.to_owned() }
-        };
+        // A variable knows only the earlier ones, and the command line all of them.
+        let (mut known, mut variables) = (HashMap::new(), Vec::new());
+        for entry in container.get("env").items() {
+            let (Some(name), Some(value)) = (entry.get("name").str(), entry.get("value").str()) else { continue };
+            let value = expand(value, &known);
+            known.insert(name, value.clone());
+            variables.push(Self { words: words(name), value: Some(value), field: entry.get("value") });
+        }
         let arguments = container.get("command").items().chain(container.get("args").items());
         let mut tokens = arguments
             .flat_map(|field| field.text().split_whitespace().map(move |token| (token, field.clone())))
@@ -34,15 +40,10 @@ impl<'a> Flag<'a> {
                 Some((name, value)) => (name, Some(value), field),
                 None => tokens.next_if(is_value).map_or((option, None, field), |(next, at)| (option, Some(next), at)),
             };
-            let value = value.map(|value| expand(value.trim_matches(['"', '\'', ';'])));
+            let value = value.map(|value| expand(value.trim_matches(['"', '\'', ';']), &known));
             flags.push(Self { words: words(name), value, field });
         }
-        let variable = |(name, value, field): &(&str, &str, Field<'a>)| Self {
-            words: words(name),
-            value: Some(expand(value)),
-            field: field.clone(),
-        };
-        flags.extend(variables.iter().map(variable));
+        flags.extend(variables);
         flags
     }
 
@@ -83,6 +84,17 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_owned).collect()
 }
 
+/// Fills in each `$(NAME)` that is known, once.
+fn expand(text: &str, known: &HashMap<&str, String>) -> String {
+    let mut parts = text.split("$(");
+    let first = parts.next().unwrap_or_default();
+    let filled = |part: &str| {
+        let (name, rest) = part.split_once(')')?;
+        known.get(name).filter(|value| value.len() <= LONGEST_FILLED_IN).map(|value| format!("{value}{rest}"))
+    };
+    parts.fold(first.into(), |all, part| all + &filled(part).unwrap_or_else(|| format!("$({part}")))
+}
+
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
@@ -102,5 +114,16 @@ mod tests {
         let flags = Flag::of(&container.at(""));
         let port = flags.iter().find(|flag| flag.words == ["webhook", "port"]).unwrap();
         assert_eq!(port.value.as_deref(), Some("443"));
+    }
+
+    #[test]
+    fn a_variable_knows_only_earlier_ones_and_cannot_grow_for_ever() {
+        let doubling =
+            (1..60).map(|level| json!({"name": format!("A{level}"), "value": format!("$(A{})", level - 1).repeat(2)}));
+        let env = Value::from_iter([json!({"name": "A0", "value": "x$(A1)"})].into_iter().chain(doubling));
+        let container = Object::new(json!({"env": env}));
+        let values = Vec::from_iter(Flag::of(&container.at("")).into_iter().filter_map(|flag| flag.value));
+        assert_eq!(values[..2], ["x$(A1)", "x$(A1)x$(A1)"]);
+        assert!(values.iter().all(|value| value.len() <= 2 * LONGEST_FILLED_IN));
     }
 }
