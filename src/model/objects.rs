@@ -1,14 +1,14 @@
 //! A set of objects, in which each lookup takes no longer for its size.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, OnceLock},
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CERT_MANAGER, Field, Object, ObjectId, Workload,
+    Field, Object, ObjectId, Workload,
     index::{Index, Key},
 };
 
@@ -23,6 +23,8 @@ struct Content {
     list: Vec<Object>,
     by_id: HashMap<ObjectId, usize>,
     by_kind: HashMap<String, Vec<usize>>,
+    /// The groups of Kubernetes and cert-manager in which each kind occurs.
+    groups: HashMap<String, BTreeSet<String>>,
     /// For each place, whether lookups by kind find it. Most checks walk thousands of objects, and need not touch them.
     is_found: Vec<bool>,
     /// Made for the first lookup by a [`Key`].
@@ -43,8 +45,12 @@ impl Objects {
         if let Some(earlier) = all.by_id.insert(object.id().clone(), all.list.len()) {
             all.is_found[earlier] = false;
         }
-        all.is_found.push(object.is(&object.id().kind));
-        all.by_kind.entry(object.id().kind.clone()).or_default().push(all.list.len());
+        let ObjectId { group, kind, .. } = object.id();
+        if object.is(kind) && all.groups.get(kind).is_none_or(|groups| !groups.contains(group)) {
+            all.groups.entry(kind.clone()).or_default().insert(group.clone());
+        }
+        all.is_found.push(object.is(kind));
+        all.by_kind.entry(kind.clone()).or_default().push(all.list.len());
         all.index.get_mut().into_iter().for_each(|index| index.add(all.list.len(), &object));
         all.list.push(object);
     }
@@ -74,6 +80,12 @@ impl Objects {
         self.at(self.0.by_kind.get(kind).map_or(&[], Vec::as_slice))
     }
 
+    /// The objects of any other kind.
+    pub fn of_custom_kind<'a>(&'a self, group: &'a str, kind: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let places = self.0.by_kind.get(kind).into_iter().flatten();
+        places.map(|&place| &self.0.list[place]).filter(move |object| object.id().group == group)
+    }
+
     /// Those of [`Self::of_kind`] that have a key.
     pub fn with<'a>(&'a self, key: Key<'_>) -> impl Iterator<Item = &'a Object> + use<'a> {
         self.at(self.index().places(key))
@@ -100,9 +112,7 @@ impl Objects {
 
     /// One object of a kind of Kubernetes or cert-manager. `namespace` is empty for the cluster's own.
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Object> {
-        let group = &self.of_kind(kind).next()?.id().group;
-        let mut groups = std::iter::once(group.as_str()).chain(CERT_MANAGER);
-        groups.find_map(|group| self.get(&ObjectId::new(group, kind, namespace, name)))
+        self.0.groups.get(kind)?.iter().find_map(|group| self.get(&ObjectId::new(group, kind, namespace, name)))
     }
 
     /// Everything that describes pods, less what a controller made from another such object.
@@ -154,5 +164,35 @@ impl From<Vec<Object>> for Objects {
 impl From<Objects> for Vec<Object> {
     fn from(objects: Objects) -> Self {
         objects.0.list.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn role(api_version: &str, name: &str) -> Object {
+        Object::new(json!({"apiVersion": api_version, "kind": "ClusterRole", "metadata": {"name": name}}))
+    }
+
+    #[test]
+    fn an_object_in_another_group_hides_none_of_its_kind() {
+        let roles = [role("v1", "old"), role("rbac.authorization.k8s.io/v1", "new"), role("a.test/v1", "custom")];
+        let roles = Objects::from_iter(roles);
+        assert_eq!(
+            ["old", "new", "custom"].map(|name| roles.find("ClusterRole", "", name).is_some()),
+            [true, true, false]
+        );
+    }
+
+    #[test]
+    fn adding_to_a_clone_leaves_the_original_and_its_index_alone() {
+        let first = Objects::from_iter([role("v1", "a")]);
+        let named = |objects: &Objects| objects.with(Key::Named { kind: "ClusterRole", name: "b" }).count();
+        assert_eq!(named(&first), 0);
+        let both = Objects::joined([&first, &Objects::from_iter([role("v1", "b")])]);
+        assert_eq!((named(&first), named(&both)), (0, 1));
     }
 }

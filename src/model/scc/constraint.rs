@@ -190,7 +190,7 @@ impl Constraint {
             };
             name == "restricted-v2" || permissions.allows(request) || permissions.unresolved.iter().any(grants)
         };
-        let defined = objects.iter().filter(|object| object.id().kind == KIND && object.id().group == GROUP);
+        let defined = objects.of_custom_kind(GROUP, KIND);
         let defined = defined.filter(|object| granted(object.name()) || lists(object, account)).map(Self::defined_by);
         let mut usable: Vec<_> = Self::built_in().into_iter().filter(|c| granted(&c.name)).chain(defined).collect();
         usable.sort_by_key(|c| {
