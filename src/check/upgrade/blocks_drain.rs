@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use crate::{
     check::{Check, Facts, Outcome},
     model::{Depth, Field, Finding, Key, Object, Workload, selector},
@@ -15,16 +17,27 @@ pub const CHECK: Check = Check {
     rule,
 };
 
+const KINDS: [&str; 2] = ["Deployment", "StatefulSet"];
+
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
+    let scalers: HashMap<_, _> = facts.stack.of_kind("HorizontalPodAutoscaler").map(|it| (target_of(it), it)).collect();
+    // At the least.
+    let replicas = |workload: &Object| {
+        let scaler = scalers.get(&(workload.namespace(), &*workload.id().kind, workload.name()));
+        scaler.map_or(workload.at("/spec/replicas"), |scaler| scaler.at("/spec/minReplicas")).int().unwrap_or(1)
+    };
     for budget in facts.stack.of_kind("PodDisruptionBudget").filter(|budget| budget.at("/spec/selector").exists()) {
-        let near = ["Deployment", "StatefulSet"]
-            .into_iter()
-            .flat_map(|kind| facts.stack.with(Key::InNamespace { kind, namespace: budget.namespace() }));
+        let keys = match facts.stack.rarest_label(&budget.at("/spec/selector/matchLabels")) {
+            Some(label) => vec![label],
+            None => KINDS.map(|kind| Key::InNamespace { kind, namespace: budget.namespace() }).into(),
+        };
+        let near =
+            keys.into_iter().flat_map(|key| facts.stack.with(key)).filter(|it| KINDS.iter().any(|kind| it.is(kind)));
         let is_selected =
             |workload: &Workload<'_>| selector::matches(budget.at("/spec/selector").value, workload.pod_labels().value);
         let selected: Vec<_> =
             near.filter_map(Workload::of).filter(is_selected).map(|workload| workload.object).collect();
-        let pods: i64 = selected.iter().map(|workload| replicas(facts, workload)).sum();
+        let pods: i64 = selected.iter().map(|workload| replicas(workload)).sum();
         let Some(first) = selected.iter().min_by_key(|workload| workload.id()).filter(|_| pods > 0) else { continue };
         out.judged();
         let (least, most) = (budget.at("/spec/minAvailable"), budget.at("/spec/maxUnavailable"));
@@ -39,12 +52,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     }
 }
 
-/// At the least.
-fn replicas(facts: &Facts<'_>, workload: &Object) -> i64 {
-    let mut scalers =
-        facts.stack.with(Key::InNamespace { kind: "HorizontalPodAutoscaler", namespace: workload.namespace() });
-    let scaler = scalers.find(|scaler| scaler.at("/spec/scaleTargetRef/name").text() == workload.name());
-    scaler.map_or(workload.at("/spec/replicas"), |scaler| scaler.at("/spec/minReplicas")).int().unwrap_or(1)
+/// The namespace, kind and name of what an autoscaler scales.
+fn target_of(scaler: &Object) -> (&str, &str, &str) {
+    let target = scaler.at("/spec/scaleTargetRef");
+    (scaler.namespace(), target.get("kind").text(), target.get("name").text())
 }
 
 fn scaled(field: &Field<'_>, pods: i64) -> Option<i64> {
@@ -78,5 +89,16 @@ mod tests {
             )),
             expected
         );
+    }
+
+    #[rstest]
+    #[case("Deployment", Status::Warned)]
+    #[case("StatefulSet", Status::Passed)]
+    fn only_its_own_autoscaler_takes_a_workload_down(#[case] kind: &str, #[case] expected: Status) {
+        let budget = fixtures::named("policy/v1", "PodDisruptionBudget", "spec: {selector: {}, minAvailable: 1}");
+        let spec = format!("spec: {{minReplicas: 1, scaleTargetRef: {{kind: {kind}, name: web}}}}");
+        let scaler = fixtures::named("autoscaling/v2", "HorizontalPodAutoscaler", &spec);
+        let stack = fixtures::deployment("web", "replicas: 3", "") + &budget + &scaler;
+        assert_eq!(CHECK.status(&fixtures::linted(&stack)), expected);
     }
 }

@@ -43,7 +43,7 @@ fn compare<'a>(old: &Value, new: &Field<'a>, path: &str, breaks: &mut Vec<(Field
     if old["type"].is_string()
         && new.value["type"].is_string()
         && old["type"] != new.value["type"]
-        && new.value["type"] != "number"
+        && !(old["type"] == "integer" && new.value["type"] == "number")
     {
         return note("type", format!("{path} has another type"));
     }
@@ -89,5 +89,13 @@ mod tests {
             CHECK.status(&fixtures::charted(&crd("properties: {hue: {enum: [red, blue]}}"), &crd(new))),
             expected
         );
+    }
+
+    #[rstest]
+    #[case("integer", Status::Passed)]
+    #[case("string", Status::Warned)]
+    fn only_an_integer_may_become_a_number(#[case] old: &str, #[case] expected: Status) {
+        let crd = |kind: &str| fixtures::crd("", &format!("spec: {{properties: {{size: {{type: {kind}}}}}}}"));
+        assert_eq!(CHECK.status(&fixtures::charted(&crd(old), &crd("number"))), expected);
     }
 }
