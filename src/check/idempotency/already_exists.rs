@@ -44,7 +44,10 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             more => format!("a second install is refused, since {} and {more} more objects exist", shown.object),
         };
         // That much follows from asking for `create`. A port that is taken sends its users the wrong way.
-        let is_asked_for = facts.stages[shown.stage].installer == Installer::Manifests(ApplyMode::Create)
+        let is_asked_for = facts
+            .stages
+            .get(shown.stage)
+            .is_some_and(|stage| stage.installer == Installer::Manifests(ApplyMode::Create))
             && shown.status.is_already_exists();
         let severity = if is_asked_for { Severity::Warning } else { Severity::Error };
         out.report(

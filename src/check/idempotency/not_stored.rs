@@ -62,7 +62,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             continue;
         };
         let path = field.pointer[1..].replace('/', ".");
-        let finding = Finding::warning(format!("the API server does not store {path} of {}", sent.id())).at(&field);
+        let shown = Field::unescape(&path);
+        let finding = Finding::warning(format!("the API server does not store {shown} of {}", sent.id())).at(&field);
         out.report(finding.label("dropped").alike_in(&path).key(path));
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use crate::{
     check::{Check, Facts, Outcome},
     evidence::Installer,
@@ -23,6 +25,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         // A chart may keep its values with `lookup`, which only a real second install shows.
         let watched = facts.reinstall.as_ref().filter(|pass| stage.installer == Installer::Helm && pass.gap.is_none());
         let may_keep = watched.is_none() && stage.chart.as_ref().is_some_and(|chart| chart.uses_lookup);
+        let written = watched.map(|pass| HashSet::<_>::from_iter(pass.writes.iter().map(|write| &write.object)));
         for object in &stage.objects {
             if may_keep && again.get(object.id()).is_some_and(|other| other.json() != object.json()) {
                 out.not_checked(format!(
@@ -31,7 +34,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
                 ));
                 continue;
             }
-            if watched.is_some_and(|pass| pass.writes.iter().all(|write| write.object != *object.id())) {
+            if written.as_ref().is_some_and(|written| !written.contains(object.id())) {
                 continue;
             }
             if let Some(field) = facts.first_checksum(object.id()) {

@@ -83,15 +83,16 @@ impl Facts<'_> {
         let (pass, stage) = (self.reinstall.as_ref()?, self.stages.iter().find(|stage| stage.objects.contains(id))?);
         let (own, again) = (stage.objects.get(id)?, stage.rerendered.as_ref()?);
         let changes = diff::of_content(own, again.get(id)?);
-        let is_drawn = |secret: &&Object| again.get(secret.id()).is_some_and(|other| other.json() != secret.json());
-        let mut drawn = stage.objects.of_kind("Secret").filter(is_drawn).peekable();
-        let held_still =
-            drawn.peek().is_some() && drawn.all(|secret| pass.writes.iter().all(|write| write.object != *secret.id()));
         let is_checksum = |change: &Change| {
             change.is_under("/spec/template/metadata/annotations")
                 && change.after.as_ref().and_then(|new| new.as_str()).is_some_and(|sum| sum.len() == 64)
         };
-        (held_still && changes.iter().all(is_checksum)).then_some(own.at(&changes.first()?.path))
+        let first = changes.first().filter(|_| changes.iter().all(is_checksum))?;
+        let is_drawn = |secret: &&Object| again.get(secret.id()).is_some_and(|other| other.json() != secret.json());
+        let mut drawn = stage.objects.of_kind("Secret").filter(is_drawn).peekable();
+        let held_still =
+            drawn.peek().is_some() && drawn.all(|secret| pass.writes.iter().all(|write| write.object != *secret.id()));
+        held_still.then(|| own.at(&first.path))
     }
 
     /// Whether the second install wrote to a field whose path holds `name`.

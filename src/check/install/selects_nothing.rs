@@ -1,3 +1,5 @@
+use std::{cell::LazyCell, collections::HashSet};
+
 use serde_json::json;
 
 use crate::{
@@ -29,8 +31,9 @@ const SELECTORS: [(&str, &str, bool, &str); 5] = [
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     // `webhook/no-pods` has these.
-    let of_webhooks: std::collections::HashSet<_> =
-        Webhook::all(facts.stack).filter_map(|hook| Some(hook.service()?.0)).collect();
+    let of_webhooks: HashSet<_> = Webhook::all(facts.stack).filter_map(|hook| Some(hook.service()?.0)).collect();
+    let operated: LazyCell<HashSet<_>, _> =
+        LazyCell::new(|| facts.stack.iter().filter(|object| is_operated(object)).map(Object::namespace).collect());
     for object in facts.stack.iter().filter(|object| !of_webhooks.contains(object.id())) {
         let is_known = object.id().is_built_in() || object.id().group == "monitoring.coreos.com";
         let Some(&(kind, pointer, of_services, endpoints)) =
@@ -69,7 +72,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let may_be_made = ["deployments", "statefulsets"]
             .iter()
             .any(|made| facts.stack_may(Request::new("create", "apps", made).on(object.id())))
-            || facts.stack.iter().any(|other| other.namespace() == object.namespace() && is_operated(other));
+            || operated.contains(object.namespace());
         // A label that an operator or an election sets at run time is one that no template has.
         let differs = |other: &&&Object| {
             pairs
