@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::TokioExecutor,
+};
 use k8s_openapi::{
     api::core::v1::{ConfigMap, ServiceAccount},
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{
     Api, Client, Config,
+    client::ConfigExt,
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
+use tower::{BoxError, ServiceBuilder};
 
 use super::ClusterError;
 use crate::{
@@ -68,9 +74,19 @@ pub fn kubeconfig(name: &str, cluster: &Value, user: &Value, namespace: Option<&
     })
 }
 
-/// A client for a server that need not be up yet.
+/// A client for a server that need not be up yet. kube's usual one leaves Nagle's algorithm on, which holds the first
+/// request of a new connection back for 40 ms.
 pub async fn client(kubeconfig: &Path) -> Result<Client, ClusterError> {
-    Ok(Client::try_from(config(kubeconfig).await?)?)
+    let (config, mut tcp) = (config(kubeconfig).await?, HttpConnector::new());
+    if config.proxy_url.is_some() {
+        return Ok(config.try_into()?);
+    }
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let http = legacy::Client::builder(TokioExecutor::new()).build(config.rustls_https_connector_with_connector(tcp)?);
+    let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
+    let service = layers.layer(config.extra_headers_layer()?).map_err(BoxError::from).service(http);
+    Ok(Client::new(service, config.default_namespace))
 }
 
 pub async fn config(kubeconfig: &Path) -> Result<Config, ClusterError> {
