@@ -22,8 +22,6 @@ pub const SERVICE_RANGE: &str = "10.96.0.0/16";
 pub const API_SERVICE_ADDRESS: &str = "10.96.0.1";
 /// The group that the API server lets do anything.
 pub const MASTERS: Option<&str> = Some("system:masters");
-/// Collecting garbage is much of what a starting server does. A still larger heap costs more in fresh pages than it saves.
-pub const GO_TUNING: [(&str, &str); 2] = [("GOGC", "200"), ("GOMEMLIMIT", "3GiB")];
 
 /// etcd wants a host and a port even in a socket's name. Only this user can reach a socket in the scratch folder, and
 /// it cannot clash with another run's.

@@ -16,8 +16,9 @@ use kube::{Api, Client};
 use super::{
     Access, AuditLog, Callback, ClusterError, ClusterRequest, Provider,
     access::{self, LATE_HOOKS, until_controllers_work, until_garbage_is_collected, until_ready},
-    components::{Components, GO_TUNING, MASTERS, flags},
+    components::{Components, MASTERS, flags},
     egress::Egress,
+    heap,
     supervisor::{Starting, Supervisor},
 };
 use crate::{
@@ -95,6 +96,7 @@ impl Parts {
                 ("disable-admission-plugins", "TaintNodesByCondition"),
             ]));
             let mut command = tuned(&self.programs.api_server, args);
+            command.envs(heap::settings(request.stack_bytes));
             egress.capture(&mut command, &self.scratch, self.programs.version)?;
             let server = Daemon::spawn("kube-apiserver", command, &self.scratch)?;
             let client = access::client(&kubeconfig).await?;
@@ -149,7 +151,7 @@ impl Loaded {
 
 fn tuned(program: &Path, args: Vec<String>) -> Command {
     let mut command = Command::new(program);
-    command.args(args).envs(GO_TUNING);
+    command.args(args).envs(heap::settings(None));
     command
 }
 

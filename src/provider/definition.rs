@@ -36,6 +36,8 @@ pub struct ClusterRequest {
     /// Whether anything may be orphaned or held to a quota before the uninstall. If not, the controllers for that need
     /// not run until [`Provider::restart_controllers`].
     pub needs_gc_and_quota: bool,
+    /// The size of all that will be installed, as JSON, if nothing else will be written.
+    pub stack_bytes: Option<usize>,
 }
 
 impl ClusterRequest {
@@ -52,6 +54,7 @@ impl ClusterRequest {
             outside: true,
             keep: false,
             needs_gc_and_quota: true,
+            stack_bytes: None,
         }
     }
 

@@ -9,6 +9,7 @@ mod docker;
 pub mod egress;
 mod error;
 mod guard;
+mod heap;
 mod housekeeping;
 mod images;
 mod k3s;

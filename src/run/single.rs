@@ -178,7 +178,8 @@ async fn on_cluster(
 
 fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
     let keep = plan.options.cluster.as_ref().is_some_and(|flags| flags.keep);
-    let spec = plan.suite.spec.cluster.clone();
+    let (spec, is_open_ended) = (plan.suite.spec.cluster.clone(), keep || rendered.is_open_ended(plan));
+    let objects = rendered.all().flat_map(|prepared| &prepared.stage.objects);
     ClusterRequest {
         provider: plan.suite.provider(),
         kubernetes: spec.kubernetes,
@@ -189,7 +190,8 @@ fn request(plan: &Plan, rendered: &Rendered) -> ClusterRequest {
         context: spec.context,
         outside: spec.outside.unwrap_or(true),
         keep,
-        needs_gc_and_quota: keep || rendered.is_open_ended(plan) || rendered.has_owners_or_quotas(),
+        needs_gc_and_quota: is_open_ended || rendered.has_owners_or_quotas(),
+        stack_bytes: (!is_open_ended).then(|| objects.map(|object| object.json().to_string().len()).sum()),
     }
 }
 

@@ -35,7 +35,8 @@ use crate::{
     provider::{
         ClusterError,
         access::{LATE_HOOKS, until, until_controllers_work, until_ready},
-        components::{Components, GO_TUNING, MASTERS, SERVICE_RANGE, flags},
+        components::{Components, MASTERS, SERVICE_RANGE, flags},
+        heap,
         images::{Archive, Containerd},
         nodes::until_nodes_take_pods,
         supervisor::Supervisor,
@@ -82,7 +83,7 @@ impl Node {
 
     fn start(&self, name: &str, program: &Path, args: Vec<String>) -> Result<(), ClusterError> {
         let mut command = self.sandbox.command(program, args);
-        command.envs(GO_TUNING);
+        command.envs(heap::settings(None));
         self.supervise(name, command)
     }
 
