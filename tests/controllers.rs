@@ -36,6 +36,14 @@ fn the_pods_of_a_shipped_custom_resource_are_waited_for() {
 }
 
 #[test]
+fn a_stage_waits_for_the_webhooks_that_it_serves_although_another_workload_is_refused() {
+    let Some(ran) = run("late-route", "reinstall,uninstall") else { return };
+    let errors = Vec::from_iter(ran.errors().into_iter().map(|error| error.check));
+    assert_eq!(errors, ["identity/pod-security"], "{}", ran.stdout);
+    assert_eq!(ran.status("install/needed-retry"), "passed");
+}
+
+#[test]
 fn steps_end_when_their_models_have_failed_for_good_and_that_is_one_finding() {
     let Some(ran) = run("crashing-models", "reinstall,uninstall") else { return };
     let ran = ran.exits(0);

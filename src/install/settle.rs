@@ -41,17 +41,17 @@ impl Settler {
         let (stage, limit, start) = (&newest.stage.objects, newest.timeout(), Instant::now());
         target.inventory.watchlist.follow(stage).await?;
         target.cluster.stand_ins_settled().await?;
-        let mut waits = self.await_ready(target, so_far, turn, limit).await;
+        let mut waits = self.await_ready(target, so_far, turn, limit, Waits::new()).await;
         installer::until_served(target, &Vec::from_iter(stage.of_kind("CustomResourceDefinition").map(Object::id)))
             .await?;
-        if target.cluster.runs_pods() && !waits.values().any(NotReady::is_fault) {
+        // One broken workload takes nothing from the time that the others get.
+        if target.cluster.runs_pods() {
             await_silence(target, so_far, turn).await;
             // An operator may have begun to make pods only now.
-            waits = self.await_ready(target, so_far, turn, limit.saturating_sub(start.elapsed())).await;
-            if turn.hopeless.is_empty() {
-                await_rules(target, stage).await;
-            }
-            let calls = probe::await_hooks(target.cluster, &target.api, stage, &self.calls).await?;
+            waits = self.await_ready(target, so_far, turn, limit.saturating_sub(start.elapsed()), waits).await;
+            await_rules(target, stage).await;
+            let live = target.inventory.seen(so_far).0;
+            let calls = probe::await_hooks(target.cluster, &target.api, stage, &live, &self.calls).await?;
             // A later stage may yet mend a webhook.
             if !turn.has_next {
                 self.calls.extend(calls);
@@ -80,23 +80,34 @@ impl Settler {
         let live = target.cache.objects();
         let custom_resources = live.iter().map(Object::id).filter(|id| !id.is_built_in()).cloned().collect();
         let turn = Turn { hopeless: broken, ..Turn::default() };
-        let waits = Self { custom_resources, ..Self::default() }.await_ready(target, stack, turn, limit).await;
+        let waits =
+            Self { custom_resources, ..Self::default() }.await_ready(target, stack, turn, limit, Waits::new()).await;
         let unsettled: Vec<_> = faults(waits, limit).collect();
         Self::await_young_pods(target, stack, &[broken, &unsettled].concat(), limit).await;
         unsettled
     }
 
-    async fn await_ready(&mut self, target: &Target<'_>, stack: &Objects, turn: Turn<'_>, limit: Duration) -> Waits {
+    /// What was `given_up` is not waited for again, and is part of the result.
+    async fn await_ready(
+        &mut self,
+        target: &Target<'_>,
+        stack: &Objects,
+        turn: Turn<'_>,
+        limit: Duration,
+        mut given_up: Waits,
+    ) -> Waits {
         let runs_pods = target.cluster.runs_pods();
         let (mut patience, mut wait) = (Patience::new(runs_pods, turn, Instant::now()), target.cache.wait(limit));
         loop {
             let live = target.cache.objects();
             let view = View::new(&live, runs_pods);
-            let subjects = subjects(stack, &live, runs_pods, turn).filter(|o| !self.custom_resources.contains(o.id()));
+            let is_open = |o: &&Object| !self.custom_resources.contains(o.id()) && !given_up.contains_key(o.id());
+            let subjects = subjects(stack, &live, runs_pods, turn).filter(is_open);
             let waits: Waits = subjects.filter_map(|o| Some((o.id().clone(), view.not_ready(o)?))).collect();
             if patience.is_over(&waits, Instant::now()) || !wait.again().await {
                 self.custom_resources.extend(waits.keys().filter(|id| !id.is_built_in()).cloned());
-                return waits;
+                given_up.extend(waits);
+                return given_up;
             }
         }
     }

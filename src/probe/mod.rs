@@ -12,5 +12,5 @@ mod webhook;
 
 pub use listen::listen;
 pub use subject::Subject;
-pub use survey::{await_hooks, run};
-pub use webhook::call_all as call_hooks;
+pub use survey::run;
+pub use webhook::{await_hooks, call_all as call_hooks};

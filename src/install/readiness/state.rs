@@ -24,13 +24,6 @@ pub enum NotReady {
     Failed { kind: NotReadyReason, cause: String },
 }
 
-impl NotReady {
-    /// Whether it is reported if it lasts.
-    pub fn is_fault(&self) -> bool {
-        !matches!(self, Self::BestEffort | Self::NoStatus)
-    }
-}
-
 pub fn status_of<T: DeserializeOwned + Default>(object: &Object) -> T {
     object.at("/status").parse().unwrap_or_default()
 }

@@ -9,7 +9,8 @@ use super::{
     operations, repetition, sample,
 };
 use crate::{
-    client::ApiError,
+    client::{Api, ApiError},
+    cluster::Cluster,
     evidence::{
         Resource,
         probe::{Answer, WebhookCall},
@@ -24,17 +25,38 @@ use crate::{
 };
 
 /// The hooks that the stack declares, and those that it has registered at run time.
-fn of_stack(Subject { stack, live, .. }: Subject<'_>) -> Vec<Webhook<'_>> {
+fn of_stack<'a>(stack: &Objects, live: &'a Objects) -> Vec<Webhook<'a>> {
     let shipped = Webhook::all(live).filter(|hook| stack.contains(hook.owner.id()));
     shipped.chain(Webhook::registered_at_run_time(stack, live)).collect()
 }
 
-/// Calls each hook through the API server, again and again while it fails and might yet recover.
 pub async fn call_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError> {
+    call(subject, of_stack(subject.stack, subject.live)).await
+}
+
+/// Waits until the hooks that a `stage` declares or serves answer, or plainly will not. A Service reaches a pod only some
+/// time after the pod is ready, and whatever is applied in between would fail for no fault of its own.
+pub async fn await_hooks(
+    cluster: &Cluster,
+    api: &Api,
+    stage: &Objects,
+    live: &Objects,
+    earlier: &[WebhookCall],
+) -> Result<Vec<WebhookCall>, ApiError> {
+    let mut hooks = of_stack(stage, live);
+    hooks.retain(|hook| Backend::of(hook, live).is_some());
+    if hooks.is_empty() {
+        return Ok(Vec::new());
+    }
+    call(Subject { cluster, api, stack: stage, live, served: &api.resources().await?, earlier }, hooks).await
+}
+
+/// Calls each hook through the API server, again and again while it fails and might yet recover.
+async fn call(subject: Subject<'_>, mut open: Vec<Webhook<'_>>) -> Result<Vec<WebhookCall>, ApiError> {
     // A Service may still lead nowhere and a CA be on its way, whereas stand-ins need only learn of the last write.
     let limit = if subject.runs_pods() { timeouts().routing + timeouts().silence * 4 } else { timeouts().silence };
     let mut wait = Wait::polling_slowly(limit);
-    let (mut open, mut calls) = (of_stack(subject), Vec::<WebhookCall>::new());
+    let mut calls = Vec::<WebhookCall>::new();
     while !open.is_empty() {
         let is_last = wait.elapsed() >= limit;
         let answers = call_once(subject, &open).await?;
@@ -57,7 +79,7 @@ pub async fn call_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError
 
 /// Like [`call_all`], with what only a running server can tell.
 pub async fn examine_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError> {
-    let hooks = of_stack(subject);
+    let hooks = of_stack(subject.stack, subject.live);
     let calls = call_all(subject).await?;
     Ok(join_all(calls.into_iter().map(|call| examine(subject, &hooks, call))).await)
 }

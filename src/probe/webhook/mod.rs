@@ -10,4 +10,4 @@ mod review;
 mod sample;
 mod schema;
 
-pub use calls::{call_all, examine_all};
+pub use calls::{await_hooks, call_all, examine_all};
