@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Field, Key, Object, ObjectId, Objects, Workload, selector, wiring};
+use super::{Field, Object, ObjectId, Objects, Workload, selector, wiring};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -42,14 +42,8 @@ impl<'a> Isolations<'a> {
 }
 
 fn selected<'a>(objects: &'a Objects, policy: &'a Object) -> impl Iterator<Item = &'a ObjectId> {
-    let (wanted, namespace) = (policy.at("/spec/podSelector"), policy.namespace());
-    let keys = match objects.rarest_label(&wanted.get("matchLabels")) {
-        Some(label) => vec![label],
-        None => Workload::KINDS.map(|kind| Key::InNamespace { kind, namespace }).into(),
-    };
-    (keys.into_iter().flat_map(|key| objects.with(key)).filter_map(Workload::of))
-        .filter(move |it| !it.is_on_host_network() && selector::matches(wanted.value, it.pod_labels().value))
-        .map(|workload| workload.object.id())
+    let isolated = wiring::matching(objects, policy.at("/spec/podSelector")).filter(|it| !it.is_on_host_network());
+    isolated.map(|workload| workload.object.id())
 }
 
 fn directions(policy: &Object) -> impl Iterator<Item = Direction> {

@@ -44,6 +44,16 @@ pub fn selected<'a>(objects: &'a Objects, service: &Object) -> Option<Vec<Worklo
     Some(workloads)
 }
 
+/// The workloads whose pods a label selector takes, in the namespace of its object.
+pub fn matching<'a>(objects: &'a Objects, wanted: Field<'a>) -> impl Iterator<Item = Workload<'a>> {
+    let keys = match objects.rarest_label(&wanted.get("matchLabels")) {
+        Some(label) => vec![label],
+        None => Workload::KINDS.map(|kind| Key::InNamespace { kind, namespace: wanted.object.namespace() }).into(),
+    };
+    let near = keys.into_iter().flat_map(|key| objects.with(key)).filter_map(Workload::of);
+    near.filter(move |workload| selector::matches(wanted.value, workload.pod_labels().value))
+}
+
 /// Whether a Service's selector takes pods with these labels. With no selector it takes none.
 pub fn selects(service: &Object, labels: &Field<'_>) -> bool {
     let wanted = service.at("/spec/selector");

@@ -67,7 +67,7 @@ impl ControlPlane {
         let components = Components::prepare(&scratch, version, &[])?;
         let (accounts, daemons) = (request.needs_gc_and_quota, Supervisor::default());
         let parts = Parts { programs, accounts, daemons, components, scratch };
-        let etcd = tuned(&parts.programs.etcd, parts.components.etcd());
+        let etcd = tuned(&parts.programs.etcd, parts.components.etcd(), None);
         parts.daemons.watch(Daemon::spawn("etcd", etcd, &parts.scratch)?);
         let controllers = parts.load_controllers()?;
         let (client, kubeconfig) = parts.daemons.unless_dead(parts.start_api_server(request, &egress)).await?;
@@ -95,8 +95,7 @@ impl Parts {
                 ("endpoint-reconciler-type", "none"),
                 ("disable-admission-plugins", "TaintNodesByCondition"),
             ]));
-            let mut command = tuned(&self.programs.api_server, args);
-            command.envs(heap::settings(request.stack_bytes));
+            let mut command = tuned(&self.programs.api_server, args, request.stack_bytes);
             egress.capture(&mut command, &self.scratch, self.programs.version)?;
             let server = Daemon::spawn("kube-apiserver", command, &self.scratch)?;
             let client = access::client(&kubeconfig).await?;
@@ -125,7 +124,7 @@ impl Parts {
         self.daemons.end(name);
         let mut args = self.components.controller_manager("/dev/stdin");
         args.extend(flags([("controllers", controllers)]));
-        let command = tuned(&self.programs.controller_manager, args);
+        let command = tuned(&self.programs.controller_manager, args, None);
         let kubeconfig = self.scratch.path().join(CONTROLLERS_KUBECONFIG);
         let (output, input) = io::pipe().map_err(FileError::at("make a pipe for", &kubeconfig))?;
         self.daemons.watch(Daemon::spawn_with_input(name, command, output.into(), &self.scratch)?);
@@ -149,9 +148,9 @@ impl Loaded {
     }
 }
 
-fn tuned(program: &Path, args: Vec<String>) -> Command {
+fn tuned(program: &Path, args: Vec<String>, stack_bytes: Option<usize>) -> Command {
     let mut command = Command::new(program);
-    command.args(args).envs(heap::settings(None));
+    command.args(args).envs(heap::settings(stack_bytes));
     command
 }
 

@@ -5,7 +5,7 @@
 
 const MIB: usize = 1 << 20;
 const LARGEST: usize = 3072 * MIB;
-/// About three times what an API server keeps: when it is empty, and for each byte of large CRDs.
+/// An estimate of three times what an API server keeps: when it is empty, and for each byte of large CRDs.
 const EMPTY: usize = 600 * MIB;
 const FOR_EACH_BYTE: usize = 400;
 

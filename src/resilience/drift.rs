@@ -42,8 +42,7 @@ impl Rig<'_> {
         choose(&self.stack, &self.own())
     }
 
-    /// What comes back is deleted once more: its controller may have been about to reconcile anyway, as it is after a
-    /// second install has rewritten its CRD.
+    /// What comes back is deleted once more: its controller may have been about to reconcile anyway.
     pub async fn drift(&self, victims: Vec<Victim>) -> Result<Vec<Drift>, InstallError> {
         let _shaking = self.cluster.disturb(Cause::Shake);
         let (mut drifts, back) = self.delete_children(victims).await?;

@@ -102,7 +102,10 @@ impl Attempt<'_, '_> {
         }
         let (recording, mut objects, mut read) = (cache.record(), Vec::from(cache.objects()), 0);
         let mut wait = cache.wait(time);
-        while holds(&objects) {
+        if !holds(&objects) {
+            return Ok(Some(objects));
+        }
+        loop {
             let changes = recording.since(read);
             if changes.is_empty() && !wait.again().await {
                 return Ok(None);
@@ -116,7 +119,6 @@ impl Attempt<'_, '_> {
                 }
             }
         }
-        Ok(Some(objects))
     }
 
     pub async fn wait(

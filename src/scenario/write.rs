@@ -16,7 +16,7 @@ use crate::{
     client::{Api, ApiError, Reply, WriteOptions},
     evidence::{Resource, runtime::Cause, scenario::Failure},
     host::timeouts,
-    model::Object,
+    model::{Object, ObjectId, rbac},
     suite::step::{Delete, Patch, Reject, Subject},
 };
 
@@ -96,7 +96,7 @@ impl Attempt<'_, '_> {
         let account =
             step.account.as_deref().map(|name| name.split_once('/').unwrap_or((&self.context.namespace, name)));
         let user = account
-            .map(|(namespace, name)| format!("system:serviceaccount:{namespace}:{name}"))
+            .map(|(namespace, name)| rbac::user_of(&ObjectId::core("ServiceAccount", namespace, name)))
             .or(step.as_user.clone());
         user.map(|user| self.world.api.as_user(&user, &step.as_groups)).transpose().map_err(Stop::mistake)
     }

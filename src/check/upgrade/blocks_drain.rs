@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, Key, Object, Workload, selector},
+    model::{Depth, Field, Finding, Object, wiring},
 };
 
 pub const CHECK: Check = Check {
@@ -27,16 +27,8 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         scaler.map_or(workload.at("/spec/replicas"), |scaler| scaler.at("/spec/minReplicas")).int().unwrap_or(1)
     };
     for budget in facts.stack.of_kind("PodDisruptionBudget").filter(|budget| budget.at("/spec/selector").exists()) {
-        let keys = match facts.stack.rarest_label(&budget.at("/spec/selector/matchLabels")) {
-            Some(label) => vec![label],
-            None => KINDS.map(|kind| Key::InNamespace { kind, namespace: budget.namespace() }).into(),
-        };
-        let near =
-            keys.into_iter().flat_map(|key| facts.stack.with(key)).filter(|it| KINDS.iter().any(|kind| it.is(kind)));
-        let is_selected =
-            |workload: &Workload<'_>| selector::matches(budget.at("/spec/selector").value, workload.pod_labels().value);
-        let selected: Vec<_> =
-            near.filter_map(Workload::of).filter(is_selected).map(|workload| workload.object).collect();
+        let matching = wiring::matching(facts.stack, budget.at("/spec/selector")).map(|workload| workload.object);
+        let selected: Vec<_> = matching.filter(|it| KINDS.iter().any(|kind| it.is(kind))).collect();
         let pods: i64 = selected.iter().map(|workload| replicas(workload)).sum();
         let Some(first) = selected.iter().min_by_key(|workload| workload.id()).filter(|_| pods > 0) else { continue };
         out.judged();

@@ -86,7 +86,7 @@ pub fn waits_only_for_pods(object: &Object, live: &Objects, now: Timestamp) -> b
 pub fn is_unobstructed(live: &Objects, foreign: &BTreeSet<ObjectId>) -> bool {
     let has_objects = |crd: &Object| {
         let (group, kind) = (crd.at("/spec/group").text(), crd.at("/spec/names/kind").text());
-        live.iter().any(|object| object.id().kind == kind && object.id().group == group)
+        live.of_custom_kind(group, kind).next().is_some()
     };
     let is_in_the_way = |hook: Webhook<'_>| match hook.kind {
         _ if hook.owner.is_of_harness() => false,
