@@ -9,6 +9,7 @@ use crate::{
     },
     model::{
         Depth, Field, Finding, Lineage, Object, ObjectId, Objects, Profile, Status, Workload,
+        lookalikes::Lookalikes,
         rbac::{self, Powers, Request},
         routes::{Route, Routes},
         webhook::Webhook,
@@ -29,6 +30,7 @@ pub struct Facts<'a> {
     powers: OnceLock<Powers<'a>>,
     lineage: OnceLock<Lineage<'a>>,
     routes: OnceLock<Routes<'a>>,
+    lookalikes: OnceLock<Lookalikes<'a>>,
     workloads: Vec<Workload<'a>>,
 }
 
@@ -40,8 +42,8 @@ impl<'a> Facts<'a> {
         let given = Stage::objects_of(&evidence.given);
         let live = evidence.live.iter().filter(|object| !object.is_of_harness()).collect();
         let world = &Objects::joined([&live, &given, stack]);
-        let ((powers, lineage, routes), workloads) = (Default::default(), stack.workloads().collect());
-        then(&Facts { evidence, stack, previous_stack, world, lint, powers, lineage, routes, workloads })
+        let ((powers, lineage, routes, lookalikes), workloads) = (Default::default(), stack.workloads().collect());
+        then(&Facts { evidence, stack, previous_stack, world, lint, powers, lineage, routes, lookalikes, workloads })
     }
 
     /// Those of the stack. Many checks walk them, so they are found once.
@@ -52,6 +54,11 @@ impl<'a> Facts<'a> {
     /// The ports of the stack's Services that lead to a workload, ordered by Service.
     pub fn routes_to(&self, workload: &Workload<'a>) -> Vec<Route<'a>> {
         self.routes.get_or_init(|| Routes::of(self.stack)).to(workload)
+    }
+
+    /// The object of the stack that a dangling reference was most likely meant for.
+    pub fn lookalike(&self, missing: &ObjectId) -> Option<&'a Object> {
+        self.lookalikes.get_or_init(|| Lookalikes::among(self.stack)).of(missing)
     }
 
     /// Whether one of the stack's own workloads runs as an account that is allowed the request.

@@ -28,6 +28,11 @@ pub enum Key<'a> {
         key: &'a str,
         value: &'a str,
     },
+    /// Of a Certificate, by the name of its Secret. Without a namespace it may be in any.
+    Issues {
+        namespace: Option<&'a str>,
+        secret: &'a str,
+    },
     /// Of a binding. The namespace is empty for a user or a group.
     Subject {
         namespace: &'a str,
@@ -60,6 +65,9 @@ fn keys(object: &Object) -> Vec<Key<'_>> {
     let mut keys = vec![Key::InNamespace { kind, namespace }, Key::Named { kind, name: object.name() }];
     if object.is("CustomResourceDefinition") {
         keys.push(Key::Defines { group: object.at("/spec/group").text(), kind: object.at("/spec/names/kind").text() });
+    } else if object.is("Certificate") {
+        let secret = object.at("/spec/secretName").text();
+        keys.extend([Some(namespace), None].map(|namespace| Key::Issues { namespace, secret }));
     } else if object.is("RoleBinding") || object.is("ClusterRoleBinding") {
         keys.extend(object.at("/subjects").items().map(|subject| {
             let is_account = subject.get("kind").text() == "ServiceAccount";

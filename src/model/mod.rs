@@ -13,6 +13,7 @@ mod id;
 mod index;
 mod lineage;
 pub mod listener;
+pub mod lookalikes;
 pub mod made_for;
 pub mod network_policy;
 mod object;

@@ -80,8 +80,7 @@ pub fn port_number(workload: &Workload<'_>, port: &Field<'_>) -> Option<i64> {
 
 /// The cert-manager Certificate that makes a Secret.
 pub fn certificate_for<'a>(objects: &'a Objects, secret: &ObjectId) -> Option<&'a Object> {
-    let mut certificates = objects.with(Key::InNamespace { kind: "Certificate", namespace: &secret.namespace });
-    certificates.find(|certificate| certificate.at("/spec/secretName").text() == secret.name)
+    objects.with(Key::Issues { namespace: Some(&secret.namespace), secret: &secret.name }).next()
 }
 
 impl<'a> Backend<'a> {

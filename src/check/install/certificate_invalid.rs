@@ -1,9 +1,12 @@
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Field, Finding, Object, ObjectId, Severity,
+        Depth, Field, Finding, Key, Object, ObjectId, Severity,
         webhook::{CaSource, Webhook},
         wiring,
     },
@@ -22,12 +25,15 @@ pub const CHECK: Check = Check {
 };
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
-    let annotations: std::collections::HashMap<_, _> = Webhook::all(facts.stack)
+    let annotations: HashMap<_, _> = Webhook::all(facts.stack)
         .filter_map(|hook| {
             let source = CaSource::of(hook.owner)?;
             Some((source.resolve(facts.stack)?.id(), source.annotation().clone()))
         })
         .collect();
+    let managers =
+        facts.world.workloads().map(|workload| workload.object).filter(|it| it.name().contains("cert-manager"));
+    let homes = managers.map(Object::namespace).chain(["cert-manager"]).collect();
     for certificate in
         facts.stack.of_kind("Certificate").filter(|certificate| certificate.id().group == "cert-manager.io")
     {
@@ -35,7 +41,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         let certain = invalid(certificate).or_else(|| unusable(facts, certificate, annotations.get(certificate.id())));
         let found = certain
             .map(|fault| (Severity::Error, fault))
-            .or_else(|| Some((Severity::Warning, doubtful(facts, certificate)?)));
+            .or_else(|| Some((Severity::Warning, doubtful(facts, certificate, &homes)?)));
         if let Some((severity, (field, cause))) = found {
             out.report(Finding::new(severity, format!("{} {cause}", certificate.id())).at(&field).key(cause));
         }
@@ -123,7 +129,8 @@ fn unusable<'a>(facts: &Facts<'a>, certificate: &'a Object, annotation: Option<&
     }
 }
 
-fn doubtful<'a>(facts: &Facts<'a>, certificate: &'a Object) -> Option<Fault<'a>> {
+/// `homes` are the namespaces in which cert-manager may run.
+fn doubtful<'a>(facts: &Facts<'a>, certificate: &'a Object, homes: &HashSet<&str>) -> Option<Fault<'a>> {
     if certificate.api_version() != "cert-manager.io/v1"
         && facts.world.definition_of(certificate.id()).is_none()
         && facts.setting.kubernetes.minor >= 22
@@ -131,19 +138,8 @@ fn doubtful<'a>(facts: &Facts<'a>, certificate: &'a Object) -> Option<Fault<'a>>
         return Some((certificate.at("/apiVersion"), "is in a version that cert-manager has not served since 1.6"));
     }
     let name = issuer(facts, certificate).filter(|issuer| issuer.is("ClusterIssuer"))?.at("/spec/ca/secretName");
-    let makers: Vec<_> = facts
-        .stack
-        .of_kind("Certificate")
-        .filter(|ca| name.exists() && ca.at("/spec/secretName").value == name.value)
-        .collect();
-    let runs_in = |namespace: &str| {
-        namespace == "cert-manager"
-            || facts
-                .world
-                .workloads()
-                .any(|w| w.object.namespace() == namespace && w.object.name().contains("cert-manager"))
-    };
-    (!makers.is_empty() && !makers.iter().any(|ca| runs_in(ca.namespace())))
+    let mut makers = facts.stack.with(Key::Issues { namespace: None, secret: name.str()? }).peekable();
+    (makers.peek().is_some() && !makers.any(|ca| homes.contains(ca.namespace())))
         .then_some((name, "is never issued: a ClusterIssuer's Secret must be in cert-manager's own namespace"))
 }
 
@@ -166,5 +162,16 @@ mod tests {
         let certificate =
             fixtures::named("cert-manager.io/v1", "Certificate", &format!("spec: {{secretName: tls, {spec}}}"));
         assert_eq!(CHECK.status(&fixtures::linted(&(issuer + &certificate))), expected);
+    }
+
+    #[rstest]
+    #[case("web", Status::Warned)]
+    #[case("cert-manager", Status::Passed)]
+    fn a_cluster_issuers_secret_must_be_where_cert_manager_runs(#[case] neighbour: &str, #[case] expected: Status) {
+        let issuer = fixtures::named("cert-manager.io/v1", "ClusterIssuer", "spec: {ca: {secretName: tls}}");
+        let spec = "spec: {secretName: tls, isCA: true, dnsNames: [a], issuerRef: {kind: ClusterIssuer, name: web}}";
+        let certificate = fixtures::named("cert-manager.io/v1", "Certificate", spec);
+        let stack = issuer + &certificate + &fixtures::deployment(neighbour, "", "");
+        assert_eq!(CHECK.status(&fixtures::linted(&stack)), expected);
     }
 }

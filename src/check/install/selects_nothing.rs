@@ -1,10 +1,13 @@
-use std::{cell::LazyCell, collections::HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{HashMap, HashSet},
+};
 
 use serde_json::json;
 
 use crate::{
     check::{Check, Facts, Outcome},
-    model::{Depth, Field, Finding, Key, Object, Workload, rbac::Request, selector, webhook::Webhook},
+    model::{Depth, Field, Finding, Object, Objects, Workload, rbac::Request, selector, webhook::Webhook},
 };
 
 pub const CHECK: Check = Check {
@@ -29,11 +32,15 @@ const SELECTORS: [(&str, &str, bool, &str); 5] = [
     ("ServiceMonitor", "/spec/selector", true, "/spec/endpoints"),
 ];
 
+/// Of those that share one label with a selector. A label that more have does not tell which is meant.
+const MOST_COMPARED: usize = 100;
+
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     // `webhook/no-pods` has these.
     let of_webhooks: HashSet<_> = Webhook::all(facts.stack).filter_map(|hook| Some(hook.service()?.0)).collect();
     let operated: LazyCell<HashSet<_>, _> =
         LazyCell::new(|| facts.stack.iter().filter(|object| is_operated(object)).map(Object::namespace).collect());
+    let labelled = LazyCell::new(|| Labelled::of(facts.world));
     for object in facts.stack.iter().filter(|object| !of_webhooks.contains(object.id())) {
         let is_known = object.id().is_built_in() || object.id().group == "monitoring.coreos.com";
         let Some(&(kind, pointer, of_services, endpoints)) =
@@ -50,8 +57,9 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
         }
         out.judged();
         let wanted = if kind == "Service" { json!({"matchLabels": field.value}) } else { field.value.clone() };
-        let near = near(facts, object, &pairs, of_services);
-        let selected: Vec<_> = near.iter().filter(|other| selector::matches(&wanted, labels(other).value)).collect();
+        let holders = labelled.with(&pairs, of_services);
+        let rarest = holders.iter().copied().min_by_key(|holders| holders.len()).unwrap_or_default();
+        let selected: Vec<_> = rarest.iter().filter(|other| selector::matches(&wanted, labels(other).value)).collect();
         if !selected.is_empty() {
             let has = |port: &Field<'_>| {
                 selected.iter().any(|other| ports(other).iter().any(|own| own.get("name").value == port.value))
@@ -74,20 +82,19 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             .any(|made| facts.stack_may(Request::new("create", "apps", made).on(object.id())))
             || operated.contains(object.namespace());
         // A label that an operator or an election sets at run time is one that no template has.
-        let differs = |other: &&&Object| {
+        let differs = |other: &&Object| {
             pairs
                 .entries()
                 .all(|(key, _)| labels(other).get(key).exists() || key.contains("app") || key.contains("component"))
         };
         let is_meant =
-            |other: &&&Object| facts.stack.contains(other.id()) && (other.name() == object.name() || !may_be_made);
+            |other: &&Object| facts.stack.contains(other.id()) && (other.name() == object.name() || !may_be_made);
         let shared =
             |other: &Object| pairs.entries().filter(|(key, value)| labels(other).get(key).value == value.value).count();
-        let candidates = near
-            .iter()
-            .filter(differs)
-            .filter(is_meant)
-            .filter(|other| other.name() == object.name() || shared(other) > 0);
+        let kinds: &[&str] = if of_services { &["Service"] } else { &Workload::KINDS };
+        let namesakes = kinds.iter().filter_map(|kind| facts.world.find(kind, object.namespace(), object.name()));
+        let sharers = holders.iter().flat_map(|holders| holders.iter().take(MOST_COMPARED)).copied();
+        let candidates = namesakes.chain(sharers).filter(differs).filter(is_meant);
         let Some(meant) = candidates.max_by_key(|other| (other.name() == object.name(), shared(other), other.id()))
         else {
             continue;
@@ -109,17 +116,25 @@ fn is_operated(object: &Object) -> bool {
         && object.id().kind != "PrometheusRule"
 }
 
-/// What it may select: all that has its rarest label, and if that is not it, all in its namespace.
-fn near<'a>(facts: &Facts<'a>, object: &Object, pairs: &Field<'_>, of_services: bool) -> Vec<&'a Object> {
-    let namespace = object.namespace();
-    let label = facts.world.rarest_label(pairs);
-    let labelled = label.filter(|_| !of_services).into_iter().flat_map(|label| facts.world.with(label));
-    let labelled: Vec<_> = labelled.filter(|other| selector::has_all(pairs.value, labels(other).value)).collect();
-    let kinds: &[&str] = if of_services { &["Service"] } else { &Workload::KINDS };
-    if labelled.is_empty() {
-        kinds.iter().flat_map(|kind| facts.world.with(Key::InNamespace { kind, namespace })).collect()
-    } else {
-        labelled
+/// All that a selector may pick, by whether it is a Service, its namespace and each of its labels.
+struct Labelled<'a>(HashMap<(bool, &'a str, &'a str, &'a str), Vec<&'a Object>>);
+
+impl<'a> Labelled<'a> {
+    fn of(world: &'a Objects) -> Self {
+        let mut all: HashMap<_, Vec<_>> = HashMap::new();
+        for object in Workload::KINDS.iter().chain(&["Service"]).flat_map(|kind| world.of_kind(kind)) {
+            for (key, value) in labels(object).entries() {
+                all.entry((object.is("Service"), object.namespace(), key, value.text())).or_default().push(object);
+            }
+        }
+        Self(all)
+    }
+
+    /// For each of a selector's labels, all that has it.
+    fn with(&self, pairs: &Field<'a>, of_services: bool) -> Vec<&[&'a Object]> {
+        let namespace = pairs.object.namespace();
+        let holders = |key, value| self.0.get(&(of_services, namespace, key, value)).map_or(&[][..], Vec::as_slice);
+        pairs.entries().map(|(key, value)| holders(key, value.text())).collect()
     }
 }
 
@@ -165,5 +180,18 @@ mod tests {
         let stack = fixtures::deployment("web", "", "ports: [{name: http}]")
             + &fixtures::named(version, kind, &format!("spec: {{{spec}}}"));
         assert_eq!(CHECK.status(&fixtures::linted(&stack)), expected);
+    }
+
+    #[rstest]
+    #[case("{app: webb, part: shop}", Status::Warned)]
+    #[case("{app: web, part: store}", Status::Warned)]
+    #[case("{app: n-150, part: shop}", Status::Passed)]
+    fn a_crowd_with_one_label_hides_no_match_and_no_near_miss(#[case] selector: &str, #[case] expected: Status) {
+        let crowd = String::from_iter((0..2 * MOST_COMPARED).map(|n| fixtures::deployment(&format!("n-{n}"), "", "")));
+        let service = fixtures::named("v1", "Service", &format!("spec: {{selector: {selector}}}"));
+        assert_eq!(
+            CHECK.status(&fixtures::linted(&(crowd + &fixtures::deployment("web", "", "") + &service))),
+            expected
+        );
     }
 }

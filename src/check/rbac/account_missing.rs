@@ -1,9 +1,9 @@
-use std::collections::HashSet;
+use std::{cell::LazyCell, collections::HashSet};
 
 use crate::{
     check::{Check, Facts, Outcome},
     model::{
-        Depth, Field, Finding, Key, Object, ObjectId,
+        Depth, Field, Finding, Key, Object, ObjectId, Workload,
         rbac::{self, Permissions},
     },
 };
@@ -22,6 +22,10 @@ pub const CHECK: Check = Check {
 
 fn rule(facts: &Facts<'_>, out: &mut Outcome) {
     let inhabited: HashSet<_> = facts.workloads().map(|workload| workload.object.namespace()).collect();
+    let accounts = |workload: Workload<'_>| workload.account();
+    let used: LazyCell<HashSet<_>, _> = LazyCell::new(|| facts.workloads().map(accounts).collect());
+    let lasting: LazyCell<HashSet<_>, _> =
+        LazyCell::new(|| facts.workloads().filter(|it| !it.object.is_helm_hook()).map(accounts).collect());
     for binding in rbac::bindings(facts.stack) {
         for subject in binding.at("/subjects").items().filter(|subject| subject.get("kind").text() == "ServiceAccount")
         {
@@ -33,10 +37,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             }
             let meant = facts.lookalike(&account);
             let is_unbound = |meant: &&Object| {
-                let is_used = facts
-                    .workloads()
-                    .any(|workload| workload.account() == *meant.id() && !workload.object.is_helm_hook());
-                is_used
+                lasting.contains(meant.id())
                     && facts
                         .world
                         .with(Key::Subject { namespace: meant.namespace(), name: meant.name() })
@@ -65,7 +66,6 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             }
             let wrong = if meant.is_some_and(|meant| meant.name() == account.name) { "namespace" } else { "name" };
             // A chart knows its namespace, so its pods surely run as the other account.
-            let runs_as = |meant: &Object| facts.workloads().any(|workload| workload.account() == *meant.id());
             let is_bound = |meant: &Object| {
                 Permissions::of(facts.world, meant.id())
                     .grants
@@ -74,7 +74,7 @@ fn rule(facts: &Facts<'_>, out: &mut Outcome) {
             };
             let is_certain = wrong == "namespace"
                 && binding.template().is_some()
-                && meant.is_some_and(|meant| runs_as(meant) && !is_bound(meant));
+                && meant.is_some_and(|meant| used.contains(meant.id()) && !is_bound(meant));
             let message = format!("{} is for {account}, which does not exist", binding.id());
             let finding = Finding::error_if(is_certain, message).at(&subject.get(wrong));
             out.report(finding.label("no such ServiceAccount").key(&account).suggests(meant));
