@@ -2,7 +2,13 @@
 
 mod common;
 
-use common::{Finding, RunOutput, TestEnv, cached, skip};
+use std::{
+    collections::HashMap,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+};
+
+use common::{Finding, RunOutput, SUITE, TestEnv, cached, skip};
 use rstest::rstest;
 use serde_json::Value;
 
@@ -32,6 +38,36 @@ fn steps_that_hold_pass_side_by_side_and_leave_nothing() {
     assert_eq!(statuses(&ran.runs()[0]["scenarios"]), ["passed"; 4]);
     assert_eq!(ran.status("idempotency/outage"), "passed");
     assert_eq!(env.leftovers(), [""; 0]);
+}
+
+#[rstest]
+#[case::every_other_request(2, "passed")]
+#[case::all_requests(1, "failed")]
+fn an_install_that_wrote_nothing_is_blamed_only_for_an_outage_that_lasts(#[case] period: usize, #[case] status: &str) {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    // A step runs and is rehearsed before its requests get lost. The two paths take turns, so that one is hit at the end.
+    std::thread::spawn(move || {
+        let mut counts = HashMap::new();
+        for mut stream in server.incoming().flatten() {
+            let mut head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let is_odd = head.next().unwrap().contains("/odd");
+            head.for_each(drop);
+            let count = *counts.entry(is_odd).and_modify(|count| *count += 1).or_insert(1);
+            if count <= 2 || (count + usize::from(is_odd)) % period != 0 {
+                _ = stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n");
+            }
+        }
+    });
+    let steps = ["odd", "even"].map(|path| format!("{{http: {{url: 'http://{address}/{path}'}}}}")).join(", ");
+    let env = TestEnv::new();
+    env.write("map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+    env.write(
+        "suite.yaml",
+        format!("{SUITE}install: [{{manifests: [map.yaml]}}]\nscenarios: [{{name: a, steps: [{steps}]}}]"),
+    );
+    let ran = env.run(["run", "suite.yaml", "--skip", "uninstall"]);
+    assert_eq!(ran.status("idempotency/outage"), status, "{}", ran.stdout);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     evidence::{
         resilience::Shake,
-        scenario::{Repeat, StepKind, StepOutcome, StepRecord},
+        scenario::{Failure, Repeat, StepKind, StepOutcome, StepRecord},
     },
     host::{Wait, timeouts},
     model::Phase,
@@ -109,8 +109,7 @@ impl<'c, 'a> Repeater<'c, 'a> {
             if let StepOutcome::Failed(failure) = record.outcome
                 && (failure.unanswered || !self.step.is_eventual())
             {
-                self.repeat.failures += 1;
-                self.repeat.first_failure.get_or_insert(failure);
+                self.count(failure);
             }
             let pause = if record.kind == StepKind::Wait { PAUSE * 5 } else { PAUSE };
             over.run_until_cancelled(tokio::time::sleep(pause)).await;
@@ -124,7 +123,17 @@ impl<'c, 'a> Repeater<'c, 'a> {
             return Ok(());
         }
         if self.repeat.shake.is_none() {
-            return self.again(Mode::Again).await;
+            self.again(Mode::Again).await?;
+            // One lost request is counted, but does not show that an outage lasts.
+            if let StepOutcome::Failed(failure) = &self.repeat.after.outcome
+                && is_request(&self.repeat.after)
+                && !self.step.is_eventual()
+            {
+                self.repeat.attempts += 1;
+                self.count(failure.clone());
+                self.again(Mode::Again).await?;
+            }
+            return Ok(());
         }
         let limit = limit.min(timeouts().answer);
         let mut wait = Wait::polling_slowly(limit);
@@ -135,6 +144,11 @@ impl<'c, 'a> Repeater<'c, 'a> {
                 return Ok(());
             }
         }
+    }
+
+    fn count(&mut self, failure: Failure) {
+        self.repeat.failures += 1;
+        self.repeat.first_failure.get_or_insert(failure);
     }
 
     async fn again(&mut self, mode: Mode) -> Result<(), ScenarioError> {
