@@ -47,6 +47,13 @@ fn the_healthy_stack_conforms(#[case] flags: &str) {
 }
 
 #[test]
+fn without_pods_the_healthy_stack_matches_the_snapshots_of_the_demo() {
+    let (suite, snapshots) = (project("suites/reference.yaml"), project("snapshots/reference-api"));
+    let ran = TestEnv::new().run(["run", &suite, "--cluster", "control-plane", "--snapshots", &snapshots]).exits(0);
+    assert_eq!(ran.status("snapshot/changed"), "passed");
+}
+
+#[test]
 fn the_healthy_stack_conforms_on_kind() {
     if std::env::var_os("SHAKEDOWN_ENGINE").is_none() {
         return skip("kind takes a Docker engine: run under scripts/engine");

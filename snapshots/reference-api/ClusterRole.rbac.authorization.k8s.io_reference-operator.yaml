@@ -40,6 +40,8 @@ rules:
   resources:
   - services
   verbs:
+  - list
+  - watch
   - create
   - patch
   - delete
@@ -48,6 +50,8 @@ rules:
   resources:
   - ingresses
   verbs:
+  - list
+  - watch
   - create
   - patch
   - delete

@@ -28,6 +28,7 @@ spec:
         - --ping.entrypoint=http
         - --providers.kubernetesingress
         - --providers.providersthrottleduration=100ms
+        - --experimental.fastproxy=true
         - --global.checknewversion=false
         - --global.sendanonymoususage=false
         image: shakedown.test/reference/gateway:1
