@@ -36,11 +36,26 @@ fn the_pods_of_a_shipped_custom_resource_are_waited_for() {
 }
 
 #[test]
-fn a_stage_waits_for_the_webhooks_that_it_serves_although_another_workload_is_refused() {
+fn a_stage_waits_for_its_webhooks_and_api_services_although_another_workload_is_refused() {
     let Some(ran) = run("late-route", "reinstall,uninstall") else { return };
     let errors = Vec::from_iter(ran.errors().into_iter().map(|error| error.check));
     assert_eq!(errors, ["identity/pod-security"], "{}", ran.stdout);
     assert_eq!(ran.status("install/needed-retry"), "passed");
+    assert!(ran.of("install/unsettled").is_empty(), "{}", ran.stdout);
+}
+
+#[test]
+fn a_webhook_that_failed_in_the_previous_release_is_waited_for_in_the_upgrade() {
+    if !runs_pods() {
+        return;
+    }
+    let (suite, old) =
+        (project("fixtures/controllers/late-route.yaml"), project("fixtures/reference/operator/stale-target-port"));
+    let ran =
+        TestEnv::new().run(["run", &suite, "--upgrade-from", &old, "--skip=reinstall,resilience,rollback,uninstall"]);
+    assert_eq!(ran.runs()[0]["name"], "late-route (upgrade)");
+    assert!(ran.errors().iter().all(|error| error.check == "identity/pod-security"), "{}", ran.stdout);
+    assert_eq!(ran.status("install/needed-retry"), "passed", "{}", ran.stdout);
 }
 
 #[test]

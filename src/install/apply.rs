@@ -24,6 +24,10 @@ pub async fn install(
 ) -> Result<ApplyResult, InstallError> {
     let recording = (phase == Phase::Reinstall).then(|| target.cache.record());
     let stack = Prepared::objects_of(stages);
+    // This release may mend a webhook that failed in another.
+    if matches!(phase, Phase::Upgrade | Phase::Rollback) {
+        settler.calls.clear();
+    }
     let mut run =
         Run { target, settler, first, pass: ApplyResult::new(phase), earlier: Objects::default(), count: stages.len() };
     for (index, prepared) in stages.iter_mut().enumerate() {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{
     InstallError, Prepared, Target, dormant, installer,
-    readiness::{NotReady, Patience, Turn, View, Waits, lacks_app_armor},
+    readiness::{NotReady, Patience, Turn, View, Waits, is_workload, lacks_app_armor},
 };
 use crate::{
     evidence::{
@@ -25,7 +25,7 @@ const MOST_SILENCES: usize = 10;
 #[derive(Default)]
 pub struct Settler {
     custom_resources: BTreeSet<ObjectId>,
-    /// The last calls to the stack's webhooks.
+    /// The last calls to the webhooks of the release that is installed.
     pub calls: Vec<WebhookCall>,
 }
 
@@ -48,10 +48,13 @@ impl Settler {
         if target.cluster.runs_pods() {
             await_silence(target, so_far, turn).await;
             // An operator may have begun to make pods only now.
-            waits = self.await_ready(target, so_far, turn, limit.saturating_sub(start.elapsed()), waits).await;
+            if let Some(rest) = limit.checked_sub(start.elapsed()) {
+                take_up_api_services(&mut waits, so_far, &target.cache.objects());
+                waits = self.await_ready(target, so_far, turn, rest, waits).await;
+            }
             await_rules(target, stage).await;
             let live = target.inventory.seen(so_far).0;
-            let calls = probe::await_hooks(target.cluster, &target.api, stage, &live, &self.calls).await?;
+            let calls = probe::await_hooks(target.cluster, &target.api, so_far, &live, &self.calls).await?;
             // A later stage may yet mend a webhook.
             if !turn.has_next {
                 self.calls.extend(calls);
@@ -164,6 +167,15 @@ fn subjects<'l>(
         subjects.extend(made.filter(|object| lineage.shipped_ancestor(object).is_some()));
     }
     subjects.into_iter().filter(move |o| !o.is_deleted() && !turn.hopeless.iter().any(|old| old.object == *o.id()))
+}
+
+/// An APIService is given up as soon as any workload has failed. If its own pod is ready, that was too soon.
+fn take_up_api_services(given_up: &mut Waits, stack: &Objects, live: &Objects) {
+    if given_up.keys().any(is_workload) {
+        for hook in probe::hooks_with_ready_pod(stack, live).iter().filter(|hook| hook.owner.is("APIService")) {
+            given_up.remove(hook.owner.id());
+        }
+    }
 }
 
 /// A webhook that is shipped with no rules gets them from its own server, once that is up.

@@ -13,4 +13,4 @@ mod webhook;
 pub use listen::listen;
 pub use subject::Subject;
 pub use survey::run;
-pub use webhook::{await_hooks, call_all as call_hooks};
+pub use webhook::{await_hooks, call_all as call_hooks, hooks_with_ready_pod};

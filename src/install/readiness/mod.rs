@@ -9,7 +9,7 @@ mod tests;
 mod view;
 mod workload;
 
-pub use patience::{Patience, Turn, Waits};
+pub use patience::{Patience, Turn, Waits, is_workload};
 pub use pod::lacks_app_armor;
 pub use state::NotReady;
 pub use view::{View, crd_fault};

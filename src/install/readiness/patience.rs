@@ -109,7 +109,7 @@ impl<'a> Patience<'a> {
     }
 }
 
-fn is_workload(id: &ObjectId) -> bool {
+pub fn is_workload(id: &ObjectId) -> bool {
     Workload::KINDS.iter().any(|kind| id.is(kind))
 }
 

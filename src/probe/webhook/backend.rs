@@ -9,7 +9,7 @@ use crate::{
     client,
     cluster::Cluster,
     host::{Stream, timeouts, tls::AnyCertificate},
-    model::{Object, Objects, Workload, exposure, webhook::Webhook},
+    model::{Lineage, Object, Objects, Workload, exposure, webhook::Webhook},
 };
 
 /// Only ever quoted, as the reason why something could not be tried.
@@ -49,5 +49,47 @@ impl<'a> Backend<'a> {
             Ok(TlsConnector::from(Arc::new(config)).connect(name, stream).await?)
         };
         tokio::time::timeout(timeouts().answer, handshake).await?
+    }
+}
+
+/// The hooks that lead to a ready pod, where the hook or the pod is the stack's doing.
+pub fn hooks_with_ready_pod<'a>(stack: &Objects, live: &'a Objects) -> Vec<Webhook<'a>> {
+    let lineage = Lineage::new(stack, live);
+    let is_ours = |hook: &Webhook<'_>| {
+        Backend::of(hook, live).is_some_and(|to| lineage.is_of_stack(hook.owner) || lineage.is_of_stack(to.pod))
+    };
+    Webhook::all(live).filter(|hook| !hook.owner.is_of_harness() && is_ours(hook)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case::declared("MutatingWebhookConfiguration", "True", 1)]
+    #[case::made_by_an_operator("Mesh", "True", 1)]
+    #[case::not_ready("Mesh", "False", 0)]
+    #[case::anothers("Service", "True", 0)]
+    fn a_hook_is_awaited_if_the_stack_declares_or_serves_it(
+        #[case] shipped: &str,
+        #[case] ready: &str,
+        #[case] count: usize,
+    ) {
+        let (name, pod) = (json!({"name": "a", "namespace": "mesh"}), json!({"app": "a"}));
+        let live = Objects::from_iter([
+            json!({"apiVersion": "example.test/v1", "kind": "Mesh", "metadata": {"name": "a", "uid": "1"}}),
+            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+                "metadata": {"name": "a"}, "webhooks": [{"name": "a.example.test", "clientConfig": {"service": name}}]}),
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": name,
+                "spec": {"selector": pod, "ports": [{"port": 443}]}}),
+            json!({"apiVersion": "v1", "kind": "Pod",
+                "metadata": {"name": "a", "namespace": "mesh", "labels": pod, "ownerReferences": [{"uid": "1"}]},
+                "spec": {"containers": [{"name": "a"}]}, "status": {"conditions": [{"type": "Ready", "status": ready}]}}),
+        ].map(Object::new));
+        let stack = live.iter().filter(|object| object.id().kind == shipped).collect();
+        assert_eq!(hooks_with_ready_pod(&stack, &live).len(), count);
     }
 }

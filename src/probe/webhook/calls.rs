@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use super::{
-    backend::Backend,
+    backend::{self, Backend},
     certificate,
     isolation::{self, Trial},
     operations, repetition, sample,
@@ -25,30 +25,29 @@ use crate::{
 };
 
 /// The hooks that the stack declares, and those that it has registered at run time.
-fn of_stack<'a>(stack: &Objects, live: &'a Objects) -> Vec<Webhook<'a>> {
+fn of_stack(Subject { stack, live, .. }: Subject<'_>) -> Vec<Webhook<'_>> {
     let shipped = Webhook::all(live).filter(|hook| stack.contains(hook.owner.id()));
     shipped.chain(Webhook::registered_at_run_time(stack, live)).collect()
 }
 
 pub async fn call_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError> {
-    call(subject, of_stack(subject.stack, subject.live)).await
+    call(subject, of_stack(subject)).await
 }
 
-/// Waits until the hooks that a `stage` declares or serves answer, or plainly will not. A Service reaches a pod only some
+/// Waits until the hooks that `stack` declares or serves answer, or plainly will not. A Service reaches a pod only some
 /// time after the pod is ready, and whatever is applied in between would fail for no fault of its own.
 pub async fn await_hooks(
     cluster: &Cluster,
     api: &Api,
-    stage: &Objects,
+    stack: &Objects,
     live: &Objects,
     earlier: &[WebhookCall],
 ) -> Result<Vec<WebhookCall>, ApiError> {
-    let mut hooks = of_stack(stage, live);
-    hooks.retain(|hook| Backend::of(hook, live).is_some());
+    let hooks = backend::hooks_with_ready_pod(stack, live);
     if hooks.is_empty() {
         return Ok(Vec::new());
     }
-    call(Subject { cluster, api, stack: stage, live, served: &api.resources().await?, earlier }, hooks).await
+    call(Subject { cluster, api, stack, live, served: &api.resources().await?, earlier }, hooks).await
 }
 
 /// Calls each hook through the API server, again and again while it fails and might yet recover.
@@ -79,7 +78,7 @@ async fn call(subject: Subject<'_>, mut open: Vec<Webhook<'_>>) -> Result<Vec<We
 
 /// Like [`call_all`], with what only a running server can tell.
 pub async fn examine_all(subject: Subject<'_>) -> Result<Vec<WebhookCall>, ApiError> {
-    let hooks = of_stack(subject.stack, subject.live);
+    let hooks = of_stack(subject);
     let calls = call_all(subject).await?;
     Ok(join_all(calls.into_iter().map(|call| examine(subject, &hooks, call))).await)
 }

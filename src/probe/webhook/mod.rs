@@ -10,4 +10,5 @@ mod review;
 mod sample;
 mod schema;
 
+pub use backend::hooks_with_ready_pod;
 pub use calls::{await_hooks, call_all, examine_all};
