@@ -85,9 +85,10 @@ fn each_fault_of_a_ready_pod_is_found_with_its_cause() {
 
 #[test]
 fn what_breaks_at_a_restart_or_holds_a_deletion_comes_with_the_controllers_log() {
-    let Some(ran) = run(&operator("creates-only,bad-finalizer"), "--skip reinstall,uninstall --timeout 25s") else {
-        return;
-    };
+    let env = operator("creates-only,bad-finalizer");
+    // A write that meets the operator's own webhook before it is routed can hang for longer than the harness listens.
+    env.edit("suite.yaml", ", webhook.yaml", "").edit("suite.yaml", "- reject", "# reject");
+    let Some(ran) = run(&env, "--skip reinstall,uninstall --timeout 25s") else { return };
     let [not_ready, stuck] = findings(ran, ["resilience/not-ready-again", "resilience/stuck"]);
     assert!(not_ready.observed().contains("status 409"), "{not_ready:?}");
     assert!(

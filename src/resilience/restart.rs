@@ -78,8 +78,9 @@ impl Rig<'_> {
             self.until(timeouts().propagation, || leases.iter().all(is_taken)).await;
             self.await_first_lines(&evidence.workloads, logs).await;
         }
-        let at_work = (Instant::now(), recording.transitions().len());
         evidence.hooks = self.call_hooks().await?;
+        // Until its own webhooks are routed, a controller is silent because it cannot write.
+        let at_work = (Instant::now(), recording.transitions().len());
         Ok(Restarting { evidence, before, recording, at_work })
     }
 
@@ -102,7 +103,7 @@ impl Rig<'_> {
             let writes = || recording.since(recorded).iter().filter(is_work).count();
             for _ in 0..5 {
                 let earlier = writes();
-                // The silence may have begun while the webhooks were called.
+                // The silence may have begun while the steps were repeated.
                 let silent_for = if earlier == 0 { since.elapsed() } else { Duration::ZERO };
                 if !self.until((timeouts().silence * 4).saturating_sub(silent_for), || writes() != earlier).await {
                     break;
