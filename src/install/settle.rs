@@ -15,7 +15,7 @@ use crate::{
         probe::WebhookCall,
     },
     host::timeouts,
-    model::{Lineage, Object, ObjectId, Objects, Workload, pull::is_registry_down, webhook::Webhook},
+    model::{Lineage, Object, ObjectId, Objects, Workload, pull::is_registry_down, webhook::Webhook, wiring},
     probe,
 };
 
@@ -53,6 +53,7 @@ impl Settler {
                 waits = self.await_ready(target, so_far, turn, rest, waits).await;
             }
             await_rules(target, stage).await;
+            await_old_servers(target).await;
             let live = target.inventory.seen(so_far).0;
             let calls = probe::await_hooks(target.cluster, &target.api, so_far, &live, &self.calls).await?;
             // A later stage may yet mend a webhook.
@@ -184,6 +185,19 @@ async fn await_rules(target: &Target<'_>, stage: &Objects) {
     let owners: Vec<_> = Webhook::all(stage).filter(is_blank).map(|hook| hook.owner.id()).collect();
     let has_rules = |id: &&ObjectId| target.cache.get(id).is_none_or(|live| !Webhook::of(&live).iter().any(is_blank));
     target.cache.wait(timeouts().controller_retry).until(|| owners.iter().all(has_rules)).await;
+}
+
+/// The API server keeps its connection to a webhook's replaced pod, which answers for the old release until it has ended.
+async fn await_old_servers(target: &Target<'_>) {
+    let have_ended = || {
+        let live = target.cache.objects();
+        let services: Vec<_> = Webhook::all(&live).filter_map(|hook| live.get(&hook.service()?.0)).collect();
+        let serves = |pod: &Object| {
+            services.iter().any(|it| it.namespace() == pod.namespace() && wiring::selects(it, &pod.labels()))
+        };
+        !live.of_kind("Pod").any(|pod| pod.is_deleted() && serves(pod))
+    };
+    target.cache.wait(timeouts().pod_exit).until(have_ended).await;
 }
 
 /// Controllers of the stack may still be writing.
